@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.28)
+project(onnx-fix VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+option(ONNX_FIX_TESTS "Build the tests" ON)
+
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+include(cmake/Targets.cmake)
+
+# Each folder declares its own target and what it depends on.
+file(GLOB libraries CONFIGURE_DEPENDS lib/*/CMakeLists.txt apps/*/CMakeLists.txt)
+foreach(library IN LISTS libraries)
+  cmake_path(GET library PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
+add_subdirectory(passes)
+
+if(ONNX_FIX_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+include(cmake/Package.cmake OPTIONAL)

@@ -1,0 +1,17 @@
+# What every target of ours shares.
+add_library(onnx_fix_options INTERFACE)
+target_include_directories(onnx_fix_options INTERFACE ${PROJECT_SOURCE_DIR})
+# Rules are declared with designated initializers that leave most fields at their defaults.
+target_compile_options(onnx_fix_options INTERFACE
+  -Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
+
+# onnx_fix_library(NAME [PUBLIC deps...] [PRIVATE deps...])
+# The static library onnx_fix_NAME, from every source file under the current folder.
+function(onnx_fix_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(onnx_fix_${name} STATIC ${sources})
+  target_link_libraries(onnx_fix_${name}
+    PUBLIC onnx_fix_options ${arg_PUBLIC}
+    PRIVATE ${arg_PRIVATE})
+endfunction()

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/graph/attribute.h"
+#include "lib/graph/schema.h"
+#include "lib/graph/type.h"
+
+// Read-only handles on a model. They are cheap to copy and may be null. A null handle answers every
+// question with nothing, so `node.input(0).producer().is("Cast")` needs no checks on the way.
+
+namespace onnx_fix {
+
+struct GraphData;
+struct NodeData;
+struct ValueData;
+class Graph;
+class Model;
+class Node;
+class Value;
+struct Use;
+using Values = std::vector<Value>;
+using Nodes = std::vector<Node>;
+
+template <class Data>
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(Data* data) : data_(data) {}
+  explicit operator bool() const { return data_ != nullptr; }
+  bool operator==(const Handle&) const = default;
+  /// An identity for sets and maps. Only lib/ looks inside.
+  [[nodiscard]] Data* data() const { return data_; }
+
+ private:
+  Data* data_ = nullptr;
+};
+
+class Value : public Handle<ValueData> {
+ public:
+  using Handle::Handle;
+
+  [[nodiscard]] std::string_view name() const;
+  [[nodiscard]] Graph graph() const;
+  /// Null for a graph input or an initializer.
+  [[nodiscard]] Node producer() const;
+  /// Includes uses inside subgraphs, and not use as a graph's output.
+  [[nodiscard]] std::vector<Use> uses() const;
+  /// The consumer, if there is exactly one use and the value is no graph's output.
+  [[nodiscard]] Node only_consumer() const;
+  [[nodiscard]] bool is_graph_input() const;
+  [[nodiscard]] bool is_graph_output() const;
+  [[nodiscard]] bool is_initializer() const;
+
+  /// What follows from graph inputs and constants. Annotations lie, so they give only the element
+  /// type of a value that inference cannot reach.
+  [[nodiscard]] const Type& type() const;
+  [[nodiscard]] DType dtype() const { return type().dtype; }
+  [[nodiscard]] std::optional<std::int64_t> rank() const;
+  /// The size along an axis, which may be negative.
+  [[nodiscard]] std::optional<std::int64_t> dim(std::int64_t axis) const;
+  /// The shape, if every size is known.
+  [[nodiscard]] std::optional<Ints> static_shape() const;
+  /// What the file claims, in a graph's inputs, outputs or value_info.
+  [[nodiscard]] std::optional<Type> declared_type() const;
+
+  /// An initializer that cannot be fed, or the output of a Constant; of any size.
+  [[nodiscard]] bool is_stored_constant() const;
+  /// The elements, if they are few and stored, or follow from constants and static shapes.
+  [[nodiscard]] std::optional<Tensor> constant() const;
+  /// `constant()` of an integer or bool tensor, flattened.
+  [[nodiscard]] std::optional<Ints> ints() const;
+  /// The number that every element is known to hold, at any size or dynamic shape.
+  [[nodiscard]] std::optional<double> uniform() const;
+};
+
+/// Why a node is invalid as it stands.
+struct Fault {
+  enum class Kind : std::uint8_t {
+    undefined_input,
+    cycle,
+    unknown_operator,
+    signature,  // inputs, outputs or attributes that the operator does not have
+    type,
+    shape,
+  };
+  Kind kind;
+  std::string message;
+};
+
+class Node : public Handle<NodeData> {
+ public:
+  using Handle::Handle;
+
+  [[nodiscard]] std::string_view op() const;
+  /// Empty for ONNX's own domain, however the file spells it.
+  [[nodiscard]] std::string_view domain() const;
+  /// Whether this is that operator of ONNX's own domain.
+  [[nodiscard]] bool is(std::string_view op) const;
+  [[nodiscard]] std::string_view name() const;
+  [[nodiscard]] Graph graph() const;
+  [[nodiscard]] const Schema* schema() const;
+  [[nodiscard]] const Fault* fault() const;
+
+  /// Null past the end, and for an omitted optional.
+  [[nodiscard]] Value input(std::size_t position) const;
+  [[nodiscard]] Value output(std::size_t position = 0) const;
+  [[nodiscard]] Values inputs() const;
+  [[nodiscard]] Values outputs() const;
+
+  // An attribute that refers to the caller's is resolved where all calls agree.
+  [[nodiscard]] bool has_attr(std::string_view name) const;
+  [[nodiscard]] std::vector<std::string> attr_names() const;
+  [[nodiscard]] std::optional<AttrValue> attr(std::string_view name) const;
+  [[nodiscard]] std::optional<std::int64_t> int_attr(std::string_view name) const;
+  [[nodiscard]] std::optional<float> float_attr(std::string_view name) const;
+  [[nodiscard]] std::optional<std::string> string_attr(std::string_view name) const;
+  [[nodiscard]] std::optional<Ints> ints_attr(std::string_view name) const;
+  /// The `axes`, from the attribute or from the constant input of that name; empty if there are
+  /// none, and nothing if they are only known at run time.
+  [[nodiscard]] std::optional<Ints> axes() const;
+
+  [[nodiscard]] Graph subgraph(std::string_view attribute) const;
+  [[nodiscard]] std::vector<Graph> subgraphs() const;
+  /// The body of the model-local function that this node calls.
+  [[nodiscard]] Graph callee() const;
+
+  /// Empty where the key is absent.
+  [[nodiscard]] std::string_view metadata(std::string_view key) const;
+  /// Whether a rule built this node or one that it replaces, in this run or an earlier one.
+  /// Without a name: any rule. Built nodes inherit the recorded call, so guards may need this.
+  [[nodiscard]] bool made_by(std::string_view rule = {}) const;
+  /// The node that this one stands for in the input file; itself unless a rule built it.
+  [[nodiscard]] Node origin() const;
+};
+
+struct Use {
+  Node node;
+  std::size_t position = 0;
+};
+
+/// The main graph, a subgraph or a function's body.
+class Graph : public Handle<GraphData> {
+ public:
+  using Handle::Handle;
+
+  [[nodiscard]] Model& model() const;
+  [[nodiscard]] std::string_view name() const;
+  [[nodiscard]] bool is_main() const;
+  [[nodiscard]] bool is_function() const;
+  /// The node that holds this subgraph.
+  [[nodiscard]] Node owner() const;
+  /// The main graph or function that this graph is, or is nested in.
+  [[nodiscard]] Graph root() const;
+  /// Where it is, for people: empty for the main graph, else `If "gate"/then_branch`.
+  [[nodiscard]] std::string scope() const;
+  /// The version of a domain in force here; empty if it is not imported.
+  [[nodiscard]] std::optional<int> opset(std::string_view domain = "") const;
+
+  /// Producers before consumers, whatever the order in the file.
+  [[nodiscard]] Nodes nodes() const;
+  /// Whether the file has them in such an order, counting what subgraphs capture.
+  [[nodiscard]] bool is_sorted() const;
+  [[nodiscard]] Values inputs() const;
+  [[nodiscard]] Values outputs() const;
+  [[nodiscard]] Values initializers() const;
+  /// The value that a name means here, looking outward through enclosing graphs.
+  [[nodiscard]] Value find(std::string_view name) const;
+  [[nodiscard]] std::string_view metadata(std::string_view key) const;
+};
+
+}  // namespace onnx_fix

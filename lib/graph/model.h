@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "lib/graph/graph.h"
+
+namespace onnx {
+class ModelProto;
+}
+
+namespace onnx_fix {
+
+struct ModelData;
+class TensorStore;
+
+/// A use-def index and a table of types, beside a ModelProto that is edited in place.
+class Model {
+ public:
+  /// Both must outlive the Model. Without a store, external tensors have unknown contents.
+  explicit Model(onnx::ModelProto& proto, const TensorStore* store = nullptr);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  ~Model();
+
+  [[nodiscard]] Graph main_graph() const;
+  /// The main graph, then every function, each followed by its subgraphs.
+  [[nodiscard]] std::vector<Graph> graphs() const;
+  [[nodiscard]] std::int64_t ir_version() const;
+  [[nodiscard]] std::string_view producer_name() const;
+  [[nodiscard]] std::string_view producer_version() const;
+  /// False means that no node, in any domain, has this operator.
+  [[nodiscard]] bool may_hold(std::string_view op) const;
+
+  /// Only lib/ looks inside.
+  [[nodiscard]] ModelData& data() const { return *data_; }
+
+ private:
+  std::unique_ptr<ModelData> data_;
+};
+
+}  // namespace onnx_fix

@@ -1,0 +1,1 @@
+onnx_fix_library(provenance PUBLIC onnx_fix_graph)

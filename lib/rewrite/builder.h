@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "lib/graph/graph.h"
+
+namespace onnx_fix {
+
+/// Builds nodes, each typed at once and in the form that the graph's opset wants. They take their
+/// names and source metadata from the anchor. Nodes that end up unused are dropped.
+class Builder {
+ public:
+  Builder(Graph graph, Node anchor, std::string_view rule);
+
+  /// Builds beside another node from here on. Graph and model rules call this first.
+  void move_to(Node anchor);
+  /// Builds in a graph with no anchor, as for a graph's inputs and outputs.
+  void move_to(Graph graph);
+  [[nodiscard]] int opset() const;
+
+  /// Any operator of ONNX's own domain. A null input is an omitted optional.
+  Value op(std::string_view op, const Values& inputs, const Attrs& attrs = {});
+  Node node(std::string_view op, const Values& inputs, const Attrs& attrs, std::size_t outputs);
+  /// A node without subgraphs again, on other leading inputs, with `attrs` set over its own.
+  Value copy(Node node, const Values& leading_inputs, const Attrs& attrs = {});
+
+  Value constant(const Tensor& tensor);
+  Value scalar(double number, DType dtype);
+  /// An int64 scalar, and an int64 vector.
+  Value integer(std::int64_t number);
+  Value ints(const Ints& elements);
+  /// A tensor of one number. `shape` is an int64 vector.
+  Value full(Value shape, double number, DType dtype);
+
+  /// Builds nothing if the value has that type.
+  Value cast(Value value, DType to);
+  Value shape(Value value) { return op("Shape", {value}); }
+  /// The size along one axis, as a vector of one element.
+  Value dim(Value value, std::int64_t axis);
+  /// A 0 in `shape` is a size of zero where the opset can say so (from 14).
+  Value reshape(Value value, Value shape);
+  Value flatten(Value value) { return op("Reshape", {value, ints({-1})}); }
+  Value squeeze(Value value, const Ints& axes);
+  Value unsqueeze(Value value, const Ints& axes);
+  /// ReduceSum and its kin. No axes means all.
+  Value reduce(std::string_view op, Value value, const Ints& axes, bool keepdims);
+  Value slice(Value value, Value starts, Value ends, const Ints& axes);
+  Value concat(const Values& parts, std::int64_t axis = 0);
+  Value add(Value a, Value b) { return op("Add", {a, b}); }
+  Value sub(Value a, Value b) { return op("Sub", {a, b}); }
+  Value mul(Value a, Value b) { return op("Mul", {a, b}); }
+  Value div(Value a, Value b) { return op("Div", {a, b}); }
+  Value equal(Value a, Value b) { return op("Equal", {a, b}); }
+  Value less(Value a, Value b) { return op("Less", {a, b}); }
+  Value where(Value condition, Value a, Value b) { return op("Where", {condition, a, b}); }
+
+  /// An If. Each function builds its branch and returns the results.
+  Values branch(Value condition, const std::function<Values()>& then_branch,
+                const std::function<Values()>& else_branch);
+  /// A Loop that runs while a bool scalar holds. `body` gets the carried values, which must keep
+  /// their rank, and returns the next condition followed by the next carried values.
+  Values loop(Value condition, const Values& carried,
+              const std::function<Values(const Values&)>& body);
+
+ protected:
+  [[nodiscard]] const Nodes& built() const { return built_; }
+  [[nodiscard]] Node anchor() const { return anchor_; }
+  [[nodiscard]] std::string_view rule() const { return rule_; }
+
+ private:
+  Node start(std::string_view op, const Values& inputs, std::size_t outputs);
+  Value with_axes(std::string_view op, Value value, const Ints& axes, Attrs attrs);
+  void fill(Graph subgraph, const std::function<Values()>& build);
+
+  Graph graph_;
+  Node anchor_;
+  std::string_view rule_;
+  Nodes built_;
+  std::vector<std::pair<Tensor, Value>> constants_;
+};
+
+}  // namespace onnx_fix

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/provenance/source_line.h"
+
+namespace onnx_fix {
+
+/// An error is wrong or invalid, a warning fails on a common runtime, a note is less portable.
+enum class Severity : std::uint8_t { error, warning, note };
+
+/// How we know what was meant.
+enum class Evidence : std::uint8_t {
+  specification,
+  recorded_call,
+  aten_node,
+  exporter_name,
+  graph_form,
+  assumption,
+  runtime,  // what a runtime is known to do
+  guess,
+};
+
+std::string_view format_as(Severity severity);
+/// In kebab-case: "recorded-call".
+std::string_view format_as(Evidence evidence);
+
+/// A node as a diff shows it.
+struct NodeText {
+  std::string op;
+  std::string attributes;  // `axis=0, reduction="add"`
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+/// Plain data, which outlives the model. Its strings come from the file and may hold any bytes.
+struct Finding {
+  std::string rule;
+  Severity severity = Severity::error;
+  bool fixed = false;
+  std::string message;
+  /// What the user can do next, naming the flag. May be empty.
+  std::string hint;
+  Evidence evidence = Evidence::specification;
+  /// Whether the repair alters what the model computes.
+  bool changes_results = false;
+  /// Empty for the main graph.
+  std::string scope;
+  /// Both are empty for a finding about a whole graph or model. A node without a name goes by its
+  /// first output's.
+  std::string op;
+  std::string node;
+  std::optional<SourceLine> source;
+  std::vector<NodeText> removed;
+  std::vector<NodeText> added;
+};
+
+}  // namespace onnx_fix

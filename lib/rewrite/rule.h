@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "lib/rewrite/outcome.h"
+#include "lib/rewrite/rewriter.h"
+
+// The one header that a rule needs.
+
+namespace onnx_fix {
+
+struct Rule {
+  /// Kebab-case, subject first, naming the fault.
+  std::string_view name;
+  /// One line for the list of rules.
+  std::string_view summary;
+  Severity severity = Severity::error;
+  Evidence evidence = Evidence::specification;
+  /// Whether the repair alters what a model that ran computes.
+  bool changes_results = false;
+  /// Runs only when selected by name, or under a target that `implied_by` lists.
+  bool opt_in = false;
+  std::vector<Target> implied_by;
+
+  /// The operators, of any domain, that `on_node` is called for. Empty means all.
+  std::vector<std::string_view> ops;
+  // A rule sets one or more. The manager visits every subgraph and function.
+  Outcome (*on_node)(Node, Rewriter&) = nullptr;
+  Outcome (*on_graph)(Graph, Rewriter&) = nullptr;
+  Outcome (*on_model)(Model&, Rewriter&) = nullptr;
+};
+
+}  // namespace onnx_fix

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/graph/dtype.h"
+
+namespace onnx_fix {
+
+enum class Target : std::uint8_t { onnx, onnxruntime, tensorrt };
+std::string_view format_as(Target target);
+
+struct Release {
+  int major = 0;
+  int minor = 0;
+};
+
+/// What the user says a node meant: `--assume NODE:KEY=VALUE,…`.
+struct Assumption {
+  std::string glob;
+  std::optional<std::string> reduce;  // as PyTorch spells it: sum, prod, mean, amax, amin; or none
+  std::optional<bool> include_self;
+  std::optional<DType> dtype;
+};
+
+struct Settings {
+  std::vector<std::string> select;  // globs; empty means every rule that is not opt-in
+  std::vector<std::string> extend_select;
+  std::vector<std::string> ignore;
+  bool unsafe_fixes = false;
+  std::vector<Assumption> assumptions;
+  Target target = Target::onnx;
+  std::optional<Release> target_release;
+  std::optional<int> opset;
+  /// Fill each finding's `removed` and `added`.
+  bool record_changes = false;
+};
+
+/// `*` is any run of characters and `?` any one.
+bool glob_matches(std::string_view glob, std::string_view text);
+
+}  // namespace onnx_fix

@@ -1,0 +1,1 @@
+onnx_fix_library(passes PUBLIC onnx_fix_rewrite)
