@@ -1,0 +1,1 @@
+#include "lib/io/model_file.h"

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lib/graph/tensor_store.h"
+#include "lib/io/limits.h"
+
+namespace onnx {
+class ModelProto;
+}
+
+namespace onnx_fix::io {
+
+struct LoadOptions {
+  /// --follow-data-links: a data file may be a link that leads anywhere.
+  bool follow_data_links = false;
+  /// A tensor whose elements take this many bytes stays in the file.
+  std::uint64_t large_tensor_bytes = 4096;
+};
+
+struct SaveOptions {
+  /// Whether to create the destination's folder if it is missing.
+  bool create_folders = false;
+  /// Past this size the weights move to external data.
+  std::uint64_t max_file_bytes = limits::message_bytes;
+};
+
+/// A file of external data that the model names.
+struct DataFile {
+  std::string location;  // as the model spells it, relative to its folder
+  std::string path;      // absolute, with links resolved
+};
+
+/// A complete output under temporary names. Unless it is committed, it is removed on destruction
+/// or when a signal ends the process.
+class StagedOutput {
+ public:
+  StagedOutput(StagedOutput&&) noexcept;
+  ~StagedOutput();
+
+  /// A model that a runtime can load, with its data files beside it.
+  [[nodiscard]] const std::string& path() const;
+  /// Renames it into place, the model last. Returns notes for the user.
+  std::vector<std::string> commit();
+
+ private:
+  friend class ModelFile;
+  struct State;
+  explicit StagedOutput(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+/// A model whose weights stay on disk. In proto(), a large inline tensor is a placeholder: it looks
+/// external, with a location that starts with '#', and may be copied, moved or deleted.
+/// Every member throws Error for what the user can put right.
+class ModelFile final : public TensorStore {
+ public:
+  explicit ModelFile(const std::string& path, const LoadOptions& options = {});
+  ~ModelFile() override;
+
+  [[nodiscard]] onnx::ModelProto& proto();
+  [[nodiscard]] std::vector<DataFile> data_files() const;
+  [[nodiscard]] bool stream(const onnx::TensorProto& tensor, const Sink& sink) const override;
+
+  /// Writes proto(), or unless `changed` the input's own bytes, and the data files that the
+  /// destination's folder lacks. `path` may be the input. Returns notes for the user.
+  std::vector<std::string> save(const std::string& path, bool changed,
+                                const SaveOptions& options = {}) const;
+  /// As save(), for a caller that wants to run the output before it replaces anything.
+  [[nodiscard]] StagedOutput stage(const std::string& path, bool changed,
+                                   const SaveOptions& options = {}) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace onnx_fix::io
