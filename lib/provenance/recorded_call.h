@@ -15,7 +15,12 @@ namespace onnx_fix::torch {
 /// The metadata key under which PyTorch's exporter records a node's call.
 inline constexpr std::string_view call_key = "pkg.torch.onnx.fx_node";
 
-/// One argument, as FX prints it.
+/// Far above any real call: a `cat` of 10,000 tensors takes 150 kB, and lists nest 3 deep.
+inline constexpr std::size_t max_call_bytes = std::size_t{1} << 20U;
+inline constexpr std::size_t max_call_nesting = 32;
+
+/// One argument, as FX prints it. Tuples are lists. FX gives strings no quotes, so one that holds
+/// ", " reads as several words.
 struct Argument {
   enum class Kind : std::uint8_t { absent, none, value, list, word };
   Kind kind = Kind::absent;
@@ -45,6 +50,20 @@ struct Call {
   /// An argument that may be passed by position or by keyword.
   [[nodiscard]] const Argument& arg(std::size_t position, std::string_view key = {}) const;
 };
+
+/// The front of a recorded call, as views of its text. Reading it allocates nothing.
+struct CallHead {
+  std::string_view name;
+  std::string_view target;
+  std::string_view arguments;  // the rest, not parsed
+
+  explicit operator bool() const { return !name.empty(); }
+  [[nodiscard]] bool is(std::string_view op) const;
+};
+
+/// Empty if the text is not a call.
+CallHead parse_call_head(std::string_view text);
+CallHead call_head(Node node);
 
 /// Nothing if the text is not a call. Throws Error past the limits on size and nesting.
 std::optional<Call> parse_call(std::string_view text);

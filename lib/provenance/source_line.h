@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace onnx_fix {
 
@@ -14,7 +15,10 @@ struct SourceLine {
   std::string code;
 };
 
-/// The innermost frame of the node's stack trace that is the user's own.
+/// The innermost frame of a Python stack trace that is the user's own. Failing that, the innermost
+/// of an installed package other than PyTorch.
+std::optional<SourceLine> users_frame(std::string_view stack_trace);
+/// `users_frame` of the stack trace that the exporter recorded on the node.
 std::optional<SourceLine> source_line(Node node);
 
 }  // namespace onnx_fix
