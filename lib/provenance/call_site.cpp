@@ -1,0 +1,199 @@
+#include "lib/provenance/call_site.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "lib/provenance/signature.h"
+
+namespace onnx_fix::torch {
+namespace {
+
+/// The graph input or initializer that the signature gives for an FX name.
+Value placeholder_named(Graph graph, std::string_view name) {
+  const Graph root = graph.root();
+  const auto names = input_names(root);
+  if (const auto it = std::ranges::find(names, name); it != names.end()) {
+    return root.inputs()[static_cast<std::size_t>(it - names.begin())];
+  }
+  for (const Signature::Entry& entry : parse_signature(root.metadata(signature_key)).inputs) {
+    if (entry.name == name && !entry.target.empty()) return root.find(entry.target);
+  }
+  return {};
+}
+
+bool is_read_by_own_call(Value value) {
+  return std::ranges::any_of(value.uses(),
+                             [&](const Use& use) { return same_call(use.node, value.producer()); });
+}
+
+/// The nodes of `member`'s call that it reaches through shared values, in no order.
+Nodes connected_call_nodes(Node member) {
+  Nodes found{member};
+  std::unordered_set<const NodeData*> seen{member.data()};
+  std::unordered_set<const ValueData*> followed;
+  const auto visit = [&](Node node) {
+    if (same_call(node, member) && seen.insert(node.data()).second) found.push_back(node);
+  };
+  const auto follow = [&](Value value) {
+    if (!followed.insert(value.data()).second) return;
+    visit(value.producer());
+    // A constant may be shared by the whole model.
+    if (value.is_stored_constant()) return;
+    for (const Use& use : value.uses()) visit(use.node);
+  };
+  for (std::size_t next = 0; next < found.size();) {
+    const Node node = found[next++];
+    std::ranges::for_each(node.inputs(), follow);
+    std::ranges::for_each(node.outputs(), follow);
+  }
+  return found;
+}
+
+Nodes producers_first(const Nodes& nodes) {
+  std::unordered_set<const NodeData*> waiting;
+  for (const Node node : nodes) waiting.insert(node.data());
+  Nodes sorted;
+  std::vector<std::pair<Node, bool>> stack;  // true once the node's producers are on the stack
+  for (const Node node : nodes) stack.emplace_back(node, false);
+  while (!stack.empty()) {
+    const auto [node, expanded] = stack.back();
+    stack.pop_back();
+    if (expanded) {
+      sorted.push_back(node);
+    } else if (waiting.erase(node.data()) != 0) {
+      stack.emplace_back(node, true);
+      for (const Value input : node.inputs()) stack.emplace_back(input.producer(), false);
+    }
+  }
+  return sorted;
+}
+
+/// The FX names of all values among a call's arguments, each once.
+std::unordered_set<std::string_view> argument_names(const Call& call) {
+  std::vector<const Argument*> pending;
+  for (const Argument& argument : call.args) pending.push_back(&argument);
+  for (const auto& keyword : call.kwargs) pending.push_back(&keyword.second);
+  std::unordered_set<std::string_view> names;
+  while (!pending.empty()) {
+    const Argument* argument = pending.back();
+    pending.pop_back();
+    if (argument->kind == Argument::Kind::value) names.insert(argument->text);
+    for (const Argument& item : argument->items) pending.push_back(&item);
+  }
+  return names;
+}
+
+}  // namespace
+
+bool same_call(Node a, Node b) {
+  if (!a || !b || a.graph() != b.graph()) return false;
+  const std::string_view text = a.metadata(call_key);
+  return !text.empty() && text == b.metadata(call_key);
+}
+
+bool has_fx_name(Value value, std::string_view name) {
+  if (!value || name.empty()) return false;
+  const Node producer = value.producer();
+  if (!producer) {
+    const Value placeholder = placeholder_named(value.graph(), name);
+    return placeholder ? placeholder == value : value.name() == name;
+  }
+  const CallHead head = call_head(producer);
+  if (head.name == name) return value.name() == name || !is_read_by_own_call(value);
+  // The members of a tuple are named after the getitem that picks them, which leaves no node.
+  // Otherwise a graph's output may be called anything, even what FX calls another value.
+  if (value.name() == name) return !head || !value.is_graph_output() || name.starts_with("getitem");
+  return false;
+}
+
+bool leaves_call(Value value) {
+  return value.is_graph_output() || std::ranges::any_of(value.uses(), [&](const Use& use) {
+           return !same_call(use.node, value.producer());
+         });
+}
+
+CallSite::CallSite(Call call, Node member)
+    : call_(std::move(call)), nodes_(producers_first(connected_call_nodes(member))) {}
+
+std::optional<CallSite> CallSite::of(Node node, std::string_view op) {
+  auto call = recorded_call(node, op);
+  if (!call) return std::nullopt;
+  return CallSite(std::move(*call), node);
+}
+
+std::optional<CallSite> CallSite::ending_at(Node node, std::string_view op) {
+  if (!op.empty() && !call_head(node).is(op)) return std::nullopt;
+  if (std::ranges::none_of(node.outputs(), leaves_call)) return std::nullopt;
+  auto site = of(node);
+  return site && site->result().producer() == node ? site : std::nullopt;
+}
+
+Node CallSite::find(std::string_view op) const {
+  const auto it = std::ranges::find_if(nodes_, [&](Node node) { return node.is(op); });
+  return it == nodes_.end() ? Node{} : *it;
+}
+
+bool CallSite::touched_by(std::string_view rule) const {
+  return std::ranges::any_of(nodes_, [&](Node node) { return node.made_by(rule); });
+}
+
+Values CallSite::inputs() const {
+  Values values;
+  std::unordered_set<const ValueData*> seen;
+  for (const Node node : nodes_) {
+    for (const Value input : node.inputs()) {
+      if (!input || same_call(input.producer(), node)) continue;
+      if (seen.insert(input.data()).second) values.push_back(input);
+    }
+  }
+  return values;
+}
+
+Value CallSite::named(std::string_view name) const {
+  for (const Value input : inputs()) {
+    if (input.producer() && has_fx_name(input, name)) return input;
+  }
+  const Graph graph = nodes_.front().graph();
+  if (const Value placeholder = placeholder_named(graph, name)) return placeholder;
+  const Value value = graph.find(name);
+  // FX numbers the values of each branch afresh, so an outer one of that name is another value.
+  return value.graph() == graph && has_fx_name(value, name) ? value : Value{};
+}
+
+Value CallSite::operand(const Argument& argument) const {
+  if (argument.kind != Argument::Kind::value) return {};
+  if (const Value value = named(argument.text)) return value;
+
+  Values spare = inputs();
+  for (const std::string_view name : argument_names(call_)) {
+    if (name == argument.text) continue;
+    const Value other = named(name);
+    if (!other) return {};
+    std::erase(spare, other);
+  }
+  std::erase_if(spare, [](Value value) { return value.is_stored_constant(); });
+  return spare.size() == 1 ? spare.front() : Value{};
+}
+
+Values CallSite::results() const {
+  Values values;
+  for (const Node node : nodes_) {
+    if (node.is("Constant")) continue;
+    for (const Value output : node.outputs()) {
+      if (leaves_call(output)) values.push_back(output);
+    }
+  }
+  return values;
+}
+
+Value CallSite::result() const {
+  Values values = results();
+  const auto it = std::ranges::find(values, std::string_view(call_.name), &Value::name);
+  if (it != values.end()) return *it;
+  std::erase_if(values, is_read_by_own_call);
+  return values.size() == 1 ? values.front() : Value{};
+}
+
+}  // namespace onnx_fix::torch
