@@ -1,1 +1,3 @@
-onnx_fix_library(io PUBLIC onnx_fix_graph PRIVATE ONNX::onnx protobuf::libprotobuf)
+onnx_fix_library(io
+  PUBLIC onnx_fix_graph onnx_fix_platform
+  PRIVATE ONNX::onnx protobuf::libprotobuf)

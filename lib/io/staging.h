@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "lib/platform/file.h"
+#include "lib/platform/temporary.h"
+
+namespace onnx_fix::io {
+
+/// Writes a model and its data files under temporary names in the destination's folder, and then
+/// renames them. The model may replace a file; a data file never does.
+class Staging {
+ public:
+  using Writer = std::function<void(platform::OutputFile&)>;
+
+  /// Throws Error if no model can be written at `destination`.
+  Staging(std::string destination, const platform::FileStatus& input, bool create_folders);
+
+  [[nodiscard]] bool replaces_input() const;
+  /// Whether the destination's folder already has these bytes at `location`. Throws Error if it
+  /// has others there, or if the model itself would take their place.
+  [[nodiscard]] bool has_data(const std::string& location, const platform::InputFile& data) const;
+  /// Whether what is at `location` in the destination's folder is reached by a link out of it.
+  [[nodiscard]] bool links_out(const std::string& location) const;
+
+  /// All data comes before the model.
+  void add_data(const std::string& location, const Writer& write);
+  void add_model(const Writer& write);
+  void add_note(std::string note) { notes_.push_back(std::move(note)); }
+
+  /// The staged model; the destination itself if that is to stay as it is.
+  [[nodiscard]] const std::string& model_path() const;
+  std::vector<std::string> commit();
+
+ private:
+  [[nodiscard]] std::string data_path(const std::string& location) const;
+  void create_staging_folders(const std::string& location);
+
+  std::string destination_;
+  std::string folder_;
+  platform::FileStatus input_;
+  std::optional<platform::FileStatus> replaced_;
+  platform::Temporaries temporaries_;
+  /// Only with data files, which must have their final names for the staged model to run.
+  std::string staging_folder_;
+  std::string staged_model_;
+  std::set<std::string> staged_data_;
+  std::set<std::string> subfolders_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace onnx_fix::io

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "lib/platform/path.h"
+
+namespace onnx_fix::platform {
+
+/// A regular file, open for reading. It is never mapped: one that shrank would end the process.
+/// Failures throw Error.
+class InputFile {
+ public:
+  /// Messages call it `label`: "the file", "data file \"w.bin\"".
+  InputFile(const std::string& path, std::string label);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  /// As it was when opened.
+  [[nodiscard]] const FileStatus& status() const { return status_; }
+  [[nodiscard]] std::uint64_t size() const { return status_.size; }
+  void read(std::uint64_t offset, std::span<char> into) const;
+  /// Throws unless the file is still what `seen` describes.
+  void require_version(const FileStatus& seen) const;
+  [[nodiscard]] bool same_bytes(const InputFile& other) const;
+
+ private:
+  friend class OutputFile;
+  [[noreturn]] void fail_as_changed() const;
+
+  std::string label_;
+  int descriptor_;
+  FileStatus status_;
+};
+
+/// A new file, written from start to end. Where the system allows, it has no name until finish(),
+/// so that even SIGKILL leaves nothing behind. Failures throw Error.
+class OutputFile {
+ public:
+  /// `path` must not exist. Messages call it `label`. The umask applies to `permissions`.
+  OutputFile(std::string path, std::string label, unsigned permissions);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  [[nodiscard]] std::uint64_t size() const { return flushed_ + buffered_; }
+  void write(std::string_view bytes);
+  /// Holes stay holes. A whole file becomes a reflink where the file system has them.
+  void copy(const InputFile& from, std::uint64_t offset, std::uint64_t length);
+  /// Takes the permissions and, if we may, the owner of the file that this one will replace.
+  void inherit(const FileStatus& replaced) const;
+  void finish(bool sync);
+
+ private:
+  bool clone(const InputFile& from);
+  void copy_dense(const InputFile& from, std::uint64_t offset, std::uint64_t length);
+  void flush();
+
+  std::string path_;
+  std::string label_;
+  int descriptor_ = -1;
+  bool nameless_ = false;
+  std::unique_ptr<char[]> buffer_;  // NOLINT(*-avoid-c-arrays): a vector would touch every page
+  std::size_t buffered_ = 0;
+  std::uint64_t flushed_ = 0;
+};
+
+}  // namespace onnx_fix::platform

@@ -1,0 +1,85 @@
+#include "lib/platform/temporary.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <random>
+#include <ranges>
+#include <vector>
+
+#include "lib/platform/path.h"
+
+namespace onnx_fix::platform {
+namespace {
+
+constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXCPU};
+
+struct TemporaryEntry {
+  const Temporaries* owner;
+  pid_t process;
+  std::string path;
+
+  void remove() const {
+    if (process == ::getpid() && ::unlink(path.c_str()) != 0) ::rmdir(path.c_str());
+  }
+};
+
+// Changed only while signals are held back. Never destroyed, since one may arrive during exit.
+std::vector<TemporaryEntry>* const temporary_entries = new std::vector<TemporaryEntry>;
+
+void remove_temporaries_and_end(int signal) {
+  remove_temporaries();
+  static_cast<void>(std::signal(signal, SIG_DFL));
+  static_cast<void>(std::raise(signal));
+}
+
+// A signal that is ignored (nohup) or has a handler stays that way.
+void handle_unless_taken(int signal, void (*handler)(int)) {
+  struct sigaction action{};
+  if (::sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
+  action.sa_handler = handler;
+  sigfillset(&action.sa_mask);
+  ::sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+Temporaries::~Temporaries() {
+  const Uninterrupted hold;
+  for (const TemporaryEntry& entry : std::views::reverse(*temporary_entries)) {
+    if (entry.owner == this) entry.remove();
+  }
+  std::erase_if(*temporary_entries, [&](const auto& entry) { return entry.owner == this; });
+}
+
+std::string Temporaries::new_name(const std::string& folder) {
+  std::random_device random;
+  std::string path =
+      join_path(folder, fmt::format(".onnx-fix-{:08x}{:08x}.tmp", random(), random()));
+  add(path);
+  return path;
+}
+
+void Temporaries::add(const std::string& path) {
+  const Uninterrupted hold;
+  for (const int signal : ending_signals) handle_unless_taken(signal, remove_temporaries_and_end);
+  // A limit on file size then fails the write, which has a message, and does not end the process.
+  handle_unless_taken(SIGXFSZ, SIG_IGN);
+  temporary_entries->push_back({this, ::getpid(), path});
+}
+
+void remove_temporaries() {
+  for (const TemporaryEntry& entry : std::views::reverse(*temporary_entries)) entry.remove();
+}
+
+Uninterrupted::Uninterrupted() {
+  sigset_t held;
+  sigemptyset(&held);
+  for (const int signal : ending_signals) sigaddset(&held, signal);
+  ::pthread_sigmask(SIG_BLOCK, &held, &before_);
+}
+
+Uninterrupted::~Uninterrupted() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+}  // namespace onnx_fix::platform

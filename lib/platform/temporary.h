@@ -1,0 +1,38 @@
+#pragma once
+
+#include <csignal>
+#include <string>
+
+namespace onnx_fix::platform {
+
+/// Files and folders that are removed, newest first, on destruction or when a signal ends the
+/// process. For processes with one thread; a forked child leaves its parent's alone.
+class Temporaries {
+ public:
+  Temporaries() = default;
+  Temporaries(const Temporaries&) = delete;
+  Temporaries& operator=(const Temporaries&) = delete;
+  ~Temporaries();
+
+  /// A hidden name in `folder` that nothing else uses. The caller creates the file.
+  std::string new_name(const std::string& folder);
+  /// Takes on a path inside a temporary folder, before it is created.
+  void add(const std::string& path);
+};
+
+/// Removes every temporary of this process. Safe in a signal handler.
+void remove_temporaries();
+
+/// Holds back the signals that end the process, so that steps happen together.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted();
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace onnx_fix::platform
