@@ -1,0 +1,35 @@
+find_package(Catch2 3 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(onnxruntime CONFIG REQUIRED)
+
+# Tests take far longer to optimise than to run.
+add_compile_options(-O0)
+
+add_subdirectory(support)
+
+# onnx_fix_test(AREA [more libraries...])
+# The executable test_AREA and the test AREA, from every source file under tests/AREA.
+function(onnx_fix_test area)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${area}/*.cpp)
+  add_executable(test_${area} ${sources})
+  target_link_libraries(test_${area} PRIVATE onnx_fix_test_support Catch2::Catch2WithMain ${ARGN})
+  file(GLOB libraries RELATIVE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/lib/*)
+  foreach(library IN LISTS libraries)
+    if(TARGET onnx_fix_${library})
+      target_link_libraries(test_${area} PRIVATE onnx_fix_${library})
+    endif()
+  endforeach()
+  add_test(NAME ${area} COMMAND test_${area})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE areas)
+list(REMOVE_DUPLICATES areas)
+list(REMOVE_ITEM areas support)
+foreach(area IN LISTS areas)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${area}/CMakeLists.txt)
+    add_subdirectory(${area})
+  else()
+    onnx_fix_test(${area})
+  endif()
+endforeach()

@@ -1,0 +1,10 @@
+onnx_fix_library(test_support
+  PUBLIC fmt::fmt ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json
+  PRIVATE onnxruntime::onnxruntime)
+
+find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h REQUIRED
+  PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+target_include_directories(onnx_fix_test_support SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
+
+configure_file(locations.h.in locations.h)
+target_include_directories(onnx_fix_test_support PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tests/support/array.h"
+
+namespace onnx_fix::testing {
+
+/// Runs a model file in ONNX Runtime on the CPU, on one thread. Throws if it does not load or run.
+Arrays run_model(const std::string& path, const Arrays& feeds);
+
+/// Empty if the model gives `want`, else what went wrong. It runs in a child process, since ONNX
+/// Runtime aborts on some broken models.
+std::string run_failure(const std::string& path, const Arrays& feeds, const Arrays& want,
+                        std::optional<double> tolerance = {});
+
+}  // namespace onnx_fix::testing

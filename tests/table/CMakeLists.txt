@@ -1,0 +1,1 @@
+onnx_fix_test(table onnx_fix_passes)
