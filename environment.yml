@@ -2,8 +2,10 @@ name: onnx-fix
 channels:
   - conda-forge
 dependencies:
-  - cxx-compiler
-  - cmake>=3.28
+  # Building. The sysroot sets the oldest glibc that the packages run on.
+  - gxx=15
+  - sysroot_linux-64=2.28
+  - cmake>=3.29
   - ninja
   - libonnx=1.22
   - libprotobuf
@@ -11,14 +13,23 @@ dependencies:
   - fmt
   - spdlog>=1.15
   - nlohmann_json
-  - catch2>=3
-  - onnxruntime-cpp=*=*cpu
-  - clang
-  - clang-tools
-  - compiler-rt
-  - ruff
-  - shellcheck
-  - mypy
   - tomlplusplus
   - zlib
-  - ccache
+  # Also the headers for --verify.
+  - onnxruntime-cpp=*=*cpu
+  # Tests, sanitizers and fuzzers.
+  - catch2>=3
+  - clangxx=22
+  - compiler-rt=22
+  - lld=22
+  - pytest
+  # Linters.
+  - clang-tools=22
+  - ruff
+  - mypy
+  - shellcheck
+  - actionlint
+  # Packages.
+  - python=3.11
+  - pip
+  - scikit-build-core

@@ -5,6 +5,14 @@ target_include_directories(onnx_fix_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(onnx_fix_options INTERFACE
   -Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
 
+if(ONNX_FIX_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(onnx_fix_options INTERFACE ${sanitizers})
+  target_link_options(onnx_fix_options INTERFACE ${sanitizers})
+  # Under ASan, Abseil's containers otherwise take a layout that the prebuilt libraries lack.
+  target_compile_definitions(onnx_fix_options INTERFACE NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
+endif()
+
 # onnx_fix_library(NAME [PUBLIC deps...] [PRIVATE deps...])
 # The static library onnx_fix_NAME, from every source file under the current folder.
 function(onnx_fix_library name)
