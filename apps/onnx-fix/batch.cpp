@@ -1,0 +1,86 @@
+#include "apps/onnx-fix/batch.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "apps/onnx-fix/console.h"
+#include "apps/onnx-fix/jobs.h"
+#include "apps/onnx-fix/progress_bar.h"
+#include "apps/onnx-fix/rule_catalog.h"
+#include "apps/onnx-fix/workers.h"
+#include "lib/report/formats.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+using report::FileReport;
+using report::Mode;
+using report::Report;
+using report::Style;
+
+ExitCode exit_code_of(const FileReport& file, Mode mode) {
+  if (!file.error.empty()) return ExitCode::failure;
+  const auto is_error = [&](const Finding& f) { return report::is_error_on_disk(f, mode); };
+  const bool found =
+      mode == Mode::diff ? file.changed : std::ranges::any_of(file.findings, is_error);
+  return found ? ExitCode::findings : ExitCode::success;
+}
+
+Style style_for(const Options& options) {
+  return {.detail = options.verbose ? Style::Detail::full
+                    : options.quiet ? Style::Detail::errors_only
+                                    : Style::Detail::folded,
+          .color = wants_color(options)};
+}
+
+std::string closing_output(const Report& report, Format format, const Style& style) {
+  switch (format) {
+    case Format::json:
+      return report::as_json(report);
+    case Format::github:
+      return report::as_github(report, style);
+    case Format::sarif:
+      return report::as_sarif(report);
+    case Format::markdown:
+      return report::as_markdown(report, style);
+    case Format::text:
+      break;
+  }
+  return report::text_summary(report, style);
+}
+
+}  // namespace
+
+ExitCode run_batch(const Options& options, Mode mode) {
+  const std::vector<Job> jobs = plan_jobs(options);
+  const Style style = style_for(options);
+  Report report{.mode = mode, .tool_version = ONNX_FIX_VERSION, .rules = rule_catalog()};
+  report.files.resize(jobs.size());
+  ProgressBar progress(jobs.size(), options);
+
+  const auto announce = [&](const FileReport& file) {
+    const std::string text = options.format == Format::text ? as_text(file, report, style) : "";
+    if (!text.empty() || !file.error.empty()) progress.erase();
+    if (!file.error.empty()) log_error(fmt::format("{}: {}", file.path, file.error));
+    print(text);
+  };
+
+  // A model is announced once all before it are, so the order does not depend on the workers.
+  std::vector<bool> finished(jobs.size());
+  std::size_t announced = 0;
+  std::size_t count = 0;
+  ExitCode code = ExitCode::success;
+  run_jobs(jobs, options, [&](std::size_t position, FileReport file) {
+    code = std::max(code, exit_code_of(file, mode));
+    report.files[position] = std::move(file);
+    finished[position] = true;
+    while (announced < jobs.size() && finished[announced]) announce(report.files[announced++]);
+    progress.show(++count);
+  });
+  progress.erase();
+  print(closing_output(report, options.format, style));
+  return code;
+}
+
+}  // namespace onnx_fix::cli

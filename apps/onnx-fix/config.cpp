@@ -1,0 +1,117 @@
+#include "apps/onnx-fix/config.h"
+
+#include <fmt/format.h>
+
+#include <toml++/toml.h>
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "apps/onnx-fix/flags.h"
+#include "apps/onnx-fix/suggest.h"
+#include "lib/graph/error.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t config_size_limit = 1U << 20U;
+
+std::string read_config_text(const std::string& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (error) throw Error(fmt::format("{}: cannot be read: {}.", path, error.message()));
+  if (fs::is_directory(status)) throw Error(fmt::format("{}: is a folder. Name the file.", path));
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw Error(fmt::format("{}: cannot be read. Check its permissions.", path));
+  std::string text;
+  for (char c = 0; text.size() <= config_size_limit && file.get(c);) text += c;
+  if (text.size() > config_size_limit) {
+    throw Error(fmt::format("{}: is over 1 MiB, too large for a configuration file.", path));
+  }
+  if (text.find('\0') != std::string::npos) {
+    throw Error(fmt::format("{}: is UTF-16 or not text. Save it as UTF-8.", path));
+  }
+  return text;
+}
+
+const Flag& flag_for_key(std::string_view key, const toml::node& value) {
+  std::vector<std::string_view> keys;
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      if (flag.name == key && flag.not_in_config.empty()) return flag;
+      if (flag.name == key) {
+        throw Error(
+            fmt::format("{}. Give {} on the command line.", flag.not_in_config, flag.spelling()));
+      }
+      if (flag.not_in_config.empty()) keys.push_back(flag.name);
+    }
+  }
+  if (value.is_table()) throw Error("unknown table. Keys go at the top of the file, under none.");
+  throw Error(fmt::format("unknown key.{} The keys are the long flags of `onnx-fix --help`.",
+                          did_you_mean(key, keys)));
+}
+
+/// The value as it would be typed after the flag.
+std::string as_flag_value(const toml::node& value, const Flag& flag) {
+  if (flag.kind == Flag::Kind::toggle) {
+    if (const auto* toggle = value.as_boolean()) return toggle->get() ? "true" : "false";
+    throw Error("expected true or false, without quotes.");
+  }
+  if (const auto* text = value.as_string()) return text->get();
+  if (const auto* whole = value.as_integer()) return fmt::to_string(whole->get());
+  if (const auto* real = value.as_floating_point()) return fmt::to_string(real->get());
+  throw Error(flag.kind == Flag::Kind::list ? fmt::format("expected a list, as in {} = [\"{}\"].",
+                                                          flag.name, flag.placeholder)
+                                            : "expected one string or number.");
+}
+
+void apply_key(const Flag& flag, const toml::node& value, Options& options) {
+  const toml::array* list = flag.kind == Flag::Kind::list ? value.as_array() : nullptr;
+  if (list == nullptr) {
+    flag.apply(options, as_flag_value(value, flag));
+    return;
+  }
+  if (list->empty() && flag.name == "select") {
+    throw Error("the list is empty. To run no rule, write ignore = [\"*\"].");
+  }
+  for (const toml::node& element : *list) flag.apply(options, as_flag_value(element, flag));
+}
+
+}  // namespace
+
+std::optional<std::string> find_config() {
+  std::error_code error;
+  for (fs::path folder = fs::current_path(error); !folder.empty(); folder = folder.parent_path()) {
+    const fs::path candidate = folder / "onnx-fix.toml";
+    if (fs::is_regular_file(candidate, error)) return candidate.string();
+    if (!folder.has_relative_path()) break;
+  }
+  return std::nullopt;
+}
+
+void read_config(const std::string& path, Options& options) {
+  toml::table table;
+  try {
+    table = toml::parse(read_config_text(path));
+  } catch (const toml::parse_error& error) {
+    throw Error(fmt::format("{}:{}: not valid TOML: {}", path, error.source().begin.line,
+                            error.description()));
+  }
+  for (const auto& [key, value] : table) {
+    try {
+      apply_key(flag_for_key(key.str(), value), value, options);
+    } catch (const Error& error) {
+      throw Error(
+          fmt::format("{}:{}: {}: {}", path, key.source().begin.line, key.str(), error.what()));
+    }
+  }
+  // A path in the file means the same from every working directory.
+  if (!options.test_data.empty()) {
+    options.test_data = (fs::path(path).parent_path() / options.test_data).string();
+  }
+  options.config = path;
+}
+
+}  // namespace onnx_fix::cli

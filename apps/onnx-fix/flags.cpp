@@ -1,0 +1,256 @@
+#include "apps/onnx-fix/flags.h"
+
+#include <array>
+
+#include "apps/onnx-fix/values.h"
+#include "lib/graph/error.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+using namespace std::string_view_literals;
+using Kind = Flag::Kind;
+using Takes = Flag::Takes;
+
+// In the order of the enumerations.
+constexpr std::array format_names{"text"sv, "json"sv, "github"sv, "sarif"sv, "markdown"sv};
+constexpr std::array color_names{"auto"sv, "always"sv, "never"sv};
+
+// A file may have come with a checkout or a download, and is read without being asked for.
+constexpr auto sets_destination = "a configuration file cannot set a destination"sv;
+constexpr auto widens_access = "a configuration file cannot widen what is read or loaded"sv;
+constexpr auto steers_this_run = "it is not a setting"sv;
+
+template <bool Options::* Member>
+void set_toggle(Options& options, std::string_view value) {
+  options.*Member = parse_bool(value);
+}
+
+template <std::string Options::* Member>
+void set_path(Options& options, std::string_view value) {
+  if (value.empty()) throw Error("the path is empty.");
+  options.*Member = value;
+}
+
+template <std::optional<double> Options::* Member>
+void set_amount(Options& options, std::string_view value) {
+  options.*Member = parse_amount(value);
+}
+
+template <std::vector<std::string> Settings::* Member>
+void add_rule_globs(Options& options, std::string_view value) {
+  for (std::string& glob : parse_rule_globs(value)) {
+    (options.settings.*Member).push_back(std::move(glob));
+  }
+}
+
+std::vector<Flag> destination_flags() {
+  return {
+      {.name = "output",
+       .letter = 'o',
+       .placeholder = "OUT",
+       .help = "Write the one model here, even if it needs no repair",
+       .takes = Takes::file,
+       .not_in_config = sets_destination,
+       .apply = set_path<&Options::output>},
+      {.name = "output-dir",
+       .placeholder = "DIR",
+       .help = "Write every model under this folder, keeping relative paths",
+       .takes = Takes::folder,
+       .not_in_config = sets_destination,
+       .apply = set_path<&Options::output_dir>},
+      {.name = "in-place",
+       .kind = Kind::toggle,
+       .help = "Replace each model that needs repair",
+       .not_in_config = sets_destination,
+       .apply = set_toggle<&Options::in_place>},
+      {.name = "diff",
+       .kind = Kind::toggle,
+       .help = "Show the nodes that would change, and write nothing",
+       .not_in_config = sets_destination,
+       .apply = set_toggle<&Options::diff>},
+  };
+}
+
+std::vector<Flag> rule_flags() {
+  return {
+      {.name = "select",
+       .kind = Kind::list,
+       .placeholder = "GLOBS",
+       .help = "Run only these rules",
+       .takes = Takes::rules,
+       .apply = add_rule_globs<&Settings::select>},
+      {.name = "extend-select",
+       .kind = Kind::list,
+       .placeholder = "GLOBS",
+       .help = "Run these rules too",
+       .takes = Takes::rules,
+       .apply = add_rule_globs<&Settings::extend_select>},
+      {.name = "ignore",
+       .kind = Kind::list,
+       .placeholder = "GLOBS",
+       .help = "Do not run these rules",
+       .takes = Takes::rules,
+       .apply = add_rule_globs<&Settings::ignore>},
+      {.name = "unsafe-fixes",
+       .kind = Kind::toggle,
+       .help = "Also apply repairs that rest on a guess or lose precision",
+       .apply = [](Options& o, std::string_view v) { o.settings.unsafe_fixes = parse_bool(v); }},
+      {.name = "assume",
+       .kind = Kind::list,
+       .placeholder = "NODE:KEY=VALUE",
+       .help = "Say what a node meant. Keys: reduce, include_self, dtype",
+       .apply = [](Options& o,
+                   std::string_view v) { o.settings.assumptions.push_back(parse_assumption(v)); }},
+      {.name = "target",
+       .placeholder = "RUNTIME",
+       .help = "onnx (default), onnxruntime[:VERSION] or tensorrt",
+       .choices = {"onnx", "onnxruntime", "tensorrt"},
+       .apply = [](Options& o, std::string_view v) { parse_target(v, o.settings); }},
+      {.name = "opset",
+       .placeholder = "N",
+       .help = "Convert the model to this opset",
+       .apply = [](Options& o, std::string_view v) { o.settings.opset = parse_int(v, 1, 999); }},
+  };
+}
+
+std::vector<Flag> verification_flags() {
+  return {
+      {.name = "verify",
+       .kind = Kind::toggle,
+       .help = "Run the original and the repaired model in ONNX Runtime before writing",
+       .apply = set_toggle<&Options::verify>},
+      {.name = "test-data",
+       .placeholder = "PATH",
+       .help = "Inputs and expected outputs: test_data_set_N folders, or an .npz",
+       .takes = Takes::file,
+       .apply = set_path<&Options::test_data>},
+      {.name = "input-shape",
+       .kind = Kind::list,
+       .placeholder = "NAME:DIMS",
+       .help = "The shape of a generated input, as in x:1x3x224x224",
+       .apply =
+           [](Options& o, std::string_view v) {
+             auto [name, dims] = parse_input_shape(v);
+             o.input_shapes[name] = std::move(dims);
+           }},
+      {.name = "rtol",
+       .placeholder = "X",
+       .help = "Relative tolerance (default: by element type)",
+       .apply = set_amount<&Options::rtol>},
+      {.name = "atol",
+       .placeholder = "X",
+       .help = "Absolute tolerance (default: by element type)",
+       .apply = set_amount<&Options::atol>},
+      {.name = "verify-timeout",
+       .placeholder = "SECONDS",
+       .help = "Time allowed for each model in ONNX Runtime (default: 300)",
+       .apply = set_amount<&Options::verify_timeout>},
+      {.name = "onnxruntime-library",
+       .placeholder = "FILE",
+       .help = "The libonnxruntime to load (default: search for one)",
+       .takes = Takes::file,
+       .not_in_config = widens_access,
+       .apply = set_path<&Options::onnxruntime_library>},
+  };
+}
+
+std::vector<Flag> report_flags() {
+  return {
+      {.name = "output-format",
+       .placeholder = "FORMAT",
+       .help = "text (default), json, github, sarif or markdown",
+       .choices = {format_names.begin(), format_names.end()},
+       .apply = [](Options& o,
+                   std::string_view v) { o.format = Format(parse_choice(v, format_names)); }},
+      {.name = "color",
+       .placeholder = "WHEN",
+       .help = "auto (default), always or never",
+       .choices = {color_names.begin(), color_names.end()},
+       .apply = [](Options& o,
+                   std::string_view v) { o.color = Color(parse_choice(v, color_names)); }},
+      {.name = "quiet",
+       .letter = 'q',
+       .kind = Kind::toggle,
+       .help = "Print only the errors that are left",
+       .apply =
+           [](Options& o, std::string_view v) {
+             o.quiet = parse_bool(v);
+             o.verbose = o.verbose && !o.quiet;
+           }},
+      {.name = "verbose",
+       .letter = 'v',
+       .kind = Kind::toggle,
+       .help = "List every finding, and log each step's time",
+       .apply =
+           [](Options& o, std::string_view v) {
+             o.verbose = parse_bool(v);
+             o.quiet = o.quiet && !o.verbose;
+           }},
+  };
+}
+
+std::vector<Flag> general_flags() {
+  return {
+      {.name = "jobs",
+       .letter = 'j',
+       .placeholder = "N",
+       .help = "Models to process at once (default: one a core)",
+       .apply = [](Options& o, std::string_view v) { o.jobs = parse_int(v, 1, 256); }},
+      {.name = "follow-data-links",
+       .kind = Kind::toggle,
+       .help = "Read external data through links that lead out of the model's folder",
+       .not_in_config = widens_access,
+       .apply = set_toggle<&Options::follow_data_links>},
+      {.name = "config",
+       .placeholder = "FILE",
+       .help = "Read this file instead of the nearest onnx-fix.toml",
+       .takes = Takes::file,
+       .not_in_config = steers_this_run},
+      {.name = "isolated",
+       .kind = Kind::toggle,
+       .help = "Read no configuration file",
+       .not_in_config = steers_this_run},
+      {.name = "version",
+       .letter = 'V',
+       .kind = Kind::toggle,
+       .help = "Print the version",
+       .not_in_config = steers_this_run},
+      {.name = "help",
+       .letter = 'h',
+       .kind = Kind::toggle,
+       .help = "Print this help",
+       .not_in_config = steers_this_run},
+  };
+}
+
+}  // namespace
+
+std::span<const FlagGroup> flag_groups() {
+  static const std::array groups{
+      FlagGroup{.title = "Destination", .for_check = false, .flags = destination_flags()},
+      FlagGroup{.title = "Rules", .flags = rule_flags()},
+      FlagGroup{.title = "Verification", .for_check = false, .flags = verification_flags()},
+      FlagGroup{.title = "Report", .flags = report_flags()},
+      FlagGroup{.title = "General", .flags = general_flags()},
+  };
+  return groups;
+}
+
+std::span<const CommandInfo> commands() {
+  static constexpr std::array<CommandInfo, 4> all{{
+      {.command = Command::repair, .help = "Repair ONNX models exported from PyTorch"},
+      {.command = Command::check, .name = "check", .help = "Report faults and write nothing"},
+      {.command = Command::rule, .name = "rule", .help = "List the rules, or print one's page"},
+      {.command = Command::completions,
+       .name = "completions",
+       .help = "Print a completion script for bash or zsh"},
+  }};
+  return all;
+}
+
+bool takes_flags(Command command, const FlagGroup& group) {
+  return command == Command::repair || group.for_check;
+}
+
+}  // namespace onnx_fix::cli

@@ -1,0 +1,57 @@
+#include "apps/onnx-fix/help.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "apps/onnx-fix/flags.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+struct Usage {
+  Command command;
+  std::string_view form;
+  std::string_view effect;
+};
+
+constexpr std::array<Usage, 7> usages{{
+    {Command::repair, "MODEL -o OUT", "Repair one model"},
+    {Command::repair, "PATH... --output-dir DIR", "Repair many; folders are searched for *.onnx"},
+    {Command::repair, "PATH... --in-place", "The same, replacing them"},
+    {Command::repair, "PATH... --diff", "Show the nodes that would change"},
+    {Command::check, "check PATH...", "Report only: the CI step"},
+    {Command::rule, "rule [NAME]", "List the rules, or print one's page"},
+    {Command::completions, "completions bash|zsh", "Print a completion script"},
+}};
+
+std::string flag_help(const Flag& flag) {
+  const std::string letter = flag.letter == 0 ? "" : fmt::format("-{},", flag.letter);
+  const std::string form = fmt::format("{} {}", flag.spelling(), flag.placeholder);
+  return fmt::format("  {:3} {:27} {}\n", letter, form, flag.help);
+}
+
+}  // namespace
+
+std::string help_text(Command command) {
+  const auto info = std::ranges::find(commands(), command, &CommandInfo::command);
+  std::string text = fmt::format("{}.\n\nUsage:\n", info->help);
+  for (const Usage& usage : usages) {
+    if (command != Command::repair && usage.command != command) continue;
+    text += fmt::format("  onnx-fix {:26} {}\n", usage.form, usage.effect);
+  }
+  if (command != Command::repair && command != Command::check) return text;
+
+  for (const FlagGroup& group : flag_groups()) {
+    if (!takes_flags(command, group)) continue;
+    text += fmt::format("\n{}:\n", group.title);
+    for (const Flag& flag : group.flags) text += flag_help(flag);
+  }
+  text += command == Command::check
+              ? "\nExit status: 0 no error found, 1 errors found"
+              : "\nExit status: 0 no error remains, 1 errors remain (--diff: a model would change)";
+  return text + ", 2 failure.\n";
+}
+
+}  // namespace onnx_fix::cli

@@ -1,0 +1,179 @@
+#include "apps/onnx-fix/jobs.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "lib/graph/error.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_model_extension(const fs::path& path) {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension == ".onnx";
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code error;
+  return fs::is_directory(path, error);
+}
+
+/// Installed packages carry test models by the thousand, and none is the user's.
+bool is_python_environment(const fs::path& folder) {
+  std::error_code error;
+  return fs::exists(folder / "pyvenv.cfg", error) || fs::exists(folder / "conda-meta", error);
+}
+
+/// Gives every spelling of a path the same name. A batch has many files in few folders, so each
+/// folder is resolved once.
+class PathResolver {
+ public:
+  std::string resolved(const fs::path& path) {
+    std::error_code error;
+    if (fs::is_symlink(path, error)) return resolve_anew(path).string();
+    const auto [folder, is_new] = folders_.try_emplace(path.parent_path().string());
+    if (is_new) folder->second = resolve_anew(path.parent_path() / ".");
+    return (folder->second / path.filename()).string();
+  }
+
+ private:
+  static fs::path resolve_anew(const fs::path& path) {
+    std::error_code error;
+    const fs::path absolute = fs::absolute(path, error);
+    const fs::path real = fs::weakly_canonical(absolute, error);
+    return error ? absolute.lexically_normal() : real;
+  }
+
+  std::map<std::string, fs::path> folders_;
+};
+
+class JobPlanner {
+ public:
+  explicit JobPlanner(const Options& options) : options_(options) {}
+
+  std::vector<Job> plan() && {
+    for (const std::string& argument : options_.arguments) {
+      if (is_folder(argument)) {
+        search(argument);
+      } else {
+        add(argument, fs::path(argument).filename());
+      }
+    }
+    if (jobs_.empty()) {
+      throw Error(
+          fmt::format("no *.onnx file in {}. Hidden folders and Python environments are searched "
+                      "only if named.",
+                      fmt::join(options_.arguments, ", ")));
+    }
+    if (!options_.output_dir.empty()) refuse_collisions();
+    return std::move(jobs_);
+  }
+
+ private:
+  void search(const fs::path& root) {
+    std::vector<fs::path> found;
+    std::vector<fs::path> pending{fs::path()};
+    while (!pending.empty()) {
+      const fs::path folder = std::move(pending.back());
+      pending.pop_back();
+      std::error_code error;
+      for (fs::directory_iterator entry(root / folder, error), end; !error && entry != end;
+           entry.increment(error)) {
+        const fs::path name = entry->path().filename();
+        std::error_code ignored;
+        if (name.string().starts_with('.')) continue;
+        if (!entry->is_directory(ignored)) {
+          if (has_model_extension(name)) found.push_back(folder / name);
+        } else if (!entry->is_symlink(ignored) && !is_skipped(entry->path())) {
+          pending.push_back(folder / name);
+        }
+      }
+      if (error) {
+        jobs_.push_back({.input = (root / folder).string(),
+                         .error = fmt::format("cannot be searched: {}.", error.message())});
+      }
+    }
+    std::ranges::sort(found, {}, [](const fs::path& path) -> auto& { return path.native(); });
+    for (const fs::path& relative : found) add(root == "." ? relative : root / relative, relative);
+  }
+
+  [[nodiscard]] bool is_skipped(const fs::path& folder) const {
+    std::error_code error;
+    // Else a second run would take the first one's outputs for inputs.
+    return fs::equivalent(folder, options_.output_dir, error) || is_python_environment(folder);
+  }
+
+  void add(const fs::path& input, const fs::path& relative) {
+    Job job{.input = input.string(),
+            .output = options_.in_place ? input.string() : options_.output};
+    const bool has_own_output = !options_.output_dir.empty();
+    if (has_own_output) job.output = (options_.output_dir / relative).string();
+    const bool is_new =
+        seen_.emplace(paths_.resolved(input), has_own_output ? job.output : "").second;
+    if (is_new) jobs_.push_back(std::move(job));
+  }
+
+  void refuse_collisions() {
+    std::set<std::string_view> inputs;
+    for (const auto& [input, output] : seen_) inputs.insert(input);
+    std::map<std::string, const Job*> writers;
+    for (const Job& job : jobs_) {
+      if (job.output.empty()) continue;
+      const std::string output = paths_.resolved(job.output);
+      if (inputs.contains(output)) {
+        throw Error(fmt::format(
+            "the output of {} would replace the input {}. Choose another --output-dir, or use "
+            "--in-place.",
+            job.input, job.output));
+      }
+      const auto [writer, is_first] = writers.emplace(output, &job);
+      if (!is_first) {
+        throw Error(fmt::format(
+            "{} and {} would both be written to {}. Name a folder that holds both, so that their "
+            "relative paths are kept.",
+            writer->second->input, job.input, job.output));
+      }
+    }
+  }
+
+  const Options& options_;
+  PathResolver paths_;
+  /// The resolved input, and the output if that is under --output-dir.
+  std::set<std::pair<std::string, std::string>> seen_;
+  std::vector<Job> jobs_;
+};
+
+void refuse_wrong_kind_of_path(const Options& options) {
+  std::error_code error;
+  if (fs::exists(options.output_dir, error) && !is_folder(options.output_dir)) {
+    throw Error(fmt::format("--output-dir: {} is not a folder. To write one file, use -o.",
+                            options.output_dir));
+  }
+  if (options.output.empty()) return;
+  if (options.arguments.size() > 1 || is_folder(options.arguments.front())) {
+    throw Error("-o takes one model. For several, or a folder, use --output-dir or --in-place.");
+  }
+  if (is_folder(options.output) || !fs::path(options.output).has_filename()) {
+    throw Error(
+        fmt::format("-o: {} is a folder. Name the file, or use --output-dir.", options.output));
+  }
+  if (options.output == "-") throw Error("-o: a model cannot go to standard output. Name a file.");
+}
+
+}  // namespace
+
+std::vector<Job> plan_jobs(const Options& options) {
+  refuse_wrong_kind_of_path(options);
+  return JobPlanner(options).plan();
+}
+
+}  // namespace onnx_fix::cli

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/rewrite/settings.h"
+
+namespace onnx_fix::cli {
+
+enum class Command : std::uint8_t { repair, check, rule, completions };
+enum class Format : std::uint8_t { text, json, github, sarif, markdown };
+enum class Color : std::uint8_t { automatic, always, never };
+
+/// What the configuration file and the command line ask for.
+struct Options {
+  Command command = Command::repair;
+  std::vector<std::string> arguments;
+
+  std::string output;
+  std::string output_dir;
+  bool in_place = false;
+  bool diff = false;
+
+  Settings settings;
+
+  bool verify = false;
+  std::string test_data;
+  std::map<std::string, std::vector<std::int64_t>> input_shapes;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<double> verify_timeout;
+  std::string onnxruntime_library;
+
+  Format format = Format::text;
+  Color color = Color::automatic;
+  bool quiet = false;
+  bool verbose = false;
+  /// 0 means one a core.
+  int jobs = 0;
+  bool follow_data_links = false;
+  /// The file that was read, if any.
+  std::string config;
+};
+
+}  // namespace onnx_fix::cli

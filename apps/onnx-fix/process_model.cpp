@@ -1,0 +1,94 @@
+#include "apps/onnx-fix/process_model.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <new>
+#include <utility>
+
+#include "apps/onnx-fix/console.h"
+#include "lib/graph/error.h"
+#include "lib/graph/model.h"
+#include "lib/io/model_file.h"
+#include "lib/rewrite/pass_manager.h"
+#include "passes/rules.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+class StepTimer {
+ public:
+  StepTimer(const Job& job, const Options& options) : path_(job.input), logs_(options.verbose) {}
+
+  /// Logs the time since the last step.
+  void finished(std::string_view step) {
+    const auto now = std::chrono::steady_clock::now();
+    log(step, std::chrono::duration<double>(now - std::exchange(start_, now)).count());
+  }
+
+  void log(std::string_view step, double seconds) const {
+    if (logs_) log_debug(fmt::format("{}: {:8.2f} ms  {}", path_, seconds * 1e3, step));
+  }
+
+ private:
+  std::string_view path_;
+  bool logs_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+void fill_report(const Job& job, const Options& options, report::FileReport& report) {
+  StepTimer timer(job, options);
+  io::ModelFile file(job.input, {.follow_data_links = options.follow_data_links});
+  timer.finished("load");
+  Model model(file.proto(), &file);
+  timer.finished("index");
+
+  Settings settings = options.settings;
+  settings.record_changes = options.diff || options.format == Format::markdown;
+  RunResult result = run_passes(model, passes::all_rules(), settings);
+  for (const auto& [stage, seconds] : result.timings) timer.log("  " + stage, seconds);
+  timer.finished("rules and validation");
+  report.findings = std::move(result.findings);
+  report.changed = result.changed;
+  report.unchecked = std::move(result.unchecked);
+  if (job.output.empty()) return;
+
+  if (options.verify) throw Error("--verify is not available in this build.");
+  if (options.in_place && !result.changed) return;
+  const io::SaveOptions saving{.create_folders = !options.output_dir.empty()};
+  report.notices = file.save(job.output, result.changed, saving);
+  report.output = job.output;
+  timer.finished("save");
+}
+
+}  // namespace
+
+report::FileReport process_model(const Job& job, const Options& options) {
+  report::FileReport report{.path = job.input, .error = job.error};
+  if (!job.error.empty()) return report;
+  try {
+    fill_report(job, options, report);
+    return report;
+  } catch (const InternalError& error) {
+    report.error = internal_fault(error.what());
+  } catch (const Error& error) {
+    report.error = error.what();
+  } catch (const std::bad_alloc&) {
+    report.error = "out of memory. Free some, or lower -j.";
+  } catch (const std::exception& error) {
+    report.error = internal_fault(error.what());
+  }
+  // Nothing was written, so nothing was fixed.
+  report.findings.clear();
+  report.unchecked.clear();
+  report.changed = false;
+  return report;
+}
+
+std::string internal_fault(std::string_view cause) {
+  if (cause.ends_with('.')) cause.remove_suffix(1);
+  return fmt::format("internal fault: {}. This is a bug in onnx-fix; the model was not written.",
+                     cause);
+}
+
+}  // namespace onnx_fix::cli

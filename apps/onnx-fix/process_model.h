@@ -1,0 +1,16 @@
+#pragma once
+
+#include "apps/onnx-fix/jobs.h"
+#include "apps/onnx-fix/options.h"
+#include "lib/report/report.h"
+
+namespace onnx_fix::cli {
+
+/// Loads a model and runs the rules; if the job has an output, verifies and writes the result.
+/// A failure is in the report. `check` and a repair agree because both come through here.
+report::FileReport process_model(const Job& job, const Options& options);
+
+/// The error of a model that met a bug of ours.
+std::string internal_fault(std::string_view cause);
+
+}  // namespace onnx_fix::cli

@@ -1,0 +1,47 @@
+#include "apps/onnx-fix/rule_catalog.h"
+
+#include <algorithm>
+
+#include "apps/onnx-fix/rule_pages.h"
+#include "lib/rewrite/pass_manager.h"
+#include "passes/rules.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+std::string_view rule_page(std::string_view name) {
+  for (const RulePage* page = rule_pages(); page->name != nullptr; ++page) {
+    if (page->name == name) return page->text;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::span<const report::RuleInfo> rule_catalog() {
+  static const auto catalog = [] {
+    std::vector<report::RuleInfo> rules{
+        {.name = validator_rule, .summary = "The model breaks the ONNX specification"},
+        {.name = unmatched_assumption_rule,
+         .summary = "An --assume matches no node",
+         .severity = Severity::warning},
+    };
+    for (const Rule& rule : passes::all_rules()) {
+      rules.push_back({.name = rule.name, .summary = rule.summary, .severity = rule.severity});
+    }
+    for (report::RuleInfo& rule : rules) rule.page = rule_page(rule.name);
+    // A rule that runs in two phases has two lines in the table.
+    std::ranges::stable_sort(rules, {}, &report::RuleInfo::name);
+    rules.erase(std::ranges::unique(rules, {}, &report::RuleInfo::name).begin(), rules.end());
+    return rules;
+  }();
+  return catalog;
+}
+
+std::vector<std::string_view> rule_names() {
+  std::vector<std::string_view> names;
+  for (const report::RuleInfo& rule : rule_catalog()) names.push_back(rule.name);
+  return names;
+}
+
+}  // namespace onnx_fix::cli

@@ -1,0 +1,56 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "apps/onnx-fix/commands.h"
+#include "apps/onnx-fix/console.h"
+#include "apps/onnx-fix/rule_catalog.h"
+#include "apps/onnx-fix/suggest.h"
+#include "lib/graph/error.h"
+#include "passes/rules.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+/// Empty for a rule that runs by default.
+std::string how_to_enable(std::string_view name) {
+  const auto rules = passes::all_rules();
+  const auto rule = std::ranges::find(rules, name, &Rule::name);
+  if (rule == rules.end() || !rule->opt_in) return "";
+  if (rule->implied_by.empty()) return " (opt-in)";
+  return fmt::format(" (--target {})", fmt::join(rule->implied_by, ", "));
+}
+
+std::string rule_list() {
+  std::size_t width = 0;
+  for (const report::RuleInfo& rule : rule_catalog()) width = std::max(width, rule.name.size());
+  std::string list;
+  for (const report::RuleInfo& rule : rule_catalog()) {
+    list += fmt::format("{:{}}  {:7}  {}{}\n", rule.name, width, rule.severity, rule.summary,
+                        how_to_enable(rule.name));
+  }
+  return list;
+}
+
+std::string page_of_rule(const std::string& name) {
+  const auto rules = rule_catalog();
+  const auto rule = std::ranges::find(rules, name, &report::RuleInfo::name);
+  if (rule == rules.end()) {
+    throw Error(fmt::format("there is no rule \"{}\".{} `onnx-fix rule` lists them.", name,
+                            did_you_mean(name, rule_names())));
+  }
+  if (rule->page.empty()) throw InternalError(fmt::format("docs/rules/{}.md is missing.", name));
+  return std::string(rule->page);
+}
+
+}  // namespace
+
+ExitCode rule_command(const Options& options) {
+  if (options.arguments.size() > 1) throw Error("`onnx-fix rule` takes one name, or none.");
+  if (options.format != Format::text) throw Error("`onnx-fix rule` takes no --output-format.");
+  print(options.arguments.empty() ? rule_list() : page_of_rule(options.arguments.front()));
+  return ExitCode::success;
+}
+
+}  // namespace onnx_fix::cli

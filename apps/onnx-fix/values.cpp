@@ -1,0 +1,167 @@
+#include "apps/onnx-fix/values.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+#include "apps/onnx-fix/rule_catalog.h"
+#include "apps/onnx-fix/suggest.h"
+#include "lib/graph/error.h"
+
+namespace onnx_fix::cli {
+namespace {
+
+using namespace std::string_view_literals;
+
+std::string_view trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+std::vector<std::string_view> split_at(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> parts;
+  while (true) {
+    const std::size_t end = text.find_first_of(separators);
+    parts.push_back(trimmed(text.substr(0, end)));
+    if (end == std::string_view::npos) return parts;
+    text.remove_prefix(end + 1);
+  }
+}
+
+template <class Number>
+std::optional<Number> whole_text_as(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+std::string parse_reduction(std::string_view text) {
+  // ONNX's spellings mean the same.
+  if (text == "add") return "sum";
+  if (text == "mul" || text == "multiply") return "prod";
+  if (text == "max") return "amax";
+  if (text == "min") return "amin";
+  constexpr std::array names{"sum"sv, "prod"sv, "mean"sv, "amax"sv, "amin"sv, "none"sv};
+  return std::string(names.at(parse_choice(text, names)));
+}
+
+DType parse_element_type(std::string_view text) {
+  if (text.starts_with("torch.")) text.remove_prefix("torch."sv.size());
+  if (const auto dtype = parse_dtype(text); dtype && *dtype != DType::unknown) return *dtype;
+  constexpr std::array common{"float16"sv, "bfloat16"sv, "float32"sv,
+                              "float64"sv, "int32"sv,    "int64"sv};
+  throw Error(fmt::format("\"{}\" is no element type, such as {}.{}", text, fmt::join(common, ", "),
+                          did_you_mean(text, common)));
+}
+
+Release parse_release(std::string_view text) {
+  const auto parts = split_at(text, ".");
+  const auto is_number = [](std::string_view part) { return whole_text_as<std::uint16_t>(part); };
+  if (parts.size() < 2 || parts.size() > 3 ||
+      !std::ranges::all_of(parts, [&](auto part) { return is_number(part).has_value(); })) {
+    throw Error(fmt::format("\"{}\" is no version. Write it as in onnxruntime:1.18.", text));
+  }
+  return {.major = is_number(parts[0]).value_or(0), .minor = is_number(parts[1]).value_or(0)};
+}
+
+}  // namespace
+
+std::size_t parse_choice(std::string_view text, std::span<const std::string_view> choices) {
+  const auto found = std::ranges::find(choices, text);
+  if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
+  throw Error(fmt::format("\"{}\" is not one of {}.{}", text, fmt::join(choices, ", "),
+                          did_you_mean(text, choices)));
+}
+
+bool parse_bool(std::string_view text) {
+  // Python's spelling too, since the value is often copied from the call.
+  if (text == "True" || text == "1") return true;
+  if (text == "False" || text == "0") return false;
+  return parse_choice(text, std::array{"true"sv, "false"sv}) == 0;
+}
+
+int parse_int(std::string_view text, int least, int most) {
+  const auto number = whole_text_as<int>(text);
+  if (number && *number >= least && *number <= most) return *number;
+  throw Error(fmt::format("\"{}\" is not a whole number from {} to {}.", text, least, most));
+}
+
+double parse_amount(std::string_view text) {
+  const auto number = whole_text_as<double>(text);
+  if (number && std::isfinite(*number) && *number >= 0) return *number;
+  throw Error(fmt::format("\"{}\" is not a number of 0 or more.", text));
+}
+
+std::vector<std::string> parse_rule_globs(std::string_view text) {
+  const std::vector<std::string_view> names = rule_names();
+  std::vector<std::string> globs;
+  for (const std::string_view glob : split_at(text, ",")) {
+    if (std::ranges::none_of(names, [&](auto name) { return glob_matches(glob, name); })) {
+      throw Error(fmt::format("no rule matches \"{}\".{} `onnx-fix rule` lists them.", glob,
+                              did_you_mean(glob, names)));
+    }
+    globs.emplace_back(glob);
+  }
+  return globs;
+}
+
+Assumption parse_assumption(std::string_view text) {
+  // Names such as "onnx::Add_3" hold colons; keys and values do not.
+  const std::size_t colon = text.rfind(':');
+  const auto malformed = [&] {
+    return Error(fmt::format("\"{}\" is not NODE:KEY=VALUE, as in pool:reduce=mean.", text));
+  };
+  if (colon == std::string_view::npos || colon == 0) throw malformed();
+  Assumption assumption{.glob = std::string(text.substr(0, colon))};
+  for (const std::string_view pair : split_at(text.substr(colon + 1), ",")) {
+    const auto sides = split_at(pair, "=");
+    if (sides.size() != 2) throw malformed();
+    switch (parse_choice(sides[0], std::array{"reduce"sv, "include_self"sv, "dtype"sv})) {
+      case 0:
+        assumption.reduce = parse_reduction(sides[1]);
+        break;
+      case 1:
+        assumption.include_self = parse_bool(sides[1]);
+        break;
+      default:
+        assumption.dtype = parse_element_type(sides[1]);
+    }
+  }
+  return assumption;
+}
+
+void parse_target(std::string_view text, Settings& settings) {
+  const std::size_t colon = text.find(':');
+  constexpr std::array names{"onnx"sv, "onnxruntime"sv, "tensorrt"sv};
+  const std::string_view name = text.substr(0, colon);
+  settings.target = static_cast<Target>(parse_choice(name, names));
+  settings.target_release.reset();
+  if (colon == std::string_view::npos) return;
+  if (settings.target != Target::onnxruntime) {
+    throw Error(fmt::format("only onnxruntime takes a version. Write just \"{}\".", name));
+  }
+  settings.target_release = parse_release(text.substr(colon + 1));
+}
+
+std::pair<std::string, std::vector<std::int64_t>> parse_input_shape(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || colon == 0) {
+    throw Error(fmt::format("\"{}\" is not NAME:DIMS, as in x:1x3x224x224.", text));
+  }
+  std::vector<std::int64_t> dims;
+  if (colon + 1 < text.size()) {
+    for (const std::string_view dim : split_at(text.substr(colon + 1), "x,")) {
+      dims.push_back(parse_int(dim, 0, std::numeric_limits<int>::max()));
+    }
+  }
+  return {std::string(text.substr(0, colon)), dims};
+}
+
+}  // namespace onnx_fix::cli

@@ -1,0 +1,190 @@
+#include "lib/platform/child_process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cctype>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+namespace onnx_fix::platform {
+namespace {
+
+constexpr std::array signals_that_stop_children{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
+
+// Of fixed size, since a signal handler reads it. 0 marks a free place.
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
+std::array<std::atomic<pid_t>, 1024> running_children;
+
+void replace_running_child(pid_t from, pid_t to) {
+  const auto place = std::ranges::find(running_children, from, [](auto& id) { return id.load(); });
+  if (place != running_children.end()) *place = to;
+}
+
+int wait_for_exit(pid_t id) {
+  int status = 0;
+  while (::waitpid(id, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
+void stop_children_and_die(int signal) {
+  for (const pid_t id : running_children) {
+    if (id != 0) ::kill(id, SIGTERM);
+  }
+  for (const pid_t id : running_children) {
+    if (id != 0) wait_for_exit(id);
+  }
+  static_cast<void>(std::signal(signal, SIG_DFL));
+  static_cast<void>(std::raise(signal));
+}
+
+/// A signal that was ignored, as under nohup, stays so.
+void handle_unless_ignored(int signal, void (*handler)(int)) {
+  struct sigaction action{};
+  ::sigaction(signal, nullptr, &action);
+  if (action.sa_handler != SIG_IGN) static_cast<void>(std::signal(signal, handler));
+}
+
+[[noreturn]] void run_as_child(const std::function<void(const Channel&)>& body, int descriptor,
+                               pid_t parent, const sigset_t& mask) noexcept {
+  // The parent's handlers clean up what is the parent's.
+  for (auto& id : running_children) id = 0;
+  for (const int signal : signals_that_stop_children) handle_unless_ignored(signal, SIG_DFL);
+  static_cast<void>(std::signal(SIGTERM, SIG_DFL));
+  ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (::getppid() == parent) body(Channel(descriptor));
+  ::_exit(0);
+}
+
+/// Calls `step` with what is left of a buffer until all of it is done. False if it stops short.
+template <class Byte, class Step>
+bool transfer_all(std::span<Byte> bytes, Step step) {
+  while (!bytes.empty()) {
+    const ssize_t done = step(bytes);
+    if (done == 0 || (done < 0 && errno != EINTR)) return false;
+    if (done > 0) bytes = bytes.subspan(static_cast<std::size_t>(done));
+  }
+  return true;
+}
+
+}  // namespace
+
+void Channel::send(std::string_view message) const {
+  const std::uint64_t length = message.size();
+  std::string packet(sizeof length, '\0');
+  std::memcpy(packet.data(), &length, sizeof length);
+  packet += message;
+  transfer_all(std::span<const char>(packet), [&](std::span<const char> rest) {
+    return ::send(descriptor_, rest.data(), rest.size(), MSG_NOSIGNAL);
+  });
+}
+
+std::optional<std::string> Channel::receive() const {
+  const auto read = [&](auto rest) { return ::read(descriptor_, rest.data(), rest.size()); };
+  std::uint64_t length = 0;
+  if (!transfer_all<std::byte>(std::as_writable_bytes(std::span(&length, 1)), read)) return {};
+  std::string message(length, '\0');
+  if (!transfer_all(std::span<char>(message), read)) return {};
+  return message;
+}
+
+ChildProcess::ChildProcess(const std::function<void(const Channel&)>& body) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  }
+  // Until both sides know which they are, no handler may run.
+  sigset_t all;
+  sigset_t mask;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &mask);
+  const pid_t parent = ::getpid();
+  id_ = ::fork();
+  const int cause = errno;
+  if (id_ == 0) {
+    ::close(ends[0]);
+    run_as_child(body, ends[1], parent, mask);
+  }
+  if (id_ > 0) replace_running_child(0, id_);
+  ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  ::close(ends[1]);
+  if (id_ < 0) {
+    ::close(ends[0]);
+    throw std::system_error(cause, std::generic_category(), "cannot start a process");
+  }
+  channel_ = Channel(ends[0]);
+}
+
+ChildProcess::~ChildProcess() {
+  if (id_ != 0) {
+    ::kill(id_, SIGTERM);
+    finish();
+  }
+  ::close(channel_.descriptor());
+}
+
+std::string ChildProcess::finish() {
+  if (id_ == 0) return {};
+  // Closing would not do: younger children hold copies of this end.
+  ::shutdown(channel_.descriptor(), SHUT_RDWR);
+  const int status = wait_for_exit(id_);
+  replace_running_child(std::exchange(id_, 0), 0);
+  if (!WIFSIGNALED(status)) return "exit status " + std::to_string(WEXITSTATUS(status));
+  if (WTERMSIG(status) == SIGKILL) return "killed, perhaps for lack of memory";
+  std::string name = ::strsignal(WTERMSIG(status));  // NOLINT(concurrency-mt-unsafe): one thread
+  name.front() = static_cast<char>(std::tolower(name.front()));
+  return name;
+}
+
+void ChildProcess::kill() {
+  if (id_ != 0) ::kill(id_, SIGKILL);
+  finish();
+}
+
+std::optional<std::size_t> wait_for_any(std::span<const ChildProcess* const> children,
+                                        std::optional<std::chrono::milliseconds> limit) {
+  std::vector<pollfd> watched;
+  watched.reserve(children.size());
+  for (const ChildProcess* child : children) {
+    watched.push_back({.fd = child->channel().descriptor(), .events = POLLIN, .revents = 0});
+  }
+  const int wait =
+      limit ? static_cast<int>(std::clamp<std::int64_t>(limit->count(), 0, INT_MAX)) : -1;
+  while (::poll(watched.data(), watched.size(), wait) < 0) {
+    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "poll");
+  }
+  const auto ready = std::ranges::find_if(watched, [](const pollfd& p) { return p.revents != 0; });
+  if (ready == watched.end()) return std::nullopt;
+  return ready - watched.begin();
+}
+
+void stop_children_on_signal() {
+  for (const int signal : signals_that_stop_children) {
+    handle_unless_ignored(signal, stop_children_and_die);
+  }
+}
+
+void discard_output() {
+  const int nowhere = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
+  ::dup2(nowhere, STDOUT_FILENO);
+  ::dup2(nowhere, STDERR_FILENO);
+  ::close(nowhere);
+}
+
+}  // namespace onnx_fix::platform

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace onnx_fix::platform {
+
+/// Carries whole messages between a process and its child.
+class Channel {
+ public:
+  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+
+  /// Does nothing if the other side has gone, which the next receive() shows.
+  void send(std::string_view message) const;
+  /// Waits. Nothing means that the other side has finished or died.
+  [[nodiscard]] std::optional<std::string> receive() const;
+
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+/// A copy of this process that runs one function, so that a crash in it ends nothing else. It does
+/// not outlive its parent. The parent must have no other threads.
+class ChildProcess {
+ public:
+  /// Throws std::system_error if the system starts no more processes.
+  explicit ChildProcess(const std::function<void(const Channel&)>& body);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  /// Asks a child that still runs to stop, and waits for it.
+  ~ChildProcess();
+
+  [[nodiscard]] const Channel& channel() const { return channel_; }
+  /// Hangs up, waits, and says how the child ended: "segmentation fault", "exit status 1".
+  std::string finish();
+  /// Ends the child at once, without letting it clean up.
+  void kill();
+
+ private:
+  int id_ = 0;
+  Channel channel_{-1};
+};
+
+/// The position of a child that has sent a message or ended; nothing if none has in time.
+std::optional<std::size_t> wait_for_any(std::span<const ChildProcess* const> children,
+                                        std::optional<std::chrono::milliseconds> limit = {});
+
+/// From now on, a signal that ends this process first stops its children and waits for them, so
+/// that they have cleaned up by the time it is gone.
+void stop_children_on_signal();
+
+/// Sends this process's stdout and stderr nowhere.
+void discard_output();
+
+}  // namespace onnx_fix::platform

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+namespace onnx_fix::platform {
+
+/// Empty if it is not set.
+std::string environment_variable(const char* name);
+
+/// The folders of PATH, or of a variable like it.
+std::vector<std::string> folders_in_variable(const char* name);
+
+/// Whether the stream is a terminal that understands escape codes.
+bool is_capable_terminal(std::FILE* stream);
+
+/// The cores that this process may run on.
+int usable_cores();
+
+/// The running program's file, with links resolved; empty if it cannot be told.
+std::string executable_path();
+
+}  // namespace onnx_fix::platform

@@ -1,0 +1,101 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "lib/report/escape.h"
+#include "lib/report/formats.h"
+
+namespace onnx_fix::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Raised when a key is removed or changes its meaning.
+constexpr int json_report_version = 1;
+
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(valid_utf8(text)); }
+
+Json json_list(const std::vector<std::string>& texts) {
+  Json list = Json::array();
+  for (const std::string& text : texts) list.push_back(valid_utf8(text));
+  return list;
+}
+
+Json json_list(const std::vector<NodeText>& nodes) {
+  Json list = Json::array();
+  for (const NodeText& node : nodes) {
+    list.push_back({{"op", valid_utf8(node.op)},
+                    {"attributes", valid_utf8(node.attributes)},
+                    {"inputs", json_list(node.inputs)},
+                    {"outputs", json_list(node.outputs)}});
+  }
+  return list;
+}
+
+Json json_of(const Finding& finding, Mode mode) {
+  Json json{{"rule", finding.rule},
+            {"severity", format_as(finding.severity)},
+            {"fixed", finding.fixed && mode == Mode::repair},
+            {"fixable", finding.fixed},
+            {"message", valid_utf8(finding.message)},
+            {"hint", text_or_null(finding.hint)},
+            {"evidence", format_as(finding.evidence)},
+            {"changes_results", finding.changes_results},
+            {"scope", text_or_null(finding.scope)},
+            {"op", text_or_null(finding.op)},
+            {"node", text_or_null(finding.node)},
+            {"source", nullptr}};
+  if (const auto& source = finding.source) {
+    json["source"] = {{"file", valid_utf8(source->file)},
+                      {"line", source->line},
+                      {"code", valid_utf8(source->code)}};
+  }
+  if (mode == Mode::diff) {
+    json["removed"] = json_list(finding.removed);
+    json["added"] = json_list(finding.added);
+  }
+  return json;
+}
+
+Json json_of(const FileReport& file, Mode mode) {
+  Json json{{"path", valid_utf8(file.path)},
+            {"status", format_as(status_of(file, mode))},
+            {"output", text_or_null(file.output)},
+            {"changed", file.changed},
+            {"error", text_or_null(file.error)},
+            {"findings", Json::array()},
+            {"unchecked", text_or_null(file.unchecked)},
+            {"notices", json_list(file.notices)},
+            {"verification", nullptr}};
+  Json& findings = json["findings"];
+  for (const Finding& finding : file.findings) findings.push_back(json_of(finding, mode));
+  if (const auto& verification = file.verification) {
+    json["verification"] = {{"status", format_as(verification->status)},
+                            {"runtime", text_or_null(verification->runtime)},
+                            {"details", json_list(verification->details)}};
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string as_json(const Report& report) {
+  const Totals totals = totals_of(report);
+  const bool repairs = report.mode == Mode::repair;
+  Json json{{"version", json_report_version},
+            {"tool_version", report.tool_version},
+            {"mode", format_as(report.mode)},
+            {"summary",
+             {{"clean", totals.clean},
+              {"repaired", repairs ? totals.repaired : 0},
+              {"repairable", repairs ? 0 : totals.repaired},
+              {"remaining", totals.remaining},
+              {"failed", totals.failed}}},
+            {"files", Json::array()}};
+  Json& files = json["files"];
+  for (const FileReport& file : report.files) files.push_back(json_of(file, report.mode));
+  // ASCII alone, so that no terminal acts on it and no locale misreads it.
+  return json.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+}
+
+}  // namespace onnx_fix::report

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/rewrite/finding.h"
+
+// What a run has to say, as plain data. Each output format is a function of it.
+
+namespace onnx_fix::report {
+
+/// Only `repair` writes models. In the others a finding that is `fixed` would be.
+enum class Mode : std::uint8_t { repair, check, diff };
+std::string_view format_as(Mode mode);
+
+/// What running the models showed.
+struct Verification {
+  /// `not_run` is a verification that could not be carried out.
+  enum class Status : std::uint8_t { passed, failed, not_run };
+  Status status = Status::not_run;
+  /// Such as "ONNX Runtime 1.26.0".
+  std::string runtime;
+  /// One sentence each. Unless the status is `passed`, they give the reason.
+  std::vector<std::string> details;
+};
+std::string_view format_as(Verification::Status status);
+
+struct FileReport {
+  std::string path;
+  /// Where the result was written; empty if it was not.
+  std::string output;
+  /// Whether the result differs from the input.
+  bool changed = false;
+  /// Why the model could not be processed; empty if it was.
+  std::string error;
+  std::vector<Finding> findings;
+  /// What could not be checked because the model has lost its metadata.
+  std::string unchecked;
+  /// What else the user should know about the files written.
+  std::vector<std::string> notices;
+  std::optional<Verification> verification;
+};
+
+/// `remaining` means that an error has no repair, whatever else has one.
+enum class Status : std::uint8_t { clean, repaired, repairable, remaining, failed };
+std::string_view format_as(Status status);
+Status status_of(const FileReport& file, Mode mode);
+
+/// Whether the user's model has this error when the run is over.
+bool is_error_on_disk(const Finding& finding, Mode mode);
+
+struct RuleInfo {
+  std::string_view name;
+  std::string_view summary;
+  Severity severity = Severity::error;
+  /// Markdown; empty if the rule has no page.
+  std::string_view page;
+};
+
+struct Report {
+  Mode mode = Mode::repair;
+  std::string_view tool_version;
+  std::span<const RuleInfo> rules;
+  std::vector<FileReport> files;
+
+  /// An empty entry for a name that is not listed.
+  [[nodiscard]] RuleInfo rule(std::string_view name) const;
+};
+
+struct Totals {
+  // Models, by status. `repaired` counts the repairable ones too.
+  std::size_t clean = 0;
+  std::size_t repaired = 0;
+  std::size_t remaining = 0;
+  std::size_t failed = 0;
+
+  // Findings, by severity, in the models that did not fail.
+  struct Counts {
+    std::size_t errors = 0;
+    std::size_t warnings = 0;
+    std::size_t notes = 0;
+    [[nodiscard]] std::size_t all() const { return errors + warnings + notes; }
+  };
+  Counts fixed;
+  Counts unfixed;
+};
+Totals totals_of(const Report& report);
+
+/// Findings of one rule with the same severity and fate, which a report may show as a count.
+using Group = std::vector<const Finding*>;
+/// In order of first appearance.
+std::vector<Group> group_findings(const std::vector<Finding>& findings);
+/// How many of a group a folded report lists.
+std::size_t listed_when_folded(const Group& group);
+
+}  // namespace onnx_fix::report
