@@ -33,3 +33,4 @@ dependencies:
   - python=3.11
   - pip
   - scikit-build-core
+  - patchelf

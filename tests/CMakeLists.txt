@@ -33,3 +33,10 @@ foreach(area IN LISTS areas)
     onnx_fix_test(${area})
   endif()
 endforeach()
+
+find_program(PYTEST pytest REQUIRED)
+add_test(NAME python COMMAND ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_property(TEST python PROPERTY ENVIRONMENT
+  PYTHONPATH=${PROJECT_SOURCE_DIR}/python
+  ONNX_FIX_BINARY=$<TARGET_FILE:onnx-fix>
+  ONNX_FIX_ONNXRUNTIME=$<TARGET_FILE:onnxruntime::onnxruntime>)

@@ -51,7 +51,7 @@ std::string finding_text(const nlohmann::json& finding) {
 
 Repair repair(const RuleCase& rule_case, const TempDir& folder, const std::string& input,
               const std::string& output) {
-  std::vector<std::string> arguments{input, "-o", output, "--output-format=json"};
+  std::vector<std::string> arguments{input, "-o", output, "--isolated", "--output-format=json"};
   arguments.insert(arguments.end(), rule_case.flags.begin(), rule_case.flags.end());
   const auto result = run_onnx_fix(arguments, {.folder = folder.path()});
   INFO(result.out << result.err);

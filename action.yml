@@ -1,0 +1,54 @@
+name: onnx-fix
+description: Check ONNX models for faults of the export, and annotate the Python lines that they come from.
+
+inputs:
+  paths:
+    description: Models, or folders to search for *.onnx, one a line.
+    default: .
+  args:
+    description: More flags for `onnx-fix check`, split at spaces.
+    default: ""
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        digest=$(find CMakeLists.txt environment.yml apps cmake docs/rules lib packaging passes -type f -print0 |
+          sort -z | xargs -0 sha256sum | sha256sum)
+        echo "digest=${digest%% *}" >>"$GITHUB_OUTPUT"
+
+    - id: cache
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/onnx-fix
+        key: onnx-fix-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: mamba-org/setup-micromamba@v2
+      with:
+        init-shell: none
+
+    - if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        ./dev build
+        ./dev exec cmake --install build --component tarball --prefix "$RUNNER_TEMP/onnx-fix"
+
+    # Saved now, since a check that finds a fault fails the job.
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/onnx-fix
+        key: ${{ steps.cache.outputs.cache-primary-key }}
+
+    - shell: bash
+      env:
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_ARGS: ${{ inputs.args }}
+      run: |
+        echo "$RUNNER_TEMP/onnx-fix/bin" >>"$GITHUB_PATH"
+        PATH="$RUNNER_TEMP/onnx-fix/bin:$PATH" "$GITHUB_ACTION_PATH/packaging/action-check"

@@ -1,0 +1,27 @@
+"""Where the binary is."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from onnx_fix._report import Error
+
+
+def find_binary() -> Path:
+    """The `onnx-fix` that was installed with this package, or the one `ONNX_FIX_BINARY` names."""
+    if chosen := os.environ.get("ONNX_FIX_BINARY"):
+        candidates = [Path(chosen)]
+    else:
+        packages = Path(__file__).absolute().parents[1]
+        candidates = [
+            packages / "bin" / "onnx-fix",  # pip install --target
+            packages.parent.parent.parent
+            / "bin"
+            / "onnx-fix",  # PREFIX/lib/pythonX.Y/site-packages
+            Path(sysconfig.get_path("scripts"), "onnx-fix"),
+        ]
+    for candidate in candidates:
+        if candidate.is_file():
+            return candidate.absolute()
+    places = " or ".join(map(str, candidates))
+    raise Error(f"there is no binary at {places}. Install onnx-fix again, or set ONNX_FIX_BINARY.")
