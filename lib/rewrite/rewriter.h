@@ -4,6 +4,8 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "lib/graph/model.h"
@@ -41,10 +43,15 @@ class Rewriter : public Builder {
   void discard();
 
  private:
+  [[nodiscard]] Value current(Value value) const;
+  void apply_replacement(Value old, Value with);
+
   const Settings& settings_;
   Model& model_;
   std::vector<std::function<void()>> edits_;
-  Values taken_over_;
+  /// Each built value that has taken over a name, and the value of that name.
+  std::unordered_map<ValueData*, Value> taken_over_;
+  std::unordered_set<NodeData*> own_nodes_;
 };
 
 }  // namespace onnx_fix

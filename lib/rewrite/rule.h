@@ -22,6 +22,8 @@ struct Rule {
   /// Runs only when selected by name, or under a target that `implied_by` lists.
   bool opt_in = false;
   std::vector<Target> implied_by;
+  /// Whether a flag asks for this rule, which then runs even if --select leaves it out.
+  bool (*is_demanded)(const Settings&) = nullptr;
 
   /// The operators, of any domain, that `on_node` is called for. Empty means all.
   std::vector<std::string_view> ops;

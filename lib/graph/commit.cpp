@@ -1,0 +1,209 @@
+// What follows from a repair's edits: orphans, new types downstream, annotations made false.
+
+#include <algorithm>
+#include <set>
+
+#include "lib/graph/convert.h"
+#include "lib/graph/edit.h"
+#include "lib/graph/inference.h"
+
+namespace onnx_fix {
+namespace {
+
+bool is_orphan(const ValueData* value) {
+  return value == nullptr || (value->uses.empty() && value->output_of.empty());
+}
+
+void remove_orphans(Journal& journal) {
+  while (!journal.released.empty()) {
+    auto* value = journal.released.back();
+    journal.released.pop_back();
+    if (!is_orphan(value) || value->is_input || value->is_removed) continue;
+    if (value->initializer != nullptr) {
+      value->is_removed = true;
+      edit::drop_annotation(Value(value));
+    } else if (value->producer != nullptr &&
+               std::ranges::all_of(value->producer->outputs, is_orphan)) {
+      edit::remove_node(Node(value->producer));
+    }
+  }
+}
+
+/// Nodes to infer again, earliest first, so that each is met about once.
+class Worklist {
+ public:
+  void add(NodeData* node) {
+    if (node->is_removed || !queued_.insert(node).second) return;
+    queue_.emplace(node->position, order_++, node);
+  }
+
+  void run() {
+    while (!queue_.empty()) {
+      auto* node = std::get<NodeData*>(*queue_.begin());
+      queue_.erase(queue_.begin());
+      queued_.erase(node);
+      if (node->graph->root->function != nullptr) node->graph->model->inferred_calls.clear();
+      const bool had_fault = node->fault != nullptr;
+      const bool changed = infer_node(*node);
+      // The calls of a function share in the faults of its body.
+      if (had_fault != (node->fault != nullptr) && node->graph->function != nullptr) {
+        node->graph->model->journal.functions_stale = true;
+      }
+      if (!changed) continue;
+      for (const auto* output : node->outputs) {
+        if (output != nullptr) add_readers(*output);
+      }
+    }
+  }
+
+ private:
+  void add_readers(const ValueData& value) {
+    for (const Use& use : value.uses) add(use.node.data());
+    for (const auto* graph : value.output_of) {
+      if (graph->owner != nullptr) add(graph->owner);
+      if (graph->function != nullptr) graph->model->journal.functions_stale = true;
+    }
+  }
+
+  std::set<std::tuple<std::size_t, std::size_t, NodeData*>> queue_;
+  std::unordered_set<const NodeData*> queued_;
+  std::size_t order_ = 0;
+};
+
+// The declared shape keeps its names for sizes, where the new type allows it.
+Type corrected_declaration(const Type& declared, const Type& actual) {
+  Type same_dtype = declared;
+  same_dtype.dtype = actual.dtype;
+  if (contradicts(same_dtype, actual)) return actual;
+  return {.kind = Type::Kind::tensor, .dtype = actual.dtype};
+}
+
+void reconcile_annotation(ValueData& value, Values& retyped_outputs) {
+  const auto* before = std::exchange(value.type_at_last_commit, value.type);
+  if (before == value.type || value.type == nullptr || value.is_removed) return;
+  const Value handle(&value);
+  const auto declared = handle.declared_type();
+  if (!declared || !contradicts(*declared, handle.type())) return;
+  if (!handle.is_graph_output() && !value.is_input) {
+    edit::drop_annotation(handle);
+    return;
+  }
+  // Merely knowing more than before does not prove the model's interface wrong.
+  const bool is_interface = handle.graph().is_main();
+  if (is_interface && (before == nullptr || !contradicts(before->type, handle.type()))) return;
+  if (handle.type().kind != Type::Kind::tensor) return;
+  edit::set_declared_type(handle, corrected_declaration(*declared, handle.type()));
+  if (is_interface) retyped_outputs.push_back(handle);
+}
+
+bool holds_correction(const NodeData& node, std::unordered_map<const GraphData*, bool>& seen);
+
+bool holds_correction(const GraphData& graph, std::unordered_map<const GraphData*, bool>& seen) {
+  constexpr int max_depth = 200;
+  if (const auto found = seen.find(&graph); found != seen.end()) return found->second;
+  if (graph.model->call_depth > max_depth) return true;
+  seen[&graph] = false;
+  ++graph.model->call_depth;
+  const bool holds = std::ranges::any_of(
+      graph.nodes, [&](const NodeData* node) { return holds_correction(*node, seen); });
+  --graph.model->call_depth;
+  return seen[&graph] = holds;
+}
+
+bool holds_correction(const NodeData& node, std::unordered_map<const GraphData*, bool>& seen) {
+  return node.corrects_results ||
+         (node.callee != nullptr && holds_correction(*node.callee, seen)) ||
+         std::ranges::any_of(node.subgraphs, [&](const GraphData* graph) {
+           return holds_correction(*graph, seen);
+         });
+}
+
+}  // namespace
+
+namespace edit {
+
+void begin(Model& model, std::string_view rule, std::function<void(Node)> before_change) {
+  auto& journal = model.data().journal;
+  journal.rule = rule;
+  journal.before_change = std::move(before_change);
+  journal.touched.clear();
+}
+
+Consequences finish(Model& model, const Nodes& built, bool corrects_results) {
+  auto& journal = model.data().journal;
+  Worklist worklist;
+  for (const Node node : built) {
+    node.data()->corrects_results |= corrects_results;
+    for (auto* output : node.data()->outputs) journal.released.push_back(output);
+  }
+  remove_orphans(journal);
+  journal.before_change = nullptr;
+  for (auto* node : journal.touched) {
+    node->corrects_results |= corrects_results;
+    worklist.add(node);
+  }
+  journal.touched.clear();
+  worklist.run();
+  if (journal.functions_stale) infer_all(model);
+
+  Consequences consequences;
+  for (auto* value : std::exchange(journal.retyped, {})) {
+    reconcile_annotation(*value, consequences.retyped_outputs);
+  }
+  return consequences;
+}
+
+void abandon(const Nodes& built) {
+  if (built.empty()) return;
+  auto& model = built.front().graph().model();
+  for (const Node node : built) remove_node(node);
+  // What was unused before the rule looked at it stays.
+  model.data().journal.released.clear();
+  if (model.data().journal.functions_stale) infer_all(model);
+}
+
+bool is_removed(Node node) { return node.data()->is_removed; }
+
+std::string_view name_at_load(Node node) {
+  const auto* output = node ? node.data()->first_output_at_load : nullptr;
+  return node.name().empty() && output != nullptr ? output->name : node.name();
+}
+
+Nodes nodes_with_ops(Graph graph, const std::vector<std::string_view>& ops) {
+  if (ops.empty()) return graph.nodes();
+  // Operator names are interned, so their addresses tell them apart.
+  const auto& names = graph.data()->model->op_names;
+  std::vector<const char*> wanted;
+  for (const auto op : ops) {
+    if (const auto found = names.find(std::string(op)); found != names.end()) {
+      wanted.push_back(found->data());
+    }
+  }
+  Nodes nodes;
+  if (wanted.empty()) return nodes;
+  sort_nodes(*graph.data());
+  for (auto* node : graph.data()->nodes) {
+    if (std::ranges::find(wanted, node->op.data()) != wanted.end()) nodes.emplace_back(node);
+  }
+  return nodes;
+}
+
+std::size_t unresolved_reads(const Model& model) { return model.data().unresolved_reads; }
+
+Values corrected_outputs(const Model& model) {
+  std::unordered_map<const GraphData*, bool> seen;
+  std::unordered_set<const NodeData*> reached;
+  for (const Node node : model.main_graph().nodes()) {
+    bool is_reached = holds_correction(*node.data(), seen);
+    if (!is_reached && reached.empty()) continue;
+    for_each_read(*node.data(),
+                  [&](const ValueData& value) { is_reached |= reached.contains(value.producer); });
+    if (is_reached) reached.insert(node.data());
+  }
+  auto outputs = model.main_graph().outputs();
+  std::erase_if(outputs, [&](Value output) { return !reached.contains(output.producer().data()); });
+  return outputs;
+}
+
+}  // namespace edit
+}  // namespace onnx_fix

@@ -1,0 +1,114 @@
+#include <algorithm>
+
+#include "lib/graph/convert.h"
+#include "lib/graph/edit.h"
+
+namespace onnx_fix {
+namespace {
+
+// Moves pointers, never messages, so that the index's pointers stay good.
+template <class Message, class Predicate>
+void erase_messages(google::protobuf::RepeatedPtrField<Message>& field, Predicate is_gone) {
+  const auto end =
+      std::stable_partition(field.pointer_begin(), field.pointer_end(),
+                            [&](const Message* message) { return !is_gone(*message); });
+  const auto kept = static_cast<int>(end - field.pointer_begin());
+  field.DeleteSubrange(kept, field.size() - kept);
+}
+
+template <class Proto>
+void sync_nodes(GraphData& graph, Proto& proto, const std::vector<onnx::NodeProto*>& removed) {
+  auto& field = *proto.mutable_node();
+  auto slot = field.pointer_begin();
+  for (const auto* node : graph.nodes) *slot++ = node->proto;
+  std::ranges::copy(removed, slot);
+  field.DeleteSubrange(static_cast<int>(graph.nodes.size()), static_cast<int>(removed.size()));
+
+  erase_messages(*proto.mutable_value_info(), [&](const onnx::ValueInfoProto& info) {
+    const auto* value = find_value(&graph, info.name());
+    return value != nullptr && value->annotation_dropped;
+  });
+}
+
+void sync_graph(GraphData& graph, const std::vector<onnx::NodeProto*>& removed) {
+  graph.needs_sync = false;
+  sort_nodes(graph);
+  if (graph.function != nullptr) {
+    sync_nodes(graph, *graph.function, removed);
+    return;
+  }
+  sync_nodes(graph, *graph.proto, removed);
+  std::unordered_set<const onnx::TensorProto*> gone;
+  for (auto* value : graph.initializers) {
+    if (value->is_removed) gone.insert(std::exchange(value->initializer, nullptr));
+  }
+  if (gone.empty()) return;
+  erase_messages(*graph.proto->mutable_initializer(),
+                 [&](const onnx::TensorProto& tensor) { return gone.contains(&tensor); });
+}
+
+// Findings may still ask a removed node for its name and source line.
+void retire(NodeData& node) {
+  auto& retired = node.graph->model->retired;
+  if (node.is_origin) {
+    auto& kept = retired.emplace_back();
+    kept.set_name(node.proto->name());
+    kept.set_domain(node.proto->domain());
+    *kept.mutable_metadata_props() = node.proto->metadata_props();
+  }
+  node.proto = node.is_origin ? &retired.back() : &retired.front();
+  node.is_retired = true;
+}
+
+void rewrite_declaration(onnx::ValueInfoProto& info, const Type& type) {
+  auto& tensor = *info.mutable_type()->mutable_tensor_type();
+  if (type.dtype != DType::unknown) tensor.set_elem_type(static_cast<int>(type.dtype));
+  if (type.shape) write_shape(*type.shape, *tensor.mutable_shape());
+}
+
+}  // namespace
+
+namespace edit {
+
+void drop_annotation(Value value) {
+  auto& data = *value.data();
+  data.annotation_dropped = true;
+  data.graph->needs_sync = true;
+  for (const Use& use : data.uses) use.node.data()->graph->needs_sync = true;
+  const bool is_interface =
+      data.is_input || std::ranges::find(data.output_of, data.graph) != data.output_of.end();
+  // A function declares even its inputs and outputs only in value_info.
+  if (!is_interface || data.graph->function != nullptr) data.declared = nullptr;
+}
+
+void set_declared_type(Value value, const Type& type) {
+  auto& data = *value.data();
+  if (data.is_input && data.graph->proto != nullptr) rewrite_declaration(*data.declared, type);
+  for (auto* graph : data.output_of) {
+    if (graph->proto == nullptr) continue;
+    for (auto& output : *graph->proto->mutable_output()) {
+      if (output.name() == data.name) rewrite_declaration(output, type);
+    }
+  }
+
+  drop_annotation(value);
+}
+
+void sort(Graph graph) { graph.data()->sorted_in_file = graph.data()->needs_sync = true; }
+
+void sync_proto(Model& model) {
+  auto& data = model.data();
+  if (data.retired.empty()) data.retired.emplace_back();
+  std::unordered_map<const GraphData*, std::vector<onnx::NodeProto*>> removed;
+  for (auto& node : data.nodes) {
+    if (!node.is_removed || node.is_retired) continue;
+    removed[node.graph].push_back(node.proto);
+    retire(node);
+  }
+  for (const Graph graph : model.graphs()) {
+    if (graph.data()->needs_sync) sync_graph(*graph.data(), removed[graph.data()]);
+  }
+}
+
+}  // namespace edit
+}  // namespace onnx_fix

@@ -1,0 +1,18 @@
+#include "lib/rewrite/finding.h"
+
+#include <array>
+
+namespace onnx_fix {
+
+std::string_view format_as(Severity severity) {
+  constexpr std::array names{"error", "warning", "note"};
+  return names.at(static_cast<std::size_t>(severity));
+}
+
+std::string_view format_as(Evidence evidence) {
+  constexpr std::array names{"specification", "recorded-call", "aten-node", "exporter-name",
+                             "graph-form",    "assumption",    "runtime",   "guess"};
+  return names.at(static_cast<std::size_t>(evidence));
+}
+
+}  // namespace onnx_fix

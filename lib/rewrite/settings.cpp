@@ -1,0 +1,35 @@
+#include "lib/rewrite/settings.h"
+
+#include <array>
+
+namespace onnx_fix {
+
+std::string_view format_as(Target target) {
+  constexpr std::array names{"onnx", "onnxruntime", "tensorrt"};
+  return names.at(static_cast<std::size_t>(target));
+}
+
+bool glob_matches(std::string_view glob, std::string_view text) {
+  // Only the last star ever needs another try.
+  std::size_t at_glob = 0;
+  std::size_t at_text = 0;
+  std::size_t after_star = std::string_view::npos;
+  std::size_t star_end = 0;
+  while (at_text < text.size()) {
+    if (at_glob < glob.size() && glob[at_glob] == '*') {
+      after_star = ++at_glob;
+      star_end = at_text;
+    } else if (at_glob < glob.size() && (glob[at_glob] == '?' || glob[at_glob] == text[at_text])) {
+      ++at_glob;
+      ++at_text;
+    } else if (after_star != std::string_view::npos) {
+      at_glob = after_star;
+      at_text = ++star_end;
+    } else {
+      return false;
+    }
+  }
+  return glob.find_first_not_of('*', at_glob) == std::string_view::npos;
+}
+
+}  // namespace onnx_fix

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/graph/internal.h"
+#include "lib/validate/validator.h"
+
+namespace onnx_fix {
+
+// node_checks.cpp: what neither ONNX's checker nor its inference notices in a node.
+std::optional<std::string> overlooked_fault(Node node);
+
+// graph_checks.cpp: order, outputs, annotations, stored tensors and imports.
+std::vector<Problem> graph_problems(Graph graph);
+
+// onnx_checks.cpp
+struct OnnxVerdict {
+  std::optional<std::string> complaint;
+  bool ran_inference = false;
+};
+/// ONNX's own checker and strict inference, on a whole model, which they are free to alter.
+OnnxVerdict run_onnx_checks(onnx::ModelProto& copy, const Model& model);
+
+}  // namespace onnx_fix

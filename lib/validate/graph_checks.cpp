@@ -1,0 +1,73 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "lib/graph/convert.h"
+#include "lib/validate/checks.h"
+
+namespace onnx_fix {
+namespace {
+
+std::optional<std::string> check_raw_size(const onnx::TensorProto& tensor, std::string_view name) {
+  if (!tensor.has_raw_data()) return std::nullopt;
+  const auto count = element_count({tensor.dims().begin(), tensor.dims().end()});
+  const auto bits = bit_width(dtype_from_onnx(tensor.data_type()));
+  const auto held = static_cast<std::int64_t>(tensor.raw_data().size());
+  const auto needed = count ? element_count({*count, bits}) : std::nullopt;
+  if (bits == 0 || (needed && (*needed / 8) + (*needed % 8 != 0 ? 1 : 0) == held)) {
+    return std::nullopt;
+  }
+  return fmt::format("the tensor \"{}\" holds {} bytes, which does not fit its shape", name, held);
+}
+
+void check_stored_tensors(Graph graph, std::vector<Problem>& problems) {
+  const auto check = [&](const onnx::TensorProto& tensor, std::string_view name) {
+    if (auto complaint = check_raw_size(tensor, name)) {
+      problems.push_back({graph, {}, std::move(*complaint), "export the model again"});
+    }
+  };
+  for (const auto* value : graph.data()->initializers) {
+    if (value->initializer != nullptr && !value->is_removed)
+      check(*value->initializer, value->name);
+  }
+  for (auto* node : graph.data()->nodes) {
+    for (const auto& attribute : node->proto->attribute()) {
+      if (attribute.has_t()) check(attribute.t(), Node(node).output().name());
+    }
+  }
+}
+
+void check_imports(Graph graph, std::vector<Problem>& problems) {
+  const auto* function = graph.data()->function;
+  for (const auto& import : function != nullptr ? function->opset_import()
+                                                : graph.data()->model->proto->opset_import()) {
+    const auto newest = newest_opset(import.domain());
+    if (!newest || import.version() <= *newest) continue;
+    problems.push_back(
+        {graph,
+         {},
+         fmt::format("it imports opset {} of {}, and the newest is {}", import.version(),
+                     import.domain().empty() ? "ai.onnx" : import.domain(), *newest),
+         "export the model again at a released opset"});
+  }
+}
+
+}  // namespace
+
+std::vector<Problem> graph_problems(Graph graph) {
+  std::vector<Problem> problems;
+  const auto& nodes = graph.data()->nodes;
+  if (!graph.is_sorted() && std::ranges::none_of(nodes, &NodeData::in_cycle)) {
+    problems.push_back({graph, {}, "a node comes before one whose result it needs"});
+  }
+  for (const Value output : graph.outputs()) {
+    if (!output.data()->is_undefined) continue;
+    problems.push_back(
+        {graph, {}, fmt::format("nothing defines the output \"{}\"", output.name())});
+  }
+  check_stored_tensors(graph, problems);
+  if (!graph.owner()) check_imports(graph, problems);
+  return problems;
+}
+
+}  // namespace onnx_fix

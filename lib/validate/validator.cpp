@@ -1,0 +1,122 @@
+#include "lib/validate/validator.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "lib/validate/checks.h"
+
+namespace onnx_fix {
+namespace {
+
+std::vector<std::string> interface_names(const Model& model) {
+  const auto& graph = model.data().proto->graph();
+  std::vector<std::string> names;
+  for (const auto& input : graph.input()) names.push_back("input " + input.name());
+  for (const auto& output : graph.output()) names.push_back("output " + output.name());
+  return names;
+}
+
+bool is_unreachable(Graph graph) {
+  for (; graph; graph = graph.owner().graph()) {
+    if (graph.data()->is_unreachable) return true;
+  }
+  return false;
+}
+
+// A node that no repair touched, with inputs that only became better known, was wrong all along.
+bool was_only_uncovered(const NodeData& node) {
+  return !node.is_built && !node.is_edited && node.subgraphs.empty() && node.callee == nullptr &&
+         std::ranges::none_of(node.inputs, [](const NodeData::Input& input) {
+           return input.value != nullptr && input.value->type_at_load != nullptr &&
+                  contradicts(input.value->type_at_load->type, Value(input.value).type());
+         });
+}
+
+std::optional<std::string> annotation_fault(Node node) {
+  for (const Value output : node.outputs()) {
+    const auto declared = output.declared_type();
+    if (!declared || !contradicts(*declared, output.type())) continue;
+    return fmt::format("\"{}\" is declared as {} and is {}", output.name(), *declared,
+                       output.type());
+  }
+  return std::nullopt;
+}
+
+struct NodeProblems {
+  std::vector<Problem> certain;
+  /// These count only if ONNX's own inference cannot have its say: we may know more of a shape than
+  /// a runtime does, in a branch that never runs or against an annotation that it never checks.
+  std::vector<Problem> doubtful;
+};
+
+void check_node(Node node, const std::vector<Node>& unsound_at_load, NodeProblems& found) {
+  const auto* fault = node.fault();
+  // The function's own nodes are reported where they stand.
+  if (fault != nullptr && node.callee() &&
+      std::ranges::any_of(node.callee().data()->nodes,
+                          [](const NodeData* inner) { return inner->fault != nullptr; })) {
+    return;
+  }
+  const bool is_about_shapes = fault == nullptr || fault->kind == Fault::Kind::shape;
+  if (is_about_shapes && is_unreachable(node.graph())) return;
+  auto message = is_about_shapes ? overlooked_fault(node) : std::nullopt;
+  const bool is_overlooked = message.has_value();
+  if (!message && fault != nullptr) message = fault->message;
+  const bool is_annotation = !message;
+  if (is_annotation) message = annotation_fault(node);
+  if (!message) return;
+
+  const auto& data = *node.data();
+  const bool was_there = data.origin->suspect_at_load || was_only_uncovered(data) ||
+                         std::ranges::find(unsound_at_load, node.origin()) != unsound_at_load.end();
+  Problem problem{.graph = node.graph(),
+                  .node = node,
+                  .message = std::move(*message),
+                  .is_new = !was_there && !is_annotation,
+                  .blamed = data.blamed};
+  const bool is_doubtful =
+      is_annotation || (is_about_shapes && !is_overlooked && node.graph().owner());
+  (is_doubtful ? found.doubtful : found.certain).push_back(std::move(problem));
+}
+
+}  // namespace
+
+Validator::Validator(const Model& model)
+    : model_(model),
+      loaded_proto_(model.data().proto->SerializeAsString()),
+      interface_(interface_names(model)) {
+  for (const Graph graph : model.graphs()) {
+    for (const Node node : graph.nodes()) {
+      if (overlooked_fault(node)) unsound_at_load_.push_back(node);
+    }
+  }
+}
+
+std::vector<Problem> Validator::validate(bool changed) const {
+  NodeProblems found;
+  auto& problems = found.certain;
+  for (const Graph graph : model_.graphs()) {
+    for (const Node node : graph.nodes()) check_node(node, unsound_at_load_, found);
+    std::ranges::move(graph_problems(graph), std::back_inserter(problems));
+  }
+  if (interface_names(model_) != interface_) {
+    problems.push_back({.message = "the names of its inputs or outputs changed", .is_new = true});
+  }
+  // ONNX's checks stop at their first complaint, which would repeat one of ours.
+  if (!problems.empty()) return std::move(problems);
+
+  google::protobuf::Arena arena;
+  auto& copy = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+  copy = *model_.data().proto;
+  const auto verdict = run_onnx_checks(copy, model_);
+  if (!verdict.complaint) return verdict.ran_inference ? problems : found.doubtful;
+  if (changed && copy.ParseFromString(loaded_proto_) && !run_onnx_checks(copy, model_).complaint &&
+      std::ranges::none_of(model_.data().nodes, &NodeData::suspect_at_load)) {
+    return {{.message = *verdict.complaint, .is_new = true}};
+  }
+  if (!found.doubtful.empty()) return found.doubtful;
+  return {{.message = *verdict.complaint}};
+}
+
+}  // namespace onnx_fix

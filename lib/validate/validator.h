@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/graph/model.h"
+
+namespace onnx_fix {
+
+struct Problem {
+  Graph graph;
+  Node node;
+  std::string message;
+  std::string hint;
+  /// The input did not have it, so a repair is at fault: `blamed`, where we can tell which.
+  bool is_new = false;
+  std::string_view blamed;
+};
+
+/// Holds a repaired model against the specification and against what it was at load.
+class Validator {
+ public:
+  /// Before any repair.
+  explicit Validator(const Model& model);
+  /// The model's proto must be up to date.
+  [[nodiscard]] std::vector<Problem> validate(bool changed) const;
+
+ private:
+  const Model& model_;
+  std::string loaded_proto_;
+  std::vector<std::string> interface_;
+  std::vector<Node> unsound_at_load_;
+};
+
+}  // namespace onnx_fix
