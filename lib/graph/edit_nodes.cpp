@@ -206,8 +206,15 @@ void exchange_producers(Value old, Value with, const std::function<bool(Node)>& 
   const auto is_unused = [](const ValueData* value) {
     return value == nullptr || (value->uses.empty() && value->output_of.empty());
   };
+  const auto& touched = first.graph->model->journal.touched;
+  const bool name_is_passed_on =
+      first.outputs.size() > 1 && std::ranges::any_of(touched, [&](const NodeData* other) {
+        return other != &first && other->proto->name() == first.proto->name();
+      });
   // The node's name passes on too, so that --assume and other tools still find it.
-  if (std::ranges::all_of(first.outputs, is_unused)) second.proto->set_name(first.proto->name());
+  if (std::ranges::all_of(first.outputs, is_unused) && !name_is_passed_on) {
+    second.proto->set_name(first.proto->name());
+  }
 }
 
 void remove_node(Node node) {

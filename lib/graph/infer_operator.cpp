@@ -164,13 +164,40 @@ DType constrained_dtype(Node node, std::size_t position) {
   return DType::unknown;
 }
 
+// A few operators are defined only by a function. ONNX infers those as part of a graph.
+void infer_through_body(const onnx::OpSchema& schema, NodeContext& context) {
+  onnx::GraphProto graph;
+  auto& node = *graph.add_node();
+  node.set_op_type(schema.Name());
+  node.set_domain(schema.domain());
+  for (const auto& entry : schema.attributes()) {
+    const auto* attribute = context.getAttribute(entry.first);
+    if (attribute == nullptr) continue;
+    *node.add_attribute() = *attribute;
+    node.mutable_attribute()->rbegin()->set_name(entry.first);
+  }
+  for (std::size_t i = 0; i < context.getNumInputs(); ++i) {
+    node.add_input(context.hasInput(i) ? fmt::format("in{}", i) : "");
+    if (!context.hasInput(i)) continue;
+    auto& input = *graph.add_input();
+    input.set_name(*node.input().rbegin());
+    *input.mutable_type() = *context.getInputType(i);
+  }
+  for (std::size_t i = 0; i < context.getNumOutputs(); ++i)
+    node.add_output(fmt::format("out{}", i));
+  onnx::shape_inference::InferShapes(&graph, {{schema.domain(), schema.SinceVersion()}},
+                                     &schema_registry());
+  for (const auto& output : graph.value_info()) {
+    *context.getOutputType(std::stoul(output.name().substr(3))) = output.type();
+  }
+}
+
 std::optional<Fault> run_inference(const onnx::OpSchema& schema, NodeContext& context) {
   try {
     if (schema.has_type_and_shape_inference_function()) {
       schema.GetTypeAndShapeInferenceFunction()(context);
     } else if (schema.HasFunction()) {
-      onnx::shape_inference::InferShapeForFunctionNode(*schema.GetFunction(), &schema_registry(),
-                                                       context);
+      infer_through_body(schema, context);
     }
     schema.CheckInputOutputType(context);
   } catch (const std::exception& error) {

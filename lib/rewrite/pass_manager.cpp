@@ -64,13 +64,14 @@ class PassManager {
   }
 
   void run_rule(const Rule& rule) {
-    if (rule.on_model != nullptr) {
-      attempt(rule, model_.main_graph(), {},
-              [&](Rewriter& rw) { return rule.on_model(model_, rw); });
-    }
     // Cloning a function adds graphs, and gives the others new types.
     do {
       has_cloned_ = false;
+      if (rule.on_model != nullptr && !said_.contains(&model_)) {
+        attempt(rule, model_.main_graph(), {},
+                [&](Rewriter& rw) { return rule.on_model(model_, rw); });
+        if (!has_cloned_) said_.insert(&model_);
+      }
       for (const Graph graph : model_.graphs()) {
         if (!has_cloned_) visit(rule, graph);
       }
