@@ -63,7 +63,7 @@ std::string data_label(std::string_view location) {
 ExternalData::ExternalData(const std::string& model_path, bool follow_links)
     : model_path_(model_path), follow_links_(follow_links) {}
 
-FoundData ExternalData::find(const ExternalTensor& tensor) const {
+FoundFile ExternalData::find(const ExternalTensor& tensor) const {
   const std::string location = platform::normal_path(std::string(tensor.location));
   require_relative_location(tensor, location);
   const std::string label = data_label(tensor.location);

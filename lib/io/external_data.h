@@ -10,8 +10,8 @@
 
 namespace onnx_fix::io {
 
-/// A data file that exists and that the model may use.
-struct FoundData {
+/// A file as it was when the model was loaded.
+struct FoundFile {
   std::string path;  // absolute, with links resolved
   platform::FileStatus status;
 };
@@ -19,7 +19,7 @@ struct FoundData {
 /// The data files of one model. None is kept open, since there may be one for each tensor.
 class ExternalData {
  public:
-  using Files = std::map<std::string, FoundData, std::less<>>;
+  using Files = std::map<std::string, FoundFile, std::less<>>;
 
   ExternalData(const std::string& model_path, bool follow_links);
 
@@ -32,7 +32,7 @@ class ExternalData {
   [[nodiscard]] bool stream(const ExternalTensor& tensor, const TensorStore::Sink& sink) const;
 
  private:
-  [[nodiscard]] FoundData find(const ExternalTensor& tensor) const;
+  [[nodiscard]] FoundFile find(const ExternalTensor& tensor) const;
 
   std::string model_path_;
   bool follow_links_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "lib/io/external_data.h"
@@ -72,11 +73,13 @@ std::vector<std::string> StagedOutput::commit() { return state_->commit(); }
 
 struct ModelFile::State {
   InputFile file;
+  FoundFile found;
   std::unique_ptr<Skeleton> skeleton;
   ExternalData data;
 
   State(const std::string& path, const LoadOptions& options)
       : file(path, "the file"),
+        found{platform::real_path(path).value_or(path), file.status()},
         skeleton(load_skeleton(file, options)),
         data(path, options.follow_data_links) {
     skeleton->for_each_external([&](const ExternalTensor& tensor) { data.add(tensor); });
@@ -140,7 +143,7 @@ struct ModelFile::State {
   void stage_data(Staging& staging, bool runnable, bool spills) const {
     std::vector<std::string> copied;
     std::vector<std::string> shared;
-    for (const auto& [location, found] : data.files()) {
+    for (const std::string& location : std::views::keys(data.files())) {
       (staging.has_data(location, *data.open(location)) ? shared : copied).push_back(location);
     }
     const auto linked = std::ranges::find_if(
@@ -190,15 +193,14 @@ bool ModelFile::stream(const onnx::TensorProto& tensor, const Sink& sink) const 
 
 std::vector<std::string> ModelFile::save(const std::string& path, bool changed,
                                          const SaveOptions& options) const {
-  Staging staging(path, state_->file.status(), options.create_folders);
+  Staging staging(path, state_->found, options.create_folders);
   state_->write(staging, path, changed, options, /*runnable=*/false);
   return staging.commit();
 }
 
 StagedOutput ModelFile::stage(const std::string& path, bool changed,
                               const SaveOptions& options) const {
-  auto staging =
-      std::make_unique<StagedOutput::State>(path, state_->file.status(), options.create_folders);
+  auto staging = std::make_unique<StagedOutput::State>(path, state_->found, options.create_folders);
   state_->write(*staging, path, changed, options, /*runnable=*/true);
   return StagedOutput(std::move(staging));
 }

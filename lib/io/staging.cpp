@@ -35,11 +35,14 @@ void require_same_data(const std::string& taken, const platform::InputFile& data
 
 }  // namespace
 
-Staging::Staging(std::string destination, const FileStatus& input, bool create_folders)
+Staging::Staging(std::string destination, const FoundFile& input, bool create_folders)
     : destination_(std::move(destination)),
       folder_(platform::folder_of(destination_)),
-      input_(input),
-      replaced_(platform::file_status(destination_)) {
+      input_(input.status),
+      replaced_(platform::file_status(destination_)),
+      // By name too, since a new export may have taken the input's place.
+      replaces_input_(replaced_ && (replaced_->same_file(input_) ||
+                                    platform::real_path(destination_) == input.path)) {
   if (platform::name_of(destination_).empty() ||
       (replaced_ && replaced_->kind == FileStatus::Kind::folder)) {
     throw Error(fmt::format("cannot write {}: it is a folder. Name a file, or use --output-dir",
@@ -58,8 +61,6 @@ Staging::Staging(std::string destination, const FileStatus& input, bool create_f
   }
   platform::create_folders(folder_);
 }
-
-bool Staging::replaces_input() const { return replaced_ && replaced_->same_file(input_); }
 
 std::string Staging::data_path(const std::string& location) const {
   return platform::join_path(folder_, platform::normal_path(location));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "lib/io/external_data.h"
 #include "lib/platform/file.h"
 #include "lib/platform/temporary.h"
 
@@ -18,9 +19,9 @@ class Staging {
   using Writer = std::function<void(platform::OutputFile&)>;
 
   /// Throws Error if no model can be written at `destination`.
-  Staging(std::string destination, const platform::FileStatus& input, bool create_folders);
+  Staging(std::string destination, const FoundFile& input, bool create_folders);
 
-  [[nodiscard]] bool replaces_input() const;
+  [[nodiscard]] bool replaces_input() const { return replaces_input_; }
   /// Whether the destination's folder already has these bytes at `location`. Throws Error if it
   /// has others there, or if the model itself would take their place.
   [[nodiscard]] bool has_data(const std::string& location, const platform::InputFile& data) const;
@@ -44,6 +45,7 @@ class Staging {
   std::string folder_;
   platform::FileStatus input_;
   std::optional<platform::FileStatus> replaced_;
+  bool replaces_input_;
   platform::Temporaries temporaries_;
   /// Only with data files, which must have their final names for the staged model to run.
   std::string staging_folder_;
