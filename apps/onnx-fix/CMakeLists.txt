@@ -17,5 +17,5 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(onnx-fix ${sources} ${CMAKE_CURRENT_BINARY_DIR}/rule_pages.cpp)
 target_compile_definitions(onnx-fix PRIVATE ONNX_FIX_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnx-fix PRIVATE
-  onnx_fix_io onnx_fix_passes onnx_fix_platform onnx_fix_report
+  onnx_fix_io onnx_fix_passes onnx_fix_platform onnx_fix_report onnx_fix_verify
   CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)

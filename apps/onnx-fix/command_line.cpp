@@ -75,6 +75,9 @@ void refuse_idle_flags(const CLI::App& app, const Options& options) {
       throw Error(fmt::format("{} has no effect without --verify. Add --verify.", name));
     }
   }
+  if (app.count("--input-shape") > 0 && !options.verification.test_data.empty()) {
+    throw Error("--input-shape shapes generated inputs, and the test data brings its own.");
+  }
   if (app.count("--verify") > 0 && options.verify && options.diff) {
     throw Error("--diff runs no model. Use --verify with -o, --output-dir or --in-place.");
   }

@@ -108,8 +108,8 @@ void read_config(const std::string& path, Options& options) {
     }
   }
   // A path in the file means the same from every working directory.
-  if (!options.test_data.empty()) {
-    options.test_data = (fs::path(path).parent_path() / options.test_data).string();
+  if (std::string& data = options.verification.test_data; !data.empty()) {
+    data = (fs::path(path).parent_path() / data).string();
   }
   options.config = path;
 }

@@ -26,15 +26,19 @@ void set_toggle(Options& options, std::string_view value) {
   options.*Member = parse_bool(value);
 }
 
-template <std::string Options::* Member>
-void set_path(Options& options, std::string_view value) {
+std::string parse_path(std::string_view value) {
   if (value.empty()) throw Error("the path is empty.");
-  options.*Member = value;
+  return std::string(value);
 }
 
-template <std::optional<double> Options::* Member>
-void set_amount(Options& options, std::string_view value) {
-  options.*Member = parse_amount(value);
+template <std::string Options::* Member>
+void set_path(Options& options, std::string_view value) {
+  options.*Member = parse_path(value);
+}
+
+template <std::optional<double> verify::Tolerance::* Member>
+void set_tolerance(Options& options, std::string_view value) {
+  options.verification.tolerance.*Member = parse_amount(value);
 }
 
 template <std::vector<std::string> Settings::* Member>
@@ -124,7 +128,7 @@ std::vector<Flag> verification_flags() {
        .placeholder = "PATH",
        .help = "Inputs and expected outputs: test_data_set_N folders, or an .npz",
        .takes = Takes::file,
-       .apply = set_path<&Options::test_data>},
+       .apply = [](Options& o, std::string_view v) { o.verification.test_data = parse_path(v); }},
       {.name = "input-shape",
        .kind = Kind::list,
        .placeholder = "NAME:DIMS",
@@ -132,20 +136,20 @@ std::vector<Flag> verification_flags() {
        .apply =
            [](Options& o, std::string_view v) {
              auto [name, dims] = parse_input_shape(v);
-             o.input_shapes[name] = std::move(dims);
+             o.verification.input_shapes[name] = std::move(dims);
            }},
       {.name = "rtol",
        .placeholder = "X",
        .help = "Relative tolerance (default: by element type)",
-       .apply = set_amount<&Options::rtol>},
+       .apply = set_tolerance<&verify::Tolerance::relative>},
       {.name = "atol",
        .placeholder = "X",
        .help = "Absolute tolerance (default: by element type)",
-       .apply = set_amount<&Options::atol>},
+       .apply = set_tolerance<&verify::Tolerance::absolute>},
       {.name = "verify-timeout",
        .placeholder = "SECONDS",
        .help = "Time allowed for each model in ONNX Runtime (default: 300)",
-       .apply = set_amount<&Options::verify_timeout>},
+       .apply = [](Options& o, std::string_view v) { o.verification.seconds = parse_amount(v); }},
       {.name = "onnxruntime-library",
        .placeholder = "FILE",
        .help = "The libonnxruntime to load (default: search for one)",

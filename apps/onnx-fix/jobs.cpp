@@ -33,28 +33,30 @@ bool is_python_environment(const fs::path& folder) {
   return fs::exists(folder / "pyvenv.cfg", error) || fs::exists(folder / "conda-meta", error);
 }
 
-/// Gives every spelling of a path the same name. A batch has many files in few folders, so each
-/// folder is resolved once.
+/// Gives every spelling of a folder entry the same name. A link is an entry of its own, since
+/// writing replaces it. A batch has many files in few folders, so each folder is resolved once.
 class PathResolver {
  public:
   std::string resolved(const fs::path& path) {
-    std::error_code error;
-    if (fs::is_symlink(path, error)) return resolve_anew(path).string();
     const auto [folder, is_new] = folders_.try_emplace(path.parent_path().string());
-    if (is_new) folder->second = resolve_anew(path.parent_path() / ".");
+    if (is_new) {
+      std::error_code error;
+      const fs::path absolute = fs::absolute(path.parent_path() / ".", error);
+      folder->second = fs::weakly_canonical(absolute, error);
+      if (error) folder->second = absolute;
+    }
     return (folder->second / path.filename()).string();
   }
 
  private:
-  static fs::path resolve_anew(const fs::path& path) {
-    std::error_code error;
-    const fs::path absolute = fs::absolute(path, error);
-    const fs::path real = fs::weakly_canonical(absolute, error);
-    return error ? absolute.lexically_normal() : real;
-  }
-
   std::map<std::string, fs::path> folders_;
 };
+
+/// Empty for anything but a link to a file that exists.
+std::string link_target(const fs::path& path) {
+  std::error_code error;
+  return fs::is_symlink(path, error) ? fs::canonical(path, error).string() : "";
+}
 
 class JobPlanner {
  public:
@@ -75,6 +77,11 @@ class JobPlanner {
                       fmt::join(options_.arguments, ", ")));
     }
     if (!options_.output_dir.empty()) refuse_collisions();
+    if (options_.in_place) {
+      // Repairing the file repairs the link, which stays one.
+      std::erase_if(jobs_,
+                    [&](const Job& job) { return seen_.contains({link_target(job.input), ""}); });
+    }
     return std::move(jobs_);
   }
 
@@ -123,8 +130,8 @@ class JobPlanner {
   }
 
   void refuse_collisions() {
-    std::set<std::string_view> inputs;
-    for (const auto& [input, output] : seen_) inputs.insert(input);
+    std::set<std::string> inputs;
+    for (const auto& [input, output] : seen_) inputs.insert({input, link_target(input)});
     std::map<std::string, const Job*> writers;
     for (const Job& job : jobs_) {
       if (job.output.empty()) continue;

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "lib/rewrite/settings.h"
+#include "lib/verify/verify.h"
 
 namespace onnx_fix::cli {
 
@@ -27,11 +26,8 @@ struct Options {
   Settings settings;
 
   bool verify = false;
-  std::string test_data;
-  std::map<std::string, std::vector<std::int64_t>> input_shapes;
-  std::optional<double> rtol;
-  std::optional<double> atol;
-  std::optional<double> verify_timeout;
+  /// Its runtime is filled in once there is work for it.
+  verify::VerifySettings verification;
   std::string onnxruntime_library;
 
   Format format = Format::text;

@@ -1,6 +1,7 @@
 #include "apps/onnx-fix/process_model.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chrono>
 #include <new>
@@ -36,29 +37,61 @@ class StepTimer {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-void fill_report(const Job& job, const Options& options, report::FileReport& report) {
-  StepTimer timer(job, options);
-  io::ModelFile file(job.input, {.follow_data_links = options.follow_data_links});
-  timer.finished("load");
+RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& timer) {
   Model model(file.proto(), &file);
   timer.finished("index");
-
   Settings settings = options.settings;
   settings.record_changes = options.diff || options.format == Format::markdown;
   RunResult result = run_passes(model, passes::all_rules(), settings);
   for (const auto& [stage, seconds] : result.timings) timer.log("  " + stage, seconds);
   timer.finished("rules and validation");
+  return result;
+}
+
+void require_passed(const report::Verification& verification) {
+  using Status = report::Verification::Status;
+  if (verification.status == Status::passed) return;
+  throw Error(
+      fmt::format("verification {} in {}, so nothing was written: {}.",
+                  verification.status == Status::failed ? "failed" : "could not be carried out",
+                  verification.runtime, fmt::join(verification.details, "; ")));
+}
+
+void fill_report(const Job& job, const Options& options, report::FileReport& report) {
+  StepTimer timer(job, options);
+  io::ModelFile file(job.input, {.follow_data_links = options.follow_data_links});
+  timer.finished("load");
+  RunResult result = run_rules(file, options, timer);
   report.findings = std::move(result.findings);
   report.changed = result.changed;
   report.unchecked = std::move(result.unchecked);
   if (job.output.empty()) return;
 
-  if (options.verify) throw Error("--verify is not available in this build.");
-  if (options.in_place && !result.changed) return;
-  const io::SaveOptions saving{.create_folders = !options.output_dir.empty()};
-  report.notices = file.save(job.output, result.changed, saving);
+  std::optional<io::StagedOutput> staged;
+  if (result.changed || !options.in_place) {
+    staged.emplace(
+        file.stage(job.output, result.changed, {.create_folders = !options.output_dir.empty()}));
+    timer.finished("write");
+  }
+  if (options.verify) {
+    const verify::Repair repair{.original_path = job.input,
+                                .repaired_path = staged ? staged->path() : job.input,
+                                .changed = result.changed,
+                                .corrected_outputs = std::move(result.corrected_outputs)};
+    require_passed(report.verification.emplace(
+        verify::verify_repair(file.proto(), repair, options.verification)));
+    timer.finished("verify");
+  }
+  if (!staged) return;
+  report.notices = staged->commit();
   report.output = job.output;
-  timer.finished("save");
+  timer.finished("commit");
+}
+
+std::string internal_fault(std::string_view cause) {
+  if (cause.ends_with('.')) cause.remove_suffix(1);
+  return fmt::format("internal fault: {}. This is a bug in onnx-fix; the model was not written.",
+                     cause);
 }
 
 }  // namespace
@@ -83,12 +116,6 @@ report::FileReport process_model(const Job& job, const Options& options) {
   report.unchecked.clear();
   report.changed = false;
   return report;
-}
-
-std::string internal_fault(std::string_view cause) {
-  if (cause.ends_with('.')) cause.remove_suffix(1);
-  return fmt::format("internal fault: {}. This is a bug in onnx-fix; the model was not written.",
-                     cause);
 }
 
 }  // namespace onnx_fix::cli

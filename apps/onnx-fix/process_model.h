@@ -10,7 +10,4 @@ namespace onnx_fix::cli {
 /// A failure is in the report. `check` and a repair agree because both come through here.
 report::FileReport process_model(const Job& job, const Options& options);
 
-/// The error of a model that met a bug of ours.
-std::string internal_fault(std::string_view cause);
-
 }  // namespace onnx_fix::cli

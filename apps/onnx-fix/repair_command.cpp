@@ -3,6 +3,7 @@
 
 #include "apps/onnx-fix/batch.h"
 #include "apps/onnx-fix/commands.h"
+#include "apps/onnx-fix/console.h"
 #include "apps/onnx-fix/flags.h"
 #include "apps/onnx-fix/suggest.h"
 #include "lib/graph/error.h"
@@ -29,7 +30,7 @@ std::string no_destination_message(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-ExitCode repair_command(const Options& options) {
+ExitCode repair_command(Options options) {
   if (options.arguments.empty()) {
     throw Error("no model was given. Try `onnx-fix MODEL -o OUT`, or `onnx-fix --help`.");
   }
@@ -42,7 +43,13 @@ ExitCode repair_command(const Options& options) {
   if (destinations.size() > 1) {
     throw Error(fmt::format("{} exclude each other. Give one.", fmt::join(destinations, " and ")));
   }
-  return run_batch(options, options.diff ? report::Mode::diff : report::Mode::repair);
+  if (options.diff) return run_batch(options, report::Mode::diff);
+  if (options.verify) {
+    verify::Runtime& runtime = options.verification.runtime;
+    runtime = verify::find_runtime(options.onnxruntime_library);
+    log_debug(fmt::format("ONNX Runtime {} from {}", runtime.version, runtime.library));
+  }
+  return run_batch(options, report::Mode::repair);
 }
 
 }  // namespace onnx_fix::cli

@@ -7,8 +7,7 @@
 
 namespace onnx_fix::report {
 
-// How a worker process hands a report to its parent. Both are the same program, so this is no file
-// format. Unlike JSON it keeps every byte of a name.
+// How a worker process hands a report to its parent. Unlike JSON it keeps every byte of a name.
 std::string pack(FileReport file);
 FileReport unpack(std::string_view bytes);
 

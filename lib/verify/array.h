@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "lib/graph/tensor.h"
+
+namespace onnx_fix::verify {
+
+/// A tensor as a runtime holds it.
+struct Array {
+  DType dtype = DType::unknown;
+  Ints dims;
+  std::string bytes;  // as in raw_data
+  std::vector<std::string> strings;
+
+  [[nodiscard]] std::size_t size() const;
+  /// Whether real() and push_back() know the type: bool, or a number of 8 bits or more that is
+  /// neither complex nor a float8.
+  [[nodiscard]] bool is_numeric() const;
+  [[nodiscard]] double real(std::size_t i) const;
+  /// Exact for integers, too.
+  [[nodiscard]] std::string text(std::size_t i) const;
+  /// Drops the digits that the type cannot hold. For values in its range.
+  void push_back(double value);
+  /// "float32[2, 3]".
+  [[nodiscard]] std::string type_text() const;
+};
+
+/// The bytes that such a tensor takes. Nothing for a negative size or one beyond counting.
+std::optional<std::size_t> byte_size(DType dtype, const Ints& dims);
+
+/// What goes into or comes out of a model under one name: one array for a tensor, any number for a
+/// sequence, keys and values for a map, and none for an empty optional.
+struct Datum {
+  std::string name;
+  bool is_sequence = false;
+  std::vector<Array> arrays;
+};
+
+/// The inputs of one run, and the outputs that are known for it.
+struct DataSet {
+  std::string label;
+  std::vector<Datum> inputs;
+  std::vector<Datum> expected;
+};
+
+const Datum* find_datum(const std::vector<Datum>& data, const std::string& name);
+
+inline auto members_of(Array& a) { return std::tie(a.dtype, a.dims, a.bytes, a.strings); }
+inline auto members_of(Datum& d) { return std::tie(d.name, d.is_sequence, d.arrays); }
+
+}  // namespace onnx_fix::verify

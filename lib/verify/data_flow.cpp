@@ -1,0 +1,106 @@
+#include "lib/verify/data_flow.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_set>
+
+#include "lib/graph/model.h"
+
+namespace onnx_fix::verify {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// Visits each value once. `step` adds the values that one leads to.
+template <class Step>
+void follow_values(Values pending, Step step) {
+  std::unordered_set<const ValueData*> seen;
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (value && seen.insert(value.data()).second) step(value, pending);
+  }
+}
+
+void append_values(Values& to, const Values& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+/// Whether elements of that input reach the outputs as they are, or shifted by an offset.
+bool passes_elements_on(Use use) {
+  constexpr std::array first_input{"Cast"sv,    "CastLike"sv,  "Expand"sv,   "Flatten"sv,
+                                   "Gather"sv,  "GatherND"sv,  "Identity"sv, "GatherElements"sv,
+                                   "Reshape"sv, "Slice"sv,     "Split"sv,    "Squeeze"sv,
+                                   "Tile"sv,    "Transpose"sv, "Unsqueeze"sv};
+  if (use.node.is("Concat") || use.node.is("Add")) return true;
+  if (use.node.is("Where")) return use.position > 0;
+  return use.position == 0 && std::ranges::count(first_input, use.node.op()) > 0;
+}
+
+/// An unknown Dim where the shape of what is indexed is not known.
+void add_indexed_dimensions(Use use, std::vector<Dim>& dims) {
+  const Node node = use.node;
+  const bool by_tuples = node.is("GatherND") || node.is("ScatterND");
+  const bool by_class = node.is("NegativeLogLikelihoodLoss") || node.is("SoftmaxCrossEntropyLoss");
+  const bool by_axis = node.is("Gather") || node.is("GatherElements") || node.is("Scatter") ||
+                       node.is("ScatterElements");
+  if (use.position != 1 || !(by_tuples || by_class || by_axis)) return;
+  const auto& shape = node.input(0).type().shape;
+  const std::int64_t rank = shape ? std::ssize(*shape) : 0;
+  std::int64_t first = node.int_attr(by_tuples ? "batch_dims" : "axis").value_or(by_class ? 1 : 0);
+  if (first < 0) first += rank;
+  if (!shape || first < 0 || first >= rank) {
+    dims.emplace_back();
+    return;
+  }
+  const std::int64_t count = by_tuples ? node.input(1).dim(-1).value_or(rank) : 1;
+  const auto begin = shape->begin() + first;
+  dims.insert(dims.end(), begin, begin + std::clamp<std::int64_t>(count, 1, rank - first));
+}
+
+bool draws_random_numbers(Node node) {
+  if (node.is("Dropout")) return node.input(2) && node.input(2).uniform() != 0.0;
+  return node.is("Bernoulli") || node.is("Multinomial") ||
+         (node.domain().empty() && node.op().starts_with("Random"));
+}
+
+}  // namespace
+
+std::vector<Dim> dimensions_indexed_by(Value value) {
+  std::vector<Dim> dims;
+  follow_values({value}, [&](Value current, Values& next) {
+    for (const Use use : current.uses()) {
+      add_indexed_dimensions(use, dims);
+      if (passes_elements_on(use)) append_values(next, use.node.outputs());
+      const Values parameters = use.node.callee().inputs();
+      if (use.position < parameters.size()) next.push_back(parameters[use.position]);
+    }
+  });
+  return dims;
+}
+
+std::set<std::string> random_outputs(const Model& model) {
+  Values sources;
+  Nodes calls;
+  for (const Graph graph : model.graphs()) {
+    for (const Node node : graph.nodes()) {
+      if (draws_random_numbers(node)) append_values(sources, node.outputs());
+      if (node.callee()) calls.push_back(node);
+    }
+  }
+  std::set<std::string> names;
+  follow_values(sources, [&](Value value, Values& next) {
+    for (const Use use : value.uses()) {
+      if (!use.node.is("Shape") && !use.node.is("Size")) append_values(next, use.node.outputs());
+    }
+    if (!value.is_graph_output()) return;
+    if (value.graph().is_main()) names.emplace(value.name());
+    append_values(next, value.graph().owner().outputs());
+    for (const Node call : calls) {
+      if (call.callee() == value.graph()) append_values(next, call.outputs());
+    }
+  });
+  return names;
+}
+
+}  // namespace onnx_fix::verify

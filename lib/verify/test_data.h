@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lib/verify/array.h"
+#include "lib/verify/interface.h"
+
+namespace onnx_fix::verify {
+
+/// Reads an .npz, a folder of test_data_set_N folders, or one such folder. Every datum has the name
+/// of its port. Throws Error unless each file and array has a place and each input is given.
+std::vector<DataSet> read_test_data(const std::string& path, const Interface& interface);
+
+}  // namespace onnx_fix::verify
