@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "lib/graph/edit.h"
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/fx_name.h"
 #include "lib/provenance/signature.h"
@@ -32,6 +33,18 @@ std::vector<std::string> fx_operands(const torch::Call& call) {
 std::size_t output_position(Value output) {
   const Values outputs = output.graph().outputs();
   return static_cast<std::size_t>(std::ranges::find(outputs, output) - outputs.begin());
+}
+
+/// After `rw.replace(value, …)`, gives one consumer the replaced value back.
+void keep_reading(Rewriter& rw, Use use, Value value) {
+  // By its producer, since the handle goes to the replacement together with the name.
+  const Node producer = value.producer();
+  const Values siblings = producer.outputs();
+  const auto position =
+      static_cast<std::size_t>(std::ranges::find(siblings, value) - siblings.begin());
+  rw.defer([=] {
+    edit::set_input(use.node, use.position, producer ? producer.output(position) : value);
+  });
 }
 
 /// First finds every value whose type changes, then edits. Nodes stay in place, so that they keep
@@ -213,7 +226,12 @@ class Retyping {
     if (heir != value) rw_.replace(value, heir);
     for (const Use use : uses) {
       const Value wanted = is_carried(use) ? now : back;
-      if (wanted != heir) rw_.set_input(use.node, use.position, wanted);
+      if (wanted == heir) continue;
+      if (wanted == value) {
+        keep_reading(rw_, use, value);
+      } else {
+        rw_.set_input(use.node, use.position, wanted);
+      }
     }
   }
 
@@ -241,7 +259,7 @@ Node retype(Rewriter& rw, Value old, Value with) {
 
 void replace_output(Rewriter& rw, Value output, Value with) {
   rw.replace(output, with);
-  for (const Use use : output.uses()) rw.set_input(use.node, use.position, output);
+  for (const Use use : output.uses()) keep_reading(rw, use, output);
 }
 
 }  // namespace onnx_fix
