@@ -23,6 +23,8 @@ dependencies:
   - compiler-rt=22
   - lld=22
   - pytest
+  - numpy
+  - jsonschema
   # Linters.
   - clang-tools=22
   - ruff
