@@ -1,0 +1,34 @@
+#include "lib/rewrite/rule.h"
+#include "passes/kernels/formulas.h"
+#include "passes/kernels/kernel_table.h"
+
+namespace onnx_fix::passes::kernel_needs_formula {
+namespace {
+
+Outcome repair(Node node, Rewriter& rw) {
+  if (!node.domain().empty() || node.fault() != nullptr) return no_match();
+  const auto found = find_substitution(node, onnxruntime_kernels(rw.settings()));
+  // A wider type keeps the operator, which is faster than its formula.
+  if (!found || (found->possible() && found->exact)) return no_match();
+  const Value result = build_formula(node, rw);
+  if (!result) return no_match();
+
+  rw.replace(node.output(), result);
+  return fixed("ONNX Runtime has no CPU kernel for {}, but has those of an equivalent formula",
+               found->refused);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "kernel-needs-formula",
+          .summary = "ONNX Runtime lacks a kernel, and other operators give the same result",
+          .severity = Severity::warning,
+          .evidence = Evidence::runtime,
+          .opt_in = true,
+          .implied_by = {Target::onnxruntime},
+          .ops = operators_with_formulas(),
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::kernel_needs_formula

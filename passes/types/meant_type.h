@@ -1,0 +1,25 @@
+#pragma once
+
+#include "lib/rewrite/builder.h"
+
+// What a file shows about the type that a value was meant to have.
+
+namespace onnx_fix::passes {
+
+/// The value's annotation. Without one, what the nodes that read it require or are annotated
+/// with. Unknown if the file does not say.
+DType meant_type(Value value);
+
+/// The type that all readers of the value cast it to at once, or unknown.
+DType cast_to_by_all(Value value);
+
+/// Whether a Cast loses nothing: by the value's type or, for a constant, by its elements.
+bool converts_exactly(Value value, DType to);
+
+/// A Cast, or for a short constant the converted constant, which shape inference can read.
+Value convert(Builder& builder, Value value, DType to);
+
+/// The type that PyTorch computes a pair in; unknown unless both are real numbers or bool.
+DType promote(DType a, DType b);
+
+}  // namespace onnx_fix::passes
