@@ -1,0 +1,28 @@
+// TensorRT's parser refuses a ScatterND that has the attribute at all, whatever it holds.
+
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::scatter_reduction_spelled_out {
+namespace {
+
+Outcome repair(Node scatter, Rewriter& rw) {
+  if (scatter.string_attr("reduction") != "none") return no_match();
+
+  rw.remove_attr(scatter, "reduction");
+  return fixed("TensorRT refuses reduction=\"none\", which is the default");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "scatter-reduction-spelled-out",
+          .summary = "ScatterND spells out reduction=\"none\", which TensorRT refuses",
+          .severity = Severity::warning,
+          .evidence = Evidence::runtime,
+          .opt_in = true,
+          .implied_by = {Target::tensorrt},
+          .ops = {"ScatterND"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::scatter_reduction_spelled_out
