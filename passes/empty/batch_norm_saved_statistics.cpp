@@ -1,0 +1,55 @@
+// Outside training, PyTorch's CPU batch norm saves no statistics: its second and third results
+// are empty. The exporter fills them from the running statistics, as CUDA does.
+
+#include <algorithm>
+
+#include "lib/provenance/call_site.h"
+#include "lib/rewrite/rule.h"
+#include "passes/empty/sizes.h"
+
+namespace onnx_fix::passes::batch_norm_saved_statistics {
+namespace {
+
+constexpr std::string_view inference_call = "aten._native_batch_norm_legit_no_training";
+
+/// Whether a graph output is the saved mean or inverse deviation of `norm`.
+bool is_saved_by(Node norm, Value output) {
+  const Node maker = output.producer();
+  if (output.rank() != 1 || is_empty(output) || !output.uses().empty()) return false;
+  // The exporter's optimizer leaves an Identity, with no call, where an input is returned.
+  return torch::same_call(maker, norm) ||
+         (maker.is("Identity") && maker.input(0) == norm.input(3) && declared_empty_shape(output));
+}
+
+Outcome repair(Node norm, Rewriter& rw) {
+  if (!torch::call_head(norm).is(inference_call)) return no_match();
+  Values saved = norm.graph().outputs();
+  std::erase_if(saved, [&](Value output) { return !is_saved_by(norm, output); });
+  // Only the declared shape tells on which device the model was traced.
+  if (std::ranges::none_of(saved, [](Value v) { return declared_empty_shape(v).has_value(); })) {
+    return no_match();
+  }
+  // They have the type of the parameters.
+  const DType dtype = norm.input(3).dtype();
+  if (dtype == DType::unknown) return no_match();
+
+  for (const Value output : saved) {
+    const bool converted_by_user = norm.input(3).producer().is("Cast");
+    rw.replace(output,
+               rw.constant({.dtype = converted_by_user ? output.dtype() : dtype, .dims = {0}}));
+  }
+  return fixed("returns running statistics where PyTorch returns empty tensors");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "batch-norm-saved-statistics",
+          .summary = "A batch norm outside training returns statistics that PyTorch leaves empty",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"BatchNormalization"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::batch_norm_saved_statistics

@@ -1,0 +1,59 @@
+// PyTorch's squeeze keeps a dimension whose size is not 1. ONNX's fails.
+
+#include <algorithm>
+#include <utility>
+
+#include "lib/provenance/exporter.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::squeeze_size_not_one {
+namespace {
+
+/// torch.export keeps a dimension whose size is dynamic, and traces the rest of the model so.
+bool was_traced_as_kept(Node squeeze) {
+  if (!torch::call_head(squeeze).is("aten.squeeze")) return false;
+  const auto traced = squeeze.output().declared_type();
+  return traced && traced->shape && std::ssize(*traced->shape) == squeeze.input(0).rank();
+}
+
+Outcome repair(Node squeeze, Rewriter& rw) {
+  const Value x = squeeze.input(0);
+  const auto axes = squeeze.axes();
+  const auto rank = x.rank();
+  if (!axes || axes->empty() || !rank) return no_match();
+  const std::int64_t limit = std::max<std::int64_t>(*rank, 1);
+  if (std::ranges::any_of(*axes, [&](std::int64_t a) { return a < -limit || a >= limit; })) {
+    return no_match();
+  }
+
+  Ints removable = *axes;
+  std::erase_if(removable, [&](std::int64_t a) { return *rank == 0 || x.dim(a).value_or(1) != 1; });
+  if (removable != *axes) {
+    rw.replace(squeeze.output(),
+               removable.empty() ? rw.op("Identity", {x}) : rw.squeeze(x, removable));
+    // From another producer this is as likely the trace of a wrong shape further up.
+    return fixed("squeezes a dimension of {} that does not have size 1", x.type())
+        .unsafe(!torch::is_exported(squeeze));
+  }
+
+  if (axes->size() != 1 || x.dim(axes->front()) || !was_traced_as_kept(squeeze)) return no_match();
+  rw.replace(squeeze.output(), rw.op("Identity", {x}));
+  return fixed(
+             "removes dynamic dimension {} of {}, which the export otherwise takes to be kept; "
+             "it fails unless the size is 1",
+             axes->front(), x.type())
+      .by(Evidence::recorded_call)
+      .changing_results()
+      .unsafe();
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "squeeze-size-not-one",
+          .summary = "Squeeze names a dimension whose size is not 1",
+          .ops = {"Squeeze"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::squeeze_size_not_one
