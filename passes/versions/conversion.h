@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::versions {
+
+/// Moves the main graph, its subgraphs and every function to an opset of ONNX's own domain, or
+/// names the first node that prevents it. `reason` opens the message.
+Outcome convert_opset(Model& model, Rewriter& rw, int target, std::string_view reason);
+
+}  // namespace onnx_fix::passes::versions

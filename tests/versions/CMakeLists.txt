@@ -1,0 +1,1 @@
+onnx_fix_test(versions onnx_fix_passes)

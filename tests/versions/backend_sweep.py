@@ -1,0 +1,126 @@
+"""Convert ONNX's backend test models between opsets, and compare them in ONNX Runtime.
+
+usage: backend_sweep.py BINARY [NAME_GLOB...]     needs numpy, onnx and onnxruntime
+
+Each model goes down to several opsets, and the original and each result go up to the newest that
+ONNX Runtime loads. Small integer inputs are frozen first, since exporters write axes and shapes as
+constants where these tests feed them.
+"""
+
+import fnmatch
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import numpy_helper
+
+LOWER_OPSETS = (11, 13, 17, 20)
+NEWEST_IN_RUNTIME = 26
+RANDOM = ("Bernoulli", "Random", "Multinomial")
+
+
+def tensors(folder, stem):
+    return [onnx.load_tensor(p) for p in sorted(folder.glob(f"test_data_set_0/{stem}_*.pb"))]
+
+
+def load_case(folder):
+    """The model, its feeds and its outputs; None unless they are all tensors."""
+    model = onnx.load(folder / "model.onnx")
+    graph = model.graph
+    if not all(v.type.HasField("tensor_type") for v in (*graph.input, *graph.output)):
+        return None
+    stored = {t.name for t in graph.initializer}
+    feeds = {}
+    fed = [v for v in graph.input if v.name not in stored]
+    for position, (value, tensor) in enumerate(zip(fed, tensors(folder, "input"), strict=True)):
+        array = numpy_helper.to_array(tensor)
+        if position and model.ir_version > 3 and array.dtype == np.int64 and array.ndim < 2:
+            graph.initializer.append(numpy_helper.from_array(array, value.name))
+            graph.input.remove(value)
+        else:
+            feeds[value.name] = array
+    return model, feeds, [numpy_helper.to_array(t) for t in tensors(folder, "output")]
+
+
+def run(path, feeds, expected):
+    """'same', 'differs' or 'fails', and the reason."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    try:
+        results = ort.InferenceSession(path, options).run(None, feeds)
+    except Exception as error:
+        return "fails", str(error)
+    for got, want in zip(results, expected, strict=True):
+        if got.dtype != want.dtype or got.shape != want.shape:
+            return "differs", f"{got.dtype}{got.shape}, want {want.dtype}{want.shape}"
+        close = got == want
+        if want.dtype.kind == "f":
+            close = np.isclose(got, want, rtol=2e-3, atol=1e-3, equal_nan=True)
+        if not np.all(close):
+            return "differs", f"{got[~close][:3]}, want {want[~close][:3]}"
+    return "same", ""
+
+
+def convert(binary, source, target, opset, feeds, expected):
+    command = [binary, source, "-o", target, "--opset", str(opset)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        is_refusal = done.returncode == 1 and "model-invalid" not in done.stdout
+        return "refused" if is_refusal else "invalid", done.stdout + done.stderr
+    try:
+        onnx.checker.check_model(target, full_check=True)
+    except Exception as error:
+        return "invalid", str(error)
+    verdict, reason = run(target, feeds, expected)
+    return "no kernel" if "NOT_IMPLEMENTED" in reason else verdict, reason
+
+
+def sweep(binary, folder, scratch):
+    """Yield the route, the verdict and the reason of each conversion of one model."""
+    if not (case := load_case(folder)):
+        return
+    model, *data = case
+    opset = next((o.version for o in model.opset_import if not o.domain), None)
+    if opset is None or any(n.op_type.startswith(RANDOM) for n in model.graph.node):
+        return
+    source, lowered, raised = (scratch / f"{n}.onnx" for n in ("source", "lowered", "raised"))
+    onnx.save(model, source)
+    # ONNX Runtime lacks most operators before opset 7, so there the stored outputs alone judge.
+    if opset >= 7 and run(source, *data)[0] != "same":
+        return
+    newest = NEWEST_IN_RUNTIME
+    if opset < newest:
+        yield f"{opset}>{newest}", *convert(binary, source, raised, newest, *data)
+    for lower in (o for o in reversed(LOWER_OPSETS) if o < opset):
+        verdict, reason = convert(binary, source, lowered, lower, *data)
+        yield f"{opset}>{lower}", verdict, reason
+        if verdict == "refused":
+            break
+        if verdict == "same" and lower == LOWER_OPSETS[0]:
+            yield f"{opset}>{lower}>{newest}", *convert(binary, lowered, raised, newest, *data)
+
+
+def main():
+    binary, *globs = sys.argv[1:]
+    ort.set_default_logger_severity(4)
+    counts = Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/*/*/model.onnx")):
+            name = path.parent.name
+            if "expanded" in name or not any(fnmatch.fnmatch(name, g) for g in globs or ["*"]):
+                continue
+            for route, verdict, reason in sweep(binary, path.parent, Path(scratch)):
+                counts[verdict] += 1
+                if verdict != "same":
+                    print(f"{verdict}: {name} {route}: {' '.join(reason.split())[:300]}", flush=True)
+    print(dict(counts))
+    return bool(counts["differs"] or counts["invalid"] or counts["fails"] or not counts["same"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
