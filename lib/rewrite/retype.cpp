@@ -12,7 +12,7 @@
 #include "lib/graph/edit.h"
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/fx_name.h"
-#include "lib/provenance/signature.h"
+#include "lib/provenance/output_call.h"
 #include "lib/rewrite/type_flow.h"
 
 namespace onnx_fix {
@@ -123,13 +123,13 @@ class Retyping {
         std::ranges::any_of(peers, has_new_type) ? Wish::new_type : recorded_wish(use.node, value);
     if (wish == Wish::old_type) return false;
     if (wish == Wish::unrecorded && !std::ranges::all_of(peers, [&](Value peer) {
-          return is_changed(peer) || is_constant(peer) || before_cast(peer).dtype() == to_;
+          return is_changed(peer) || is_free_of_data(peer) || before_cast(peer).dtype() == to_;
         })) {
       return false;
     }
     // A constant that was folded to the old, integer type may have lost its fraction.
     const bool truncated = !is_float(from_) && std::ranges::any_of(peers, [&](Value peer) {
-      return peer.dtype() == from_ && is_constant(peer);
+      return peer.dtype() == from_ && is_free_of_data(peer);
     });
     if (wish != Wish::ambiguous && !truncated && can_take_new_type(use)) return true;
     if (wish != Wish::unrecorded) obstacle_ = use.node;
@@ -169,7 +169,7 @@ class Retyping {
   /// Whether `name` is another call that an optimizer merged into the faulty one. The two had the
   /// same nodes, but the other may have asked for any type.
   [[nodiscard]] bool is_twin(Value value, std::string_view name) const {
-    const Node source = value.producer();
+    const Node source = torch::node_of_call(value);
     const std::string_view own = torch::call_head(source).name;
     return torch::same_call(source, old_.producer()) && name != own &&
            torch::name_stem(name) == torch::name_stem(own);
@@ -181,13 +181,24 @@ class Retyping {
       return true;
     }
     if (!graph.is_main() && !graph.owner().is("If")) return false;
-    const auto names = torch::output_names(graph);
-    const std::string_view name = names.empty() ? output.name() : names[output_position(output)];
-    if (!names.empty() && is_twin(output, name)) obstacle_ = output.producer();
+    const std::string_view recorded = torch::fx_output_name(output);
+    if (!recorded.empty() && is_twin(output, recorded)) obstacle_ = output.producer();
+    const std::string_view name = recorded.empty() ? output.name() : recorded;
     return !torch::names_conversion(name);
   }
 
-  static bool is_constant(Value value) { return value.is_stored_constant() || value.constant(); }
+  /// Whether the value follows from weights and shapes alone, as the scale of an attention does.
+  static bool is_free_of_data(Value value) {
+    constexpr std::size_t max_values = 64;
+    Values sources{value};
+    for (std::size_t next = 0; next < sources.size(); ++next) {
+      const Node producer = sources[next].producer();
+      if (!sources[next] || sources[next].is_stored_constant() || producer.is("Shape")) continue;
+      if (!producer || !producer.subgraphs().empty() || sources.size() > max_values) return false;
+      for (const Value input : producer.inputs()) sources.push_back(input);
+    }
+    return true;
+  }
 
   static Value before_cast(Value value) {
     return value.producer().is("Cast") ? value.producer().input(0) : value;

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 
-#include "lib/provenance/call_site.h"
 #include "lib/provenance/fx_name.h"
-#include "lib/provenance/signature.h"
+#include "lib/provenance/output_call.h"
+#include "lib/provenance/recorded_call.h"
 #include "lib/provenance/source_line.h"
 #include "lib/rewrite/retype.h"
 #include "lib/rewrite/rule.h"
@@ -27,23 +27,30 @@ bool returns_source_type(std::string_view function, DType source, DType computed
          std::ranges::find(widened_functions, function) != widened_functions.end();
 }
 
-/// The type that the call's tensors had before the exporter converted them all.
-DType type_before_promotion(const torch::CallSite& site) {
-  const auto is_own_operand = [](const torch::Argument& argument) {
-    return argument.kind == torch::Argument::Kind::value && !torch::names_promotion(argument.text);
-  };
-  if (site.call().keyword("dtype") || std::ranges::any_of(site.call().args, is_own_operand)) {
-    return DType::unknown;
-  }
+bool has_only_promoted_operands(const torch::Call& call) {
+  return !call.keyword("dtype") &&
+         std::ranges::all_of(call.args, [](const torch::Argument& operand) {
+           return operand.kind != torch::Argument::Kind::value ||
+                  torch::names_promotion(operand.text);
+         });
+}
+
+/// The type that a call's tensors had before they were converted to the type of its result. The
+/// search ignores which call a node records, since an optimizer may have merged it with another's.
+DType type_before_promotion(Node last) {
+  constexpr std::size_t max_values = 64;
+  const DType computed = last.output().dtype();
   DType found = DType::unknown;
-  for (const Value operand : site.inputs()) {
-    if (!operand.producer().is("Cast") ||
-        torch::same_call(operand.producer(), site.nodes().back())) {
-      continue;
+  Values sources = last.inputs();
+  for (std::size_t next = 0; next < std::min(sources.size(), max_values); ++next) {
+    const Node node = sources[next].producer();
+    const DType source = node.input(0).dtype();
+    if (node.is("Cast") && sources[next].dtype() == computed && source != computed) {
+      if (is_float(found) && is_float(source) && source != found) return DType::unknown;
+      if (!is_float(found)) found = source;
+    } else if (node && !node.is("Shape")) {
+      for (const Value input : node.inputs()) sources.push_back(input);
     }
-    const DType source = operand.producer().input(0).dtype();
-    if (is_float(found) && is_float(source) && source != found) return DType::unknown;
-    if (!is_float(found)) found = source;
   }
   return found;
 }
@@ -57,20 +64,14 @@ DType type_before_vanished_call(Node cast) {
   return asked ? DType::unknown : cast.input(0).dtype();
 }
 
-/// An output that is returned twice goes through an Identity of no call.
-Node last_node_of_call(Value output) {
-  const Node node = output.producer();
-  return node.is("Identity") && !torch::call_head(node) ? node.input(0).producer() : node;
-}
-
 DType intended_type(Value output, std::string_view fx_name) {
-  const Node node = last_node_of_call(output);
-  const std::string_view call = torch::call_head(node).name;
+  const Node node = torch::node_of_call(output);
+  const auto call = torch::recorded_call(node);
   DType source = DType::unknown;
-  if (torch::names_promotion(call)) {
+  if (call && torch::names_promotion(call->name)) {
     source = type_before_vanished_call(node);
-  } else if (const auto site = call == fx_name ? torch::CallSite::of(node) : std::nullopt) {
-    source = type_before_promotion(*site);
+  } else if (call && call->name == fx_name && has_only_promoted_operands(*call)) {
+    source = type_before_promotion(node);
   }
   // FX avoids the names of Python's own functions by numbering them: `sum_1`, `abs_1`.
   const bool promoted = returns_source_type(torch::name_stem(fx_name), source, output.dtype());
@@ -79,17 +80,13 @@ DType intended_type(Value output, std::string_view fx_name) {
 
 Outcome repair(Node node, Rewriter& rw) {
   const Value output = node.output();
-  if (!output.is_graph_output() || !node.graph().is_main()) return no_match();
-  const Values outputs = node.graph().outputs();
-  const auto names = torch::output_names(node.graph());
-  if (names.empty()) return no_match();
-  const auto position = std::ranges::find(outputs, output) - outputs.begin();
-  const std::string_view fx_name = names[static_cast<std::size_t>(position)];
+  const std::string_view fx_name = torch::fx_output_name(output);
+  if (fx_name.empty()) return no_match();
   const DType wanted = intended_type(output, fx_name);
   if (wanted == DType::unknown) return no_match();
 
   replace_output(rw, output, rw.cast(output, wanted));
-  return fixed("output \"{}\" is {} where PyTorch's {} returns {}", output.name(), output.dtype(),
+  return fixed("the result stays {} where PyTorch's {} returns {}", output.dtype(),
                torch::name_stem(fx_name), wanted);
 }
 
