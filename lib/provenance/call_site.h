@@ -9,7 +9,8 @@
 
 // Where a recorded call lies in the graph. After export an optimizer folds constants, deletes
 // calls that do nothing and merges equal nodes. So a call may have lost nodes or borrow another
-// call's, and the value that an argument names may be gone. Null means "not known".
+// call's, and the value that an argument names may be gone. A Cast or Identity that the optimizer
+// builds records no call at all. Null means "not known".
 
 namespace onnx_fix::torch {
 
@@ -43,7 +44,8 @@ class CallSite {
   /// What the nodes read from outside the call, constants too, each once.
   [[nodiscard]] Values inputs() const;
   /// The value that an argument names, even if the exporter ignored it. If the optimizer deleted
-  /// that value, its stand-in, provided that no other argument or input is unaccounted for.
+  /// that value, its stand-in, provided that no other argument or input is unaccounted for. Where
+  /// the call begins with a Reshape, the stand-in may have another shape.
   [[nodiscard]] Value operand(const Argument& argument) const;
   [[nodiscard]] Value operand(std::size_t position, std::string_view key = {}) const {
     return operand(call_.arg(position, key));

@@ -77,4 +77,13 @@ std::vector<std::string_view> output_names(Graph graph) {
                        graph.outputs().size());
 }
 
+std::string_view output_name(Value output) {
+  if (!output.is_graph_output()) return {};
+  const Values outputs = output.graph().outputs();
+  const auto names = output_names(output.graph());
+  const auto position =
+      static_cast<std::size_t>(std::ranges::find(outputs, output) - outputs.begin());
+  return position < names.size() ? names[position] : std::string_view{};
+}
+
 }  // namespace onnx_fix::torch

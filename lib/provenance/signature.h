@@ -22,7 +22,7 @@ struct Signature {
   std::vector<Entry> outputs;
 };
 
-/// Reads the list that PyTorch 2.8 and later print, and the Python repr of earlier versions.
+/// Reads the list that recent versions of PyTorch print, and the Python repr of 2.7.
 /// What it cannot read, it leaves out.
 Signature parse_signature(std::string_view text);
 
@@ -30,5 +30,7 @@ Signature parse_signature(std::string_view text);
 /// if it does not list as many as the graph has.
 std::vector<std::string_view> input_names(Graph graph);
 std::vector<std::string_view> output_names(Graph graph);
+/// The FX name of one output; empty if the value is none, or the signature does not say.
+std::string_view output_name(Value output);
 
 }  // namespace onnx_fix::torch
