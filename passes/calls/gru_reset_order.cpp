@@ -1,0 +1,26 @@
+#include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::gru_reset_order {
+namespace {
+
+// PyTorch gates the hidden state after the linear layer. ONNX's default gates it before.
+Outcome repair(Node gru, Rewriter& rw) {
+  if (!torch::call_head(gru).is("aten.gru") || gru.int_attr("linear_before_reset").value_or(0) != 0)
+    return no_match();
+  rw.set_attr(gru, "linear_before_reset", std::int64_t{1});
+  return fixed("the reset gate came before the linear layer, where PyTorch has it after");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "gru-reset-order",
+          .summary = "A GRU that applies its reset gate too early",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"GRU"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::gru_reset_order

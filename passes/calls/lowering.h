@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "lib/rewrite/builder.h"
+
+// What the rules that hold a graph to its recorded calls have in common.
+
+namespace onnx_fix::passes::calls {
+
+/// An input of the `op` node that makes `value`; null if something else makes it. Nested, it
+/// matches a form: `input_of(input_of(y, "Log"), "Sigmoid")` is the x of log(sigmoid(x)).
+Value input_of(Value value, std::string_view op, std::size_t position = 0);
+/// The input of the `op` node that makes `value`, or else `value` itself.
+Value behind(Value value, std::string_view op);
+
+/// float16 and bfloat16 as float32, in which PyTorch computes them; anything else as it is.
+Value widened(Builder& b, Value value);
+
+/// log(1 + exp(-distance)), for a distance that is not negative.
+Value softplus_tail(Builder& b, Value distance);
+/// log(exp(x) + exp(y)) without overflow or underflow.
+Value log_add_exp(Builder& b, Value x, Value y);
+
+/// Integer division that rounds down, or towards zero. A divisor of 0, for which PyTorch raises
+/// and ONNX Runtime kills the process, counts as 1.
+Value divide_integers(Builder& b, Value dividend, Value divisor, bool round_down);
+
+struct Moments {
+  Value mean;
+  Value variance;  // biased
+};
+/// The reduced axes are kept.
+Moments moments(Builder& b, Value x, const Ints& axes);
+/// 1 / sqrt(variance + epsilon), with the epsilon of a normalisation node.
+Value inverse_deviation(Builder& b, Value variance, Node norm);
+
+}  // namespace onnx_fix::passes::calls

@@ -1,0 +1,39 @@
+#include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::multinomial_replacement_ignored {
+namespace {
+
+// ONNX's operator always replaces. The k largest log-probabilities after adding Gumbel noise are a
+// sample without replacement, in the order drawn.
+Outcome repair(Node draw, Rewriter& rw) {
+  const auto call = torch::recorded_call(draw, "aten.multinomial");
+  const std::int64_t count = draw.int_attr("sample_size").value_or(1);
+  if (!call || count <= 1 || call->arg(2, "replacement").boolean() == true) return no_match();
+
+  const Value logits = rw.cast(draw.input(0), DType::float32);
+  Attrs seed;
+  if (const auto value = draw.float_attr("seed")) seed.push_back({"seed", *value});
+  // A draw of exactly 0 would tie with the classes that have no probability.
+  const Value uniform =
+      rw.op("Max", {rw.op("RandomUniformLike", {logits}, seed), rw.scalar(1e-30, DType::float32)});
+  const Value noise = rw.op("Log", {rw.op("Neg", {rw.op("Log", {uniform})})});
+  const Node top =
+      rw.node("TopK", {rw.sub(logits, noise), rw.ints({count})}, {{"axis", std::int64_t{1}}}, 2);
+  rw.replace(draw.output(),
+             rw.cast(top.output(1), dtype_from_onnx(draw.int_attr("dtype").value_or(6))));
+  return fixed("replacement=False was ignored: an index could be drawn twice");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "multinomial-replacement-ignored",
+          .summary = "Sampling without replacement that can draw an index twice",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"Multinomial"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::multinomial_replacement_ignored

@@ -1,0 +1,36 @@
+#include "lib/provenance/call_site.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::pixel_unshuffle_order {
+namespace {
+
+// SpaceToDepth orders the output by position in the block and then by channel; PyTorch the reverse.
+Outcome repair(Node node, Rewriter& rw) {
+  const auto site = torch::CallSite::of(node, "aten.pixel_unshuffle");
+  if (!site || site->find("Transpose") || site->find("Gather") || node.has_attr("mode"))
+    return no_match();
+  const Value x = node.input(0);
+  const Value y = node.output();
+  const std::int64_t block = node.int_attr("blocksize").value_or(1);
+  if (block <= 1 || x.dim(1) == 1) return no_match();
+
+  const Value split =
+      rw.concat({rw.dim(y, 0), rw.ints({block, block}), rw.dim(x, 1), rw.dim(y, 2), rw.dim(y, 3)});
+  const Value swapped =
+      rw.op("Transpose", {rw.reshape(y, split)}, {{"perm", Ints{0, 3, 1, 2, 4, 5}}});
+  rw.replace(y, rw.reshape(swapped, rw.shape(y)));
+  return fixed("the channels came out in SpaceToDepth's order, which is not PyTorch's");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "pixel-unshuffle-order",
+          .summary = "pixel_unshuffle with its channels in another order",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"SpaceToDepth"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::pixel_unshuffle_order

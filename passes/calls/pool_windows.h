@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "lib/rewrite/builder.h"
+
+namespace onnx_fix::passes::calls {
+
+/// Where the windows of a pooling node lie.
+struct PoolWindows {
+  Ints kernel;
+  Ints strides;
+  Ints pads;  // all the starts, then all the ends
+  bool ceil_mode = false;
+
+  /// Nothing for dilations, auto_pad, or attributes that do not fit together.
+  static std::optional<PoolWindows> of(Node pool);
+
+  /// The same windows without ceil_mode, at any input size.
+  [[nodiscard]] PoolWindows padded_for_floor_mode() const;
+  /// The number of cells in a whole window.
+  [[nodiscard]] double area() const;
+  /// How many cells of `input`, and of its padding if asked, lie in each window. The counts are
+  /// int64, and broadcast against `pooled`.
+  Value count_cells(Builder& b, Value input, Value pooled, bool with_padding) const;
+};
+
+}  // namespace onnx_fix::passes::calls

@@ -1,0 +1,65 @@
+#include "lib/provenance/call_site.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::reduce_keepdim_ignored {
+namespace {
+
+/// The position of `dim` in the calls that flatten their input and so lose `keepdim`, which
+/// follows.
+std::optional<std::size_t> dim_position(const torch::CallHead& head) {
+  if (head.is("aten.linalg_vector_norm")) return 2;
+  if (head.is("aten.argmax") || head.is("aten.argmin")) return 1;
+  return std::nullopt;
+}
+
+/// The rank of the call's input. The optimizer merges a view before the call into the call's own
+/// Reshape, so what that reads will do only under the recorded name.
+std::optional<std::int64_t> input_rank(const torch::CallSite& site) {
+  const Value input = site.operand(0);
+  if (torch::has_fx_name(input, site.call().arg(0).text) && input.rank()) return input.rank();
+  const auto declared = site.result().declared_type();
+  if (!declared || !declared->shape) return std::nullopt;
+  return std::ssize(*declared->shape);
+}
+
+// torch.prod(x) is a scalar, and ONNX keeps the dimensions unless told not to.
+Outcome drop_dimensions(Node product, Rewriter& rw) {
+  if (!product.is("ReduceProd") || product.int_attr("keepdims") == 0 ||
+      product.output().rank() == 0 || !torch::CallSite::ending_at(product)) {
+    return no_match();
+  }
+  rw.replace(product.output(), rw.copy(product, {}, {{"keepdims", std::int64_t{0}}}));
+  return fixed("the product of all elements kept its dimensions");
+}
+
+Outcome repair(Node last, Rewriter& rw) {
+  const torch::CallHead head = torch::call_head(last);
+  if (head.target == "aten.prod.default") return drop_dimensions(last, rw);
+  const auto dim = dim_position(head);
+  const auto site = dim ? torch::CallSite::ending_at(last) : std::nullopt;
+  if (!dim || !site || site->call().arg(*dim, "dim") ||
+      site->call().arg(*dim + 1, "keepdim").boolean() != true) {
+    return no_match();
+  }
+  const Value result = last.output();
+  const auto rank = input_rank(*site);
+  if (!rank) return needs_types("keepdim=True was ignored, and the input's rank is not known");
+  if (result.rank() == rank) return no_match();
+
+  rw.replace(result, rw.op("Reshape", {result, rw.ints(Ints(static_cast<std::size_t>(*rank), 1))}));
+  return fixed("keepdim=True was ignored: the result should have rank {}", *rank);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "reduce-keepdim-ignored",
+          .summary = "A reduction over all dimensions whose result has the wrong rank",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"ReduceL1", "ReduceL2", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceProd",
+                  "Pow", "ArgMax", "ArgMin"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::reduce_keepdim_ignored
