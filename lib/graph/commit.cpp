@@ -84,6 +84,10 @@ void reconcile_annotation(ValueData& value, Values& retyped_outputs) {
   const Value handle(&value);
   const auto declared = handle.declared_type();
   if (!declared || !contradicts(*declared, handle.type())) return;
+  // An element type that was at odds before may be the evidence for a repair still to come.
+  const bool was_at_odds = before != nullptr && declared->dtype != DType::unknown &&
+                           declared->dtype != before->type.dtype;
+  if (was_at_odds && declared->dtype != handle.dtype()) return;
   if (!handle.is_graph_output() && !value.is_input) {
     edit::drop_annotation(handle);
     return;

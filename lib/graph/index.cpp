@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "lib/graph/generated_name.h"
 #include "lib/graph/internal.h"
 
 namespace onnx_fix {
 namespace {
-
-// New names end in this and a number above any in the file, so they need no lookup.
-constexpr std::string_view name_marker = "_fix_";
 
 void reserve_name(ModelData& model, std::string_view name) {
   const auto marker = name.rfind(name_marker);

@@ -224,7 +224,11 @@ Inferred infer_through_schema(NodeData& data, NodeContext& context) {
   if (!result.fault && node.is("If")) return infer_if(data);
   if (!result.fault && node.is("Loop")) return infer_loop(data);
 
-  bool shapes_hold = !result.fault && has_all_it_needs(data);
+  // A reduction that the opset lacks has no bearing on shapes, which the rules before its repair
+  // need.
+  const bool is_readable =
+      !result.fault || result.fault->message.starts_with("Unrecognized attribute: reduction");
+  bool shapes_hold = is_readable && has_all_it_needs(data);
   if (!result.fault) result.fault = input_type_fault(node);
   if (shapes_hold) {
     auto fault = run_inference(*data.definition.onnx_schema, context);
