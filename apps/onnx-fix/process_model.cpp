@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <new>
+#include <set>
 #include <utility>
 
 #include "apps/onnx-fix/console.h"
@@ -48,13 +49,24 @@ RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& time
   return result;
 }
 
-void require_passed(const report::Verification& verification) {
+/// What was left unrepaired is the likeliest cause of a failure, so the message names it.
+void require_passed(const report::Verification& verification,
+                    const std::vector<Finding>& findings) {
   using Status = report::Verification::Status;
   if (verification.status == Status::passed) return;
-  throw Error(
+  std::string message =
       fmt::format("verification {} in {}, so nothing was written: {}.",
                   verification.status == Status::failed ? "failed" : "could not be carried out",
-                  verification.runtime, fmt::join(verification.details, "; ")));
+                  verification.runtime, fmt::join(verification.details, "; "));
+  std::set<std::string_view> rules;
+  for (const Finding& finding : findings) {
+    if (!finding.fixed && finding.severity != Severity::note) rules.insert(finding.rule);
+  }
+  if (!rules.empty()) {
+    message += fmt::format(" Left unrepaired: {}. `onnx-fix check` says what to do about that.",
+                           fmt::join(rules, ", "));
+  }
+  throw Error(message);
 }
 
 void fill_report(const Job& job, const Options& options, report::FileReport& report) {
@@ -78,8 +90,8 @@ void fill_report(const Job& job, const Options& options, report::FileReport& rep
                                 .repaired_path = staged ? staged->path() : job.input,
                                 .changed = result.changed,
                                 .corrected_outputs = std::move(result.corrected_outputs)};
-    require_passed(report.verification.emplace(
-        verify::verify_repair(file.proto(), repair, options.verification)));
+    report.verification = verify::verify_repair(file.proto(), repair, options.verification);
+    require_passed(*report.verification, report.findings);
     timer.finished("verify");
   }
   if (!staged) return;

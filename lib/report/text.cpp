@@ -29,7 +29,9 @@ class TextWriter {
       headline("note", Ink::cyan, notice);
     }
     if (file_.verification) {
-      headline("verified", Ink::green, "in " + file_.verification->runtime);
+      out_ += fmt::format("{}: {} in {}\n", paint(file_.path, Ink::bold, style_),
+                          paint("verified", Ink::green, style_),
+                          printable(file_.verification->runtime));
       for (const std::string& detail : file_.verification->details) {
         out_ += "  " + printable(detail) + "\n";
       }

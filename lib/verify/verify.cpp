@@ -98,13 +98,9 @@ class Verifier {
     const std::string failure = failure_text(trial.repaired, trial);
     if (trial.original_ran()) {
       failures_.push_back("the original runs, and the repaired model " + failure);
-      return;
+    } else {
+      failures_.push_back((repair_.changed ? "the repaired model " : "the model ") + failure);
     }
-    const std::string_view advice = trial.repaired.end == End::not_loaded
-                                        ? ". --target onnxruntime repairs what that runtime lacks"
-                                        : "";
-    failures_.push_back(
-        fmt::format("the {}model {}{}", repair_.changed ? "repaired " : "", failure, advice));
   }
 
   void judge_outputs(const Trial& trial) {
