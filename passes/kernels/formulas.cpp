@@ -96,6 +96,14 @@ Value mean(const Context& c) {
 
 Value non_zero(const Context& c) { return c.call("NonZero", c.b.cast(c.x, DType::boolean)); }
 
+/// The runtime has kernels for a few combinations of the three types, and all-int64 is one.
+Value one_hot(const Context& c) {
+  auto& b = c.b;
+  const Value indices = b.cast(c.x, DType::int64);
+  const Value depth = b.cast(c.node.input(1), DType::int64);
+  return b.op("Gather", {c.node.input(2), b.copy(c.node, {indices, depth, b.ints({0, 1})})});
+}
+
 /// The axes after batch and channel. Empty if there are none, or the rank is not known.
 Ints spatial_axes(Value x) {
   Ints axes(static_cast<std::size_t>(std::max<std::int64_t>(x.rank().value_or(0) - 2, 0)));
@@ -185,6 +193,7 @@ constexpr auto table = std::to_array<Formula>({
     {"Mean", mean},
     {"Mish", mish},
     {"NonZero", non_zero},
+    {"OneHot", one_hot},
     {"PRelu", prelu},
     {"Relu", relu},
     {"Selu", selu},

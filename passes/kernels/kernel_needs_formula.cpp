@@ -8,13 +8,14 @@ namespace {
 Outcome repair(Node node, Rewriter& rw) {
   if (!node.domain().empty() || node.fault() != nullptr) return no_match();
   const auto found = find_substitution(node, onnxruntime_kernels(rw.settings()));
-  // A wider type keeps the operator, which is faster than its formula.
-  if (!found || (found->possible() && found->exact)) return no_match();
+  // A wider type keeps the operator, which is faster than its formula. But OneHot's three types
+  // cannot be widened one by one.
+  if (!found || (found->possible() && found->exact && !node.is("OneHot"))) return no_match();
   const Value result = build_formula(node, rw);
   if (!result) return no_match();
 
   rw.replace(node.output(), result);
-  return fixed("ONNX Runtime has no CPU kernel for {}, but has those of an equivalent formula",
+  return fixed("ONNX Runtime has no CPU kernel for {}; other operators give the same result",
                found->refused);
 }
 

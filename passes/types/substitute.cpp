@@ -25,8 +25,7 @@ std::vector<StandIn> integer_stand_ins(Node node, const Binding& binding) {
   if (kind == Arithmetic::width_bound) return {};
   if (node.is("IsNaN") || node.is("IsInf")) return {{DType::float32, true}};
   // Fractions must not be cast back to integers, unless the specification itself truncates them.
-  if (kind == Arithmetic::real && !binding.formal->allows(from) &&
-      output_is_bound(node, 0, binding.parameter())) {
+  if (kind == Arithmetic::real && !binding.formal->allows(from) && node.output().dtype() == from) {
     return {};
   }
   if (from == DType::boolean && !is_exact(kind)) {
