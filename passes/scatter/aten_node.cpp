@@ -10,6 +10,13 @@ std::string aten_operator(Node node) {
   return node.op() == "ATen" ? node.string_attr("operator").value_or("") : std::string(node.op());
 }
 
+std::string word_in(Value value) {
+  const auto words = value.constant().value_or(Tensor{}).strings;
+  if (words.size() == 1) return words.front();
+  // The exporter puts a bare string where Constant wants a tensor.
+  return value.producer().is("Constant") ? value.producer().string_attr("value").value_or("") : "";
+}
+
 // index_reduce moves whole slices, by an index of one dimension.
 Value index_for_every_element(Rewriter& rw, const Scatter& slices) {
   const Scatter shaped{.index = slices.src, .axis = slices.axis};
@@ -22,9 +29,9 @@ Outcome repair(Node node, Rewriter& rw) {
   if (name != "scatter_reduce" && name != "index_reduce") return no_match();
 
   const auto dim = node.input(1).ints().value_or(Ints{});
-  const auto words = node.input(4).constant().value_or(Tensor{}).strings;
+
   const auto include_self = node.input(5) ? node.input(5).ints().value_or(Ints{}) : Ints{1};
-  const auto reduction = words.size() == 1 ? parse_reduction(words.front()) : std::nullopt;
+  const auto reduction = parse_reduction(word_in(node.input(4)));
   Scatter scatter{node.input(0), node.input(2), node.input(3)};
   if (dim.size() != 1 || include_self.size() != 1 || !reduction || !scatter.self ||
       !scatter.index || !scatter.src || !node.output()) {
