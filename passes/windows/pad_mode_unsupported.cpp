@@ -54,10 +54,9 @@ std::vector<Padding> paddings_of(Node pad) {
 }
 
 bool reaches_too_far(const Padding& p, std::string_view mode) {
+  if (p.kept() <= 0) return true;
   const std::int64_t added = std::max(p.before, p.after);
-  if (added <= 0) return false;
-  if (mode == "edge") return p.kept() <= 0;
-  return added > (mode == "reflect" ? p.kept() - 1 : p.kept());
+  return mode != "edge" && added > (mode == "reflect" ? p.kept() - 1 : p.kept());
 }
 
 /// As in PyTorch, `wrap` repeats what cropping keeps, and the others extend the whole axis.
@@ -80,7 +79,7 @@ Outcome repair(Node pad, Rewriter& rw) {
 
   bool reads_cropped = false;
   for (const Padding& p : paddings) {
-    if (mode == "wrap" && p.kept() <= 0) {
+    if (mode == "wrap" && p.kept() <= 0 && p.size + p.before + p.after > 0) {
       return cannot_fix("crops all of axis {}, which leaves nothing to wrap around", p.axis)
           .only_for(Target::onnxruntime);
     }
