@@ -119,11 +119,12 @@ std::size_t place_of_field(std::string_view message, std::uint32_t number) {
 }
 
 void restore_inline(onnx::TensorProto& tensor, const Payload& payload, Range at, Splices& edits) {
+  // Before the placeholder's fields go, since they keep the search short of any unknown ones.
+  const std::size_t place = place_of_field(tensor.SerializeAsString(), payload.field);
   tensor.mutable_external_data()->RemoveLast();
   tensor.clear_data_location();
   if (payload.states_location) tensor.set_data_location(onnx::TensorProto::DEFAULT);
   const std::string rest = tensor.SerializeAsString();
-  const std::size_t place = place_of_field(rest, payload.field);
   const Range end{at.end, at.end};
   edits.push_back({.removed = at, .text = rest.substr(0, place)});
   for (const Range range : payload.ranges) edits.push_back({.removed = end, .copied = range});

@@ -209,4 +209,9 @@ std::string scrambled(const std::string& model, std::mt19937& random) {
   return bytes;
 }
 
+std::string as_protobuf_writes_it(const std::string& model) {
+  onnx::ModelProto parsed;
+  return parsed.ParseFromString(model) ? parsed.SerializeAsString() : std::string();
+}
+
 }  // namespace onnx_fix::testing

@@ -19,4 +19,6 @@ RandomModel random_model(std::mt19937& random);
 /// unpacked and padded, with unknown ones between them. Protobuf still parses it.
 std::string scrambled(const std::string& model, std::mt19937& random);
 
+std::string as_protobuf_writes_it(const std::string& model);
+
 }  // namespace onnx_fix::testing

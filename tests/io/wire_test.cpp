@@ -27,6 +27,7 @@ TEST_CASE("the walk agrees with protobuf on fields in any order, repeated or unk
     REQUIRE(agreement.parsed);
     REQUIRE(agreement.difference.empty());
     placeholders += agreement.placeholders;
+    REQUIRE(compare_with_protobuf(as_protobuf_writes_it(bytes), 1).difference.empty());
   }
   CHECK(placeholders > 1500);
 }
