@@ -1,6 +1,7 @@
 #include <limits>
 #include <unordered_set>
 
+#include "lib/graph/edit.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/retype.h"
 #include "lib/rewrite/rule.h"
@@ -62,7 +63,7 @@ Outcome repair(Node product, Rewriter& rw) {
   const Value wide = rw.copy(product, {product.input(0), rw.cast(values, DType::float32)});
   if (const Node user = retype(rw, product.output(), rw.cast(wide, half))) {
     return cannot_fix("a float32 mask widens this {} attention, and {} \"{}\" cannot be narrowed",
-                      half, user.op(), user.name());
+                      half, user.op(), display_name(user));
   }
   return fixed("a float32 mask widens this {} attention, and all that follows it", half).unsafe();
 }

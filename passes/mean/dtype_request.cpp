@@ -14,7 +14,9 @@ struct Function {
   std::string_view name;
 };
 
-constexpr std::array<Function, 6> functions_with_dtype{{{"ReduceMean", "mean"},
+// `aten_mean` is the exporter's own function, in a file where it was not inlined.
+constexpr std::array<Function, 7> functions_with_dtype{{{"ReduceMean", "mean"},
+                                                        {"aten_mean", "mean"},
                                                         {"ReduceSum", "sum"},
                                                         {"ReduceProd", "prod"},
                                                         {"CumSum", "cumsum"},
@@ -80,7 +82,7 @@ std::vector<std::string_view> ops_with_dtype() {
 
 std::string_view function_name(Node node) {
   for (const Function& function : functions_with_dtype) {
-    if (node.is(function.op)) return function.name;
+    if (node.op() == function.op && (node.domain().empty() || node.callee())) return function.name;
   }
   return {};
 }

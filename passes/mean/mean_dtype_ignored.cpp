@@ -1,5 +1,6 @@
 #include <string>
 
+#include "lib/graph/edit.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/retype.h"
 #include "passes/mean/dtype_request.h"
@@ -11,6 +12,7 @@ namespace {
 
 /// Whether the input holds only values of the wanted type, and is merely reduced in a wider one.
 bool is_met(Value input, const mean::DTypeRequest& request) {
+  if (is_complex(request.dtype)) return false;
   if (input.dtype() == request.dtype) return true;
   const Node cast = input.producer();
   if (!cast.is("Cast")) return false;
@@ -23,7 +25,8 @@ bool is_met(Value input, const mean::DTypeRequest& request) {
 /// PyTorch rounds to a half type and then accumulates in float32; integers it wraps.
 DType accumulator(Node node, DType wanted) {
   if (is_float(wanted)) return wanted == DType::float64 ? wanted : DType::float32;
-  return node.schema()->input(0)->allows(wanted) ? wanted : DType::int64;
+  const Schema* schema = node.schema();
+  return schema == nullptr || schema->input(0)->allows(wanted) ? wanted : DType::int64;
 }
 
 Value convert_first(Node node, DType wanted, Rewriter& rw) {
@@ -32,8 +35,7 @@ Value convert_first(Node node, DType wanted, Rewriter& rw) {
 }
 
 std::string assume_flag(Node node, std::string_view dtype) {
-  return fmt::format("--assume '{}:dtype={}'",
-                     node.name().empty() ? node.output().name() : node.name(), dtype);
+  return fmt::format("--assume '{}:dtype={}'", display_name(node), dtype);
 }
 
 bool is_from_pytorch(Node node) { return node.graph().model().producer_name() == "pytorch"; }
@@ -42,7 +44,8 @@ bool is_from_pytorch(Node node) { return node.graph().model().producer_name() ==
 bool lost_its_dtype(Node node) {
   const DType dtype = node.input(0).dtype();
   return node.is("ReduceMean") && (is_integer(dtype) || dtype == DType::boolean) &&
-         is_from_pytorch(node) && !torch::call_head(node) && !node.made_by();
+         is_from_pytorch(node) && !torch::call_head(node) && !node.made_by() &&
+         node.graph().root().is_main();
 }
 
 Outcome describe(Node node, const mean::DTypeRequest& request, const Rewriter& rw) {
@@ -63,7 +66,7 @@ Outcome describe(Node node, const mean::DTypeRequest& request, const Rewriter& r
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  if (!node.domain().empty() || node.schema() == nullptr) return no_match();
+  if (mean::function_name(node).empty() || !node.input(0) || !node.output()) return no_match();
   const Value input = node.input(0);
   auto requests = mean::dtype_requests(node, rw);
   if (requests.empty() && lost_its_dtype(node)) {
@@ -95,7 +98,8 @@ Outcome repair(Node node, Rewriter& rw) {
       return cannot_fix(
                  "the {} is computed in {} where {} was asked for, and that type cannot be "
                  "carried through {} \"{}\"",
-                 mean::function_name(node), input.dtype(), request.dtype, user.op(), user.name())
+                 mean::function_name(node), input.dtype(), request.dtype, user.op(),
+                 display_name(user))
           .by(request.evidence)
           .hint("convert the input in the model, as in x.to(dtype).mean(), and export again");
     }

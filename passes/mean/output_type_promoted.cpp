@@ -4,6 +4,7 @@
 #include "lib/provenance/fx_name.h"
 #include "lib/provenance/output_call.h"
 #include "lib/provenance/recorded_call.h"
+#include "lib/provenance/signature.h"
 #include "lib/provenance/source_line.h"
 #include "lib/rewrite/retype.h"
 #include "lib/rewrite/rule.h"
@@ -57,7 +58,7 @@ DType type_before_promotion(Node last) {
 
 /// A reduction of a scalar does nothing, so only the conversion before it is left.
 DType type_before_vanished_call(Node cast) {
-  if (!cast.is("Cast") || cast.input(0).rank() != 0) return DType::unknown;
+  if (!cast.is("Cast") || cast.input(0).rank().value_or(0) != 0) return DType::unknown;
   // The call is gone, and its source line alone can show that the wider type was asked for.
   const auto line = source_line(cast);
   const bool asked = line && line->code.find("dtype") != std::string::npos;
@@ -78,16 +79,23 @@ DType intended_type(Value output, std::string_view fx_name) {
   return promoted ? source : DType::unknown;
 }
 
-Outcome repair(Node node, Rewriter& rw) {
-  const Value output = node.output();
-  const std::string_view fx_name = torch::fx_output_name(output);
-  if (fx_name.empty()) return no_match();
-  const DType wanted = intended_type(output, fx_name);
-  if (wanted == DType::unknown) return no_match();
-
-  replace_output(rw, output, rw.cast(output, wanted));
-  return fixed("the result stays {} where PyTorch's {} returns {}", output.dtype(),
-               torch::name_stem(fx_name), wanted);
+Outcome repair(Graph graph, Rewriter& rw) {
+  const Values outputs = graph.outputs();
+  const auto names = torch::output_names(graph);
+  Outcome outcome = no_match();
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const Value output = outputs[i];
+    const DType wanted = intended_type(output, names[i]);
+    if (wanted == DType::unknown) continue;
+    rw.move_to(output.producer());
+    replace_output(rw, output, rw.cast(output, wanted));
+    // The first speaks for all, and the commit adds the name of each output that changes.
+    if (outcome.kind != Outcome::Kind::no_match) continue;
+    outcome = fixed("the result stays {} where PyTorch's {} returns {}", output.dtype(),
+                    torch::name_stem(names[i]), wanted)
+                  .at(output.producer());
+  }
+  return outcome;
 }
 
 }  // namespace
@@ -97,7 +105,7 @@ Rule rule() {
           .summary = "An output keeps the type that a call computed in, not the one it returns",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
-          .on_node = repair};
+          .on_graph = repair};
 }
 
 }  // namespace onnx_fix::passes::output_type_promoted

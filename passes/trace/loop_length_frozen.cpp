@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lib/graph/edit.h"
 #include "lib/rewrite/rule.h"
 
 // Tracing unrolls `for row in rows` into a Split with one output for each row of the example.
@@ -76,7 +77,7 @@ Outcome report(Node split, Rewriter& /*rw*/) {
   return cannot_fix(
              "splits a list of exactly {} entries, but {} \"{}\" gives as many as the data "
              "has; any other number fails at run time",
-             length, source.op(), source.name())
+             length, source.op(), display_name(source))
       .hint("loop over a fixed range in the model, such as all the experts, and export again");
 }
 
