@@ -60,7 +60,8 @@ void drop_additions(Draft& draft, const Schema& newer, const Schema& older) {
 void lower_draft(Draft& draft, int source, int target) {
   const auto op = draft.node().op();
   const Schema* schema = find_schema(op, source);
-  if (schema && !find_schema(op, target)) {
+  const Schema* wanted = find_schema(op, target);
+  if (schema && (!wanted || wanted->deprecated)) {
     const auto expand = find_expansion(op);
     require(expand != nullptr, "that opset does not have the operator");
     expand(draft);
@@ -70,7 +71,6 @@ void lower_draft(Draft& draft, int source, int target) {
     if (const auto down = classified_step(op, schema->since_version).down) down(draft);
     if (!draft.results().empty()) return;
     const Schema* older = find_schema(op, schema->since_version - 1);
-    require(!older->deprecated, "its definition there is withdrawn");
     drop_additions(draft, *schema, *older);
     schema = older;
   }
@@ -125,6 +125,7 @@ class Conversion {
           .at(doubted_)
           .unsafe();
     }
+    if (rewritten_ == 0) return fixed("{}", reason);
     return fixed("{}; {} {} another form there", reason, rewritten_,
                  rewritten_ == 1 ? "node has" : "nodes have");
   }

@@ -25,7 +25,6 @@ Outcome repair(Graph graph, Rewriter& rw) {
 Rule rule() {
   return {.name = "opset-mismatch",
           .summary = "The model's opset is not the one that --opset asks for",
-          .evidence = Evidence::assumption,
           .is_demanded = [](const Settings& settings) { return settings.opset.has_value(); },
           .on_graph = repair};
 }

@@ -71,10 +71,11 @@ constexpr auto step_table = std::to_array<Step>({
     {18, "Pad", nullptr, pad_without_axes},
     {18, "Split", split_state_count, split_without_count},
     {18, "LpPool Resize ScatterElements ScatterND"},
+    {19, "AveragePool", average_pool_with_whole_windows, average_pool_with_whole_windows},
     {19, "Pad", nullptr, pad_without_wrap},
     {19, "Resize", nullptr, resize_without_symmetric},
     {19,
-     "AveragePool Cast CastLike Constant DequantizeLinear Equal Identity If Loop QuantizeLinear "
+     "Cast CastLike Constant DequantizeLinear Equal Identity If Loop QuantizeLinear "
      "Reshape Scan Shape Size"},
     {20, "DFT", dft_axis_to_input, dft_axis_to_attribute},
     {20, "GridSample", grid_sample_new_names, grid_sample_old_names},

@@ -62,6 +62,7 @@ void roi_align_state_coordinates(Draft& draft);
 void roi_align_without_coordinates(Draft& draft);
 void grid_sample_new_names(Draft& draft);
 void grid_sample_old_names(Draft& draft);
+void average_pool_with_whole_windows(Draft& draft);
 void pool_without_skipped_window(Draft& draft);
 void conv_transpose_with_explicit_pads(Draft& draft);
 void group_norm_per_channel(Draft& draft);

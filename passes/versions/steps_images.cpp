@@ -16,6 +16,41 @@ void rename_mode(Draft& draft, const std::string& from, const std::string& to) {
   if (draft.get_string("mode", "") == from) draft.set_attr("mode", to);
 }
 
+/// The worst that ceil_mode can do to the last window along one axis.
+struct LastWindow {
+  std::int64_t past_padding = 0;
+  bool starts_in_padding = false;
+};
+
+std::vector<LastWindow> last_windows(const Draft& draft) {
+  if (draft.get_int("ceil_mode", 0) == 0) return {};
+  const Ints kernel = draft.get("kernel_shape", Ints{});
+  const auto axes = kernel.size();
+  const Ints strides = draft.get("strides", Ints(axes, 1));
+  const Ints dilations = draft.get("dilations", Ints(axes, 1));
+  const Ints pads = draft.get("pads", Ints(2 * axes, 0));
+  const auto fits = [](const Ints& numbers, std::size_t count, std::int64_t least) {
+    constexpr std::int64_t most = 1 << 30;  // so that nothing below overflows
+    return numbers.size() == count &&
+           std::ranges::all_of(numbers, [&](std::int64_t n) { return n >= least && n <= most; });
+  };
+  require(fits(kernel, axes, 1) && fits(strides, axes, 1) && fits(dilations, axes, 1) &&
+              fits(pads, 2 * axes, 0),
+          "its window is malformed");
+
+  std::vector<LastWindow> windows;
+  for (std::size_t i = 0; i < axes; ++i) {
+    const auto width = ((kernel[i] - 1) * dilations[i]) + 1;
+    auto past = strides[i] - 1;
+    if (const auto size = draft.node().input(0).dim(static_cast<std::int64_t>(i) + 2)) {
+      const auto rest = ((*size % strides[i]) + pads[i] + pads[i + axes] - width) % strides[i];
+      past = (strides[i] - rest) % strides[i];
+    }
+    windows.push_back({past, past + pads[i + axes] >= width});
+  }
+  return windows;
+}
+
 }  // namespace
 
 void upsample_to_resize(Draft& draft) {
@@ -91,33 +126,19 @@ void grid_sample_old_names(Draft& draft) {
   rename_mode(draft, "cubic", "bicubic");
 }
 
-// With ceil_mode, opset 22 skips a window that starts in the padding, and older ones count it.
-void pool_without_skipped_window(Draft& draft) {
-  if (draft.get_int("ceil_mode", 0) == 0) return;
-  const Ints kernel = draft.get("kernel_shape", Ints{});
-  const Ints strides = draft.get("strides", Ints(kernel.size(), 1));
-  const Ints dilations = draft.get("dilations", Ints(kernel.size(), 1));
-  const Ints pads = draft.get("pads", Ints(2 * kernel.size(), 0));
-  const auto fits = [](const Ints& numbers, std::size_t count, std::int64_t least) {
-    constexpr std::int64_t most = 1 << 30;  // so that nothing below overflows
-    return numbers.size() == count &&
-           std::ranges::all_of(numbers, [&](std::int64_t n) { return n >= least && n <= most; });
-  };
-  const auto axes = kernel.size();
-  require(fits(kernel, axes, 1) && fits(strides, axes, 1) && fits(dilations, axes, 1) &&
-              fits(pads, 2 * axes, 0),
-          "its window is malformed");
-  for (std::size_t i = 0; i < axes; ++i) {
-    // How far past the input's end the last window starts, before and after rounding up.
-    const auto overhang = pads[i + axes] - ((kernel[i] - 1) * dilations[i]) - 1;
-    auto rounding = strides[i] - 1;
-    if (const auto size = draft.node().input(0).dim(static_cast<std::int64_t>(i) + 2)) {
-      const auto rest = ((*size % strides[i]) + pads[i] + overhang) % strides[i];
-      rounding = (strides[i] - rest) % strides[i];
-    }
-    require(overhang + rounding < 0,
-            "its last window may start in the padding, which only opset 22 skips");
+// ONNX Runtime counts the part past the padding in the divisor before opset 19, and not from then
+// on.
+void average_pool_with_whole_windows(Draft& draft) {
+  if (draft.get_int("count_include_pad", 0) == 0) return;
+  if (std::ranges::any_of(last_windows(draft), [](LastWindow w) { return w.past_padding > 0; })) {
+    draft.assume("no window reaches past the padding");
   }
+}
+
+// Opset 22 skips a window that starts in the padding, and older ones count it.
+void pool_without_skipped_window(Draft& draft) {
+  require(std::ranges::none_of(last_windows(draft), &LastWindow::starts_in_padding),
+          "its last window may start in the padding, which only opset 22 skips");
 }
 
 void conv_transpose_with_explicit_pads(Draft& draft) {

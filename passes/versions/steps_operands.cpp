@@ -82,6 +82,7 @@ void dropout_to_input(Draft& draft) { move_float_to_input(draft, "ratio", 1, DTy
 
 void dropout_to_attribute(Draft& draft) {
   require(!draft.input(2) || draft.input(2).uniform() == 0.0, "it may run in training mode");
+  require(!is_used(draft.node().output(1)), "runtimes fill its mask otherwise before opset 12");
   // Outside training the ratio has no effect, so one that is fed at run time can go.
   if (const auto ratio = draft.input(1).uniform())
     draft.set_attr("ratio", static_cast<float>(*ratio));

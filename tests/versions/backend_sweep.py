@@ -117,7 +117,9 @@ def main():
             for route, verdict, reason in sweep(binary, path.parent, Path(scratch)):
                 counts[verdict] += 1
                 if verdict != "same":
-                    print(f"{verdict}: {name} {route}: {' '.join(reason.split())[:300]}", flush=True)
+                    print(
+                        f"{verdict}: {name} {route}: {' '.join(reason.split())[:300]}", flush=True
+                    )
     print(dict(counts))
     return bool(counts["differs"] or counts["invalid"] or counts["fails"] or not counts["same"])
 
