@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "passes/scatter/support/lowering.h"
 
 namespace onnx_fix::passes::scatter_half_precision {
@@ -5,11 +7,20 @@ namespace {
 
 using namespace scatter;
 
+bool passes_half_to_a_function(const Model& model) {
+  for (const Graph graph : model.graphs()) {
+    for (const Node call : graph.nodes()) {
+      if (call.callee() && std::ranges::any_of(call.inputs(), is_half, &Value::dtype)) return true;
+    }
+  }
+  return false;
+}
+
 Outcome repair(Node node, Rewriter& rw) {
   const auto reduction = reduction_of(node).value_or(Reduction::none);
   const DType dtype = node.input(0).dtype();
   if (!is_scatter(node) || reduction == Reduction::none) return no_match();
-  if (dtype == DType::unknown && node.graph().root().is_function()) {
+  if (dtype == DType::unknown && node.graph().root().is_function() && passes_half_to_a_function(node.graph().model())) {
     return needs_types(
                "a scatter reduction throws in ONNX Runtime if it is in half precision, and its "
                "type is not known")

@@ -6,6 +6,16 @@ namespace {
 
 using namespace scatter;
 
+bool has_fill(Node node, Reduction reduction) {
+  const Node fill = fill_before(node);
+  if (!fill) return false;
+  // The exporter fills a max with a min. What it fills with is for scatter-fill-finite to judge.
+  if (reduction == Reduction::max && reduction_of(fill) == Reduction::min) return true;
+  if (reduction == Reduction::min && reduction_of(fill) == Reduction::max) return true;
+  const double neutral = neutral_element(reduction, node.input(0).dtype()).real(0);
+  return reduction_of(fill) == Reduction::none && fill.input(2).uniform().value_or(neutral) == neutral;
+}
+
 // Whether `self` is a constant that holds the neutral element wherever the index points, as it does
 // once an optimizer has folded the fill into it.
 bool is_already_cleared(Node node, Reduction reduction) {
@@ -40,10 +50,11 @@ Outcome repair(Node node, Rewriter& rw) {
   const Intent intent = intent_of(node, rw);
   if (intent.include_self != false || intent.reduction.value_or(reduction) != reduction)
     return no_match();
-  if (fill_before(node) || is_fill(node)) return no_match();
+  // A glob in --assume may match the fill too.
+  if (intent.evidence == Evidence::assumption && is_fill(node)) return no_match();
   if (auto refused = refusal(node.input(0), reduction))
     return std::move(*refused).by(intent.evidence);
-  if (is_already_cleared(node, reduction)) return no_match();
+  if (has_fill(node, reduction) || is_already_cleared(node, reduction)) return no_match();
 
   rw.replace(node.output(), reduce(rw, operands(node), reduction, /*include_self=*/false));
   return fixed("include_self=False was ignored, so the old values take part").by(intent.evidence);
