@@ -1,0 +1,200 @@
+#include <fcntl.h>
+#include <onnx/onnx_pb.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <catch2/generators/catch_generators.hpp>
+
+#include "tests/cli/workspace.h"
+#include "tests/support/model_text.h"
+
+// tests/python/test_report_schema.py reads the JSON and SARIF reports.
+
+namespace onnx_fix::testing {
+namespace {
+
+/// A scatter mean whose node, input and source line have the given name.
+std::string model_named(const std::string& name, const std::string& source_file = "net.py") {
+  onnx::ModelProto model = parse_model(R"(<ir_version: 10, opset_import: ["" : 18]>
+    g (float[2] x, int64[N] index, float[N] src) => (float[2] y) {
+      y = ScatterElements <reduction = "mean"> (x, index, src)
+    })");
+  onnx::NodeProto& node = *model.mutable_graph()->mutable_node(0);
+  node.set_name(name);
+  node.set_input(0, name);
+  model.mutable_graph()->mutable_input(0)->set_name(name);
+  auto& trace = *node.add_metadata_props();
+  trace.set_key("pkg.torch.onnx.stack_trace");
+  trace.set_value("File \"" + source_file + "\", line 7, in forward\n    return " + name);
+  return model.SerializeAsString();
+}
+
+std::string report_on(const std::string& model, const std::string& format) {
+  const Workspace here;
+  here.write("m.onnx", model);
+  return here.run({"m.onnx", "--diff", "--output-format", format}).out;
+}
+
+}  // namespace
+
+TEST_CASE("a finding names its node, rule, source line and evidence") {
+  const Workspace here;
+  here.write("m.onnx", repairable_model());
+
+  const auto repair = here.run({"m.onnx", "-o", "fixed.onnx"});
+  const auto check = here.run({"check", "m.onnx"});
+
+  CHECK(repair.out.starts_with("m.onnx: fixed: ScatterElements \"node_scatter_reduce\": "));
+  CHECK_THAT(repair.out, has(" [scatter-mean-dropped]\n  mean_pooling.py:10  return pooled.") &&
+                             has("\n  evidence: the recorded call\n"));
+  CHECK(repair.out.ends_with(" fixed, 0 remaining. Wrote fixed.onnx.\n"));
+  CHECK(repair.err.empty());
+  CHECK(check.out.starts_with("m.onnx: error (fixable): ScatterElements"));
+  CHECK_THAT(check.out, has("Found 1 error") && !has("fixed"));
+}
+
+TEST_CASE("many findings of a rule fold into a count, unless -v") {
+  const std::string format = GENERATE("text", "github", "markdown");
+  const Workspace here;
+  here.write("axes.onnx", negative_axes_model(5));
+  here.write("means.onnx", scatter_means_model(9));
+
+  const std::string folded = here.run({"check", ".", "--output-format", format}).out;
+  const auto full = here.run({"check", ".", "--output-format", format, "-v"});
+
+  CHECK(occurrences(folded, "Softmax \"") == 0);
+  CHECK(occurrences(folded, "ScatterElements \"") == 3);
+  CHECK_THAT(folded, has("5 times") && has("6 more of this kind"));
+  CHECK(occurrences(full.out, "Softmax \"") == 5);
+  CHECK(occurrences(full.out, "ScatterElements \"") == 9);
+  CHECK_THAT(full.err, has(" ms  load"));
+}
+
+TEST_CASE("-q prints the errors that are left, and nothing else") {
+  const Workspace here;
+  here.write("mean.onnx", repairable_model());
+  here.write("invalid.onnx", invalid_model());
+
+  CHECK_THAT(here.run({"check", "mean.onnx", "-q"}).out,
+             has("[scatter-mean-dropped]") && !has("Found"));
+  CHECK_THAT(here.run({".", "--in-place", "-q"}).out,
+             has("ghost") && !has("mean.onnx") && !has("models"));
+}
+
+TEST_CASE("lost metadata is mentioned once") {
+  const Workspace here;
+  const std::string bare =
+      model_bytes(R"(<ir_version: 10, opset_import: ["" : 18], producer_name: "pytorch">
+    g (float[2] x, int64[N] index, float[N] src) => (float[2] y) { y = ScatterElements(x, index, src) })");
+  for (const char* name : {"a.onnx", "b.onnx", "c.onnx"}) here.write(name, bare);
+
+  const std::string out = here.run({"check", "."}).out;
+
+  CHECK(out.starts_with("a.onnx and 2 other models: "));
+  CHECK(occurrences(out, ".onnx") == 1);
+}
+
+TEST_CASE("--diff shows the nodes removed and added") {
+  CHECK_THAT(report_on(negative_axes_model(2), "text"),
+             has("\n- v1 = Softmax<axis=-1>(v0)\n+ v1 = Softmax<axis=1>(v0)\n") &&
+                 has("\n- v2 = Softmax<axis=-1>(v1)\n"));
+}
+
+TEST_CASE("colour follows the terminal, NO_COLOR and --color") {
+  const Workspace here;
+  here.write("m.onnx", repairable_model());
+  const ProcessOptions no_color{.environment = {{"NO_COLOR", "1"}}};
+
+  CHECK_THAT(here.run({"check", "m.onnx"}).out, !has("\x1b"));
+  CHECK_THAT(here.run_on_terminal({"check", "m.onnx"}), has("\x1b[31merror"));
+  CHECK_THAT(here.run_on_terminal({"check", "m.onnx"}, no_color), !has("\x1b"));
+  CHECK_THAT(here.run_on_terminal({"check", "absent.onnx"}, no_color), !has("\x1b"));
+  CHECK_THAT(here.run_on_terminal({"check", "m.onnx", "--color", "never"}), !has("\x1b"));
+  CHECK_THAT(here.run({"check", "m.onnx", "--color", "always"}, no_color).out, has("\x1b[31m"));
+}
+
+TEST_CASE("a report that cannot be written is a failure") {
+  const Workspace here;
+  here.write("m.onnx", clean_model());
+
+  const auto result =
+      here.run({"check", "m.onnx"},
+               {.before_start = [] { dup2(open("/dev/full", O_WRONLY), STDOUT_FILENO); }});
+
+  CHECK(result.exit == 2);
+  CHECK_THAT(result.err, has("could not be written"));
+}
+
+TEST_CASE("an annotation is on the Python line if the checkout has it, else on the model") {
+  const auto [recorded, place] = GENERATE(table<std::string, std::string>({
+      {"/home/ann/project/src/net.py", "file=src/net.py,line=7,"},
+      {"C:\\project\\src\\net.py", "file=src/net.py,line=7,"},
+      {"/home/ann/project/src/gone.py", "file=models/m.onnx,"},
+      {"/venv/site-packages/pkg/src/net.py", "file=models/m.onnx,"},
+      {"../outside.py", "file=models/m.onnx,"},
+  }));
+  const Workspace here;
+  here.write("outside.py", "");
+  here.write("repo/.git/HEAD", "");
+  here.write("repo/net.py", "");
+  here.write("repo/src/net.py", "");
+  here.write("repo/models/m.onnx", model_named("pool", recorded));
+
+  const auto result =
+      here.run({"check", "m.onnx", "--output-format", "github"}, {.folder = "repo/models"});
+
+  CAPTURE(recorded, result.out);
+  CHECK(result.out.starts_with("::error " + place + "title=onnx-fix (scatter-mean-"));
+}
+
+TEST_CASE("markdown has a table, and one picture for each kind of repair") {
+  const Workspace here;
+  here.write("a.onnx", repairable_model());
+  here.write("b.onnx", repairable_model());
+  here.write("c.onnx", negative_axes_model(1));
+  here.write("d.onnx", "");
+
+  const std::string out = here.run({"check", ".", "--output-format", "markdown", "--select",
+                                    "scatter-mean-dropped,axis-negative"})
+                              .out;
+
+  CHECK(occurrences(out, "| error (fixable) | `scatter-mean-dropped` |") == 2);
+  CHECK(occurrences(out, "```mermaid\n") == 2);
+  CHECK_THAT(out, has("[\"Softmax<br>axis=-1\"]:::beforeBox") &&
+                      has("[\"Softmax<br>axis=1\"]:::afterBox") &&
+                      has("### d.onnx\n\n**Failed:**"));
+}
+
+TEST_CASE("a name from the model stays text") {
+  const std::string format = GENERATE("text", "json", "github", "sarif", "markdown");
+  const std::string name =
+      GENERATE("q\"uo'te`", "a\n::error::b", "\x1b[2J\r\xc2\x9b", "\xff\xc0\xed\xa0\x80",
+               "a|<img src=x>", "%0A##[error]", "@ann [x](y)", "\xe2\x80\xae");
+  CAPTURE(format, name);
+
+  const std::string out = report_on(model_named(name), format);
+
+  CHECK(std::ranges::all_of(
+      out, [](char c) { return c == '\n' || (c >= ' ' && c <= '~') || (c & 0x80) != 0; }));
+  CHECK_THAT(out, has("scatter-mean-") && !has("\xff") && !has("\xc2\x9b") &&
+                      !has("\xe2\x80\xae") && !has("\n::error::"));
+  const std::string plain = report_on(model_named("plain"), format);
+  CHECK(occurrences(out, "\n") == occurrences(plain, "\n"));
+  if (format == "github") {
+    CHECK_THAT(out, !has("##[") && !has("\"%0A"));
+  } else if (format == "markdown") {
+    CHECK(occurrences(out, "|") - occurrences(out, "\\|") == occurrences(plain, "|"));
+    CHECK(occurrences(out, "`") - occurrences(out, "\\`") == occurrences(plain, "`"));
+    CHECK_THAT(out, !has("<img src=x>") && !has("@ann") && !has("[x]"));
+  }
+}
+
+TEST_CASE("a file's name stays text in the log") {
+  const Workspace here;
+
+  const auto result = here.run({"check", "a\x1b[2J\n{}.onnx"});
+
+  CHECK_THAT(result.err, has("a\\x1b[2J\\n{}.onnx: ") && !has("\x1b"));
+}
+
+}  // namespace onnx_fix::testing
