@@ -23,7 +23,9 @@ Outcome repair(Node node, Rewriter& rw) {
   const bool has_exporters_form =
       reduction_of(fill) == (is_max ? Reduction::min : Reduction::max) &&
       (is_max ? -*start : *start) >= 1e4;
-  if (intent.include_self.value_or(!has_exporters_form) || intent.reduction.value_or(reduction) != reduction) return no_match();
+  if (intent.include_self.value_or(!has_exporters_form) ||
+      intent.reduction.value_or(reduction) != reduction)
+    return no_match();
 
   Scatter scatter = operands(node);
   scatter.self = fill.input(0);

@@ -20,7 +20,8 @@ Outcome repair(Node node, Rewriter& rw) {
   const auto reduction = reduction_of(node).value_or(Reduction::none);
   const DType dtype = node.input(0).dtype();
   if (!is_scatter(node) || reduction == Reduction::none) return no_match();
-  if (dtype == DType::unknown && node.graph().root().is_function() && passes_half_to_a_function(node.graph().model())) {
+  if (dtype == DType::unknown && node.graph().root().is_function() &&
+      passes_half_to_a_function(node.graph().model())) {
     return needs_types(
                "a scatter reduction throws in ONNX Runtime if it is in half precision, and its "
                "type is not known")

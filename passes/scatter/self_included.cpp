@@ -13,7 +13,8 @@ bool has_fill(Node node, Reduction reduction) {
   if (reduction == Reduction::max && reduction_of(fill) == Reduction::min) return true;
   if (reduction == Reduction::min && reduction_of(fill) == Reduction::max) return true;
   const double neutral = neutral_element(reduction, node.input(0).dtype()).real(0);
-  return reduction_of(fill) == Reduction::none && fill.input(2).uniform().value_or(neutral) == neutral;
+  return reduction_of(fill) == Reduction::none &&
+         fill.input(2).uniform().value_or(neutral) == neutral;
 }
 
 // Whether `self` is a constant that holds the neutral element wherever the index points, as it does

@@ -8,8 +8,9 @@
 namespace onnx_fix::testing {
 
 Loaded::Loaded(std::string_view text, int opset)
-    : proto_(std::make_unique<onnx::ModelProto>(parse_model(fmt::format(
-          R"(<ir_version: 10, opset_import: ["" : {}, "local" : 1, "custom" : 1]>{}{})", opset, "\n", text)))),
+    : proto_(std::make_unique<onnx::ModelProto>(parse_model(
+          fmt::format(R"(<ir_version: 10, opset_import: ["" : {}, "local" : 1, "custom" : 1]>{}{})",
+                      opset, "\n", text)))),
       model_(std::make_unique<Model>(*proto_)) {}
 
 Loaded::~Loaded() = default;

@@ -20,7 +20,8 @@ class Loaded {
   [[nodiscard]] Value value(std::string_view name) const;
   [[nodiscard]] std::string type_of(std::string_view name) const;
   [[nodiscard]] std::string listing() const;
-  [[nodiscard]] RunResult run(const std::vector<Rule>& rules = {}, const Settings& settings = {}) const;
+  [[nodiscard]] RunResult run(const std::vector<Rule>& rules = {},
+                              const Settings& settings = {}) const;
 
  private:
   std::unique_ptr<onnx::ModelProto> proto_;

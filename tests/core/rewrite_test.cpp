@@ -60,7 +60,8 @@ TEST_CASE("a repair that is not allowed leaves no trace, and names its flags") {
 }
 
 TEST_CASE("only what a repair orphans is removed") {
-  const Loaded loaded(R"(g (float[2] x) => (float[2] y) <float[2] w = {1, 2}, float[2] spare = {3, 4}> {
+  const Loaded loaded(
+      R"(g (float[2] x) => (float[2] y) <float[2] w = {1, 2}, float[2] spare = {3, 4}> {
     unused = Neg(x)
     sum = Add(x, w)
     y = Relu(sum)

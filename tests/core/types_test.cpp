@@ -31,7 +31,8 @@ TEST_CASE("an annotation gives an element type and never a rank") {
 }
 
 TEST_CASE("an initializer that can be fed is no constant") {
-  const Loaded loaded(R"(g (int64[1] fed) => (int64[1] y) <int64[1] fed = {1}, int64[1] kept = {2}> {
+  const Loaded loaded(
+      R"(g (int64[1] fed) => (int64[1] y) <int64[1] fed = {1}, int64[1] kept = {2}> {
     y = Add(fed, kept)
   })");
   CHECK_FALSE(loaded.value("fed").ints());

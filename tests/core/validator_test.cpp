@@ -16,8 +16,10 @@ TEST_CASE("the validator finds what ONNX's checker lets pass") {
       {"ScatterElements(x, flat, x)", "one rank"},
       {"ReduceMean <axes = [1, -1]> (x)", "twice"},
   }));
-  const Loaded loaded(fmt::format(
-      "g (float[2, 3] x, int64[2, 3] index, int64[6] flat) => (float[?, ?] y) {{ [bad] y = {} }}", node), 16);
+  const Loaded loaded(fmt::format("g (float[2, 3] x, int64[2, 3] index, int64[6] flat) => "
+                                  "(float[?, ?] y) {{ [bad] y = {} }}",
+                                  node),
+                      16);
   const auto findings = loaded.run().findings;
   REQUIRE(findings.size() == 1);
   CHECK(findings[0].node == "bad");
@@ -45,10 +47,11 @@ TEST_CASE("a custom operator is no fault, and hides none") {
 
 TEST_CASE("a fault that a repair brings in is our bug, and names the pass") {
   const Loaded loaded("g (float[2] x) => (float[2] y) { a = Relu(x)\n y = Add(a, x) }");
-  const Rule careless{.name = "toy-careless", .ops = {"Relu"}, .on_node = [](Node node, Rewriter& rw) {
-                        rw.replace(node.output(), rw.cast(node.output(), DType::float64));
-                        return fixed("too narrow");
-                      }};
+  const Rule careless{
+      .name = "toy-careless", .ops = {"Relu"}, .on_node = [](Node node, Rewriter& rw) {
+        rw.replace(node.output(), rw.cast(node.output(), DType::float64));
+        return fixed("too narrow");
+      }};
   CHECK_THROWS_WITH(loaded.run({careless}), ContainsSubstring("the pass toy-careless"));
 }
 
@@ -57,10 +60,11 @@ TEST_CASE("a fault that a repair uncovers is the model's") {
     a = custom.Op(x)
     [later] y = Add(a, z)
   })");
-  const Rule lowering{.name = "toy-lowering", .ops = {"Op"}, .on_node = [](Node node, Rewriter& rw) {
-                        rw.replace(node.output(), rw.op("Relu", node.inputs()));
-                        return fixed("not standard");
-                      }};
+  const Rule lowering{
+      .name = "toy-lowering", .ops = {"Op"}, .on_node = [](Node node, Rewriter& rw) {
+        rw.replace(node.output(), rw.op("Relu", node.inputs()));
+        return fixed("not standard");
+      }};
   const auto findings = loaded.run({lowering}).findings;
   REQUIRE(findings.size() == 2);
   CHECK(findings[1].rule == validator_rule);
