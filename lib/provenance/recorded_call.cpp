@@ -52,8 +52,8 @@ class ArgumentParser {
   // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded by max_call_nesting.
   bool items(std::string_view closer, std::size_t depth, std::vector<Argument>& out) {
     if (depth > max_call_nesting) {
-      throw Error("a recorded call (" + std::string(call_key) + ") nests lists more than " +
-                  std::to_string(max_call_nesting) + " deep; export the model again");
+      throw Error("a recorded call (" + std::string(call_key) + ") nests lists past the limit of " +
+                  std::to_string(max_call_nesting) + " levels; export the model again");
     }
     while (!skip(closer)) {
       if (!argument(depth, out.emplace_back())) return false;
@@ -181,7 +181,7 @@ CallHead call_head(Node node) { return parse_call_head(node.metadata(call_key));
 
 std::optional<Call> parse_call(std::string_view text) {
   if (text.size() > max_call_bytes) {
-    throw Error("a recorded call (" + std::string(call_key) + ") is longer than " +
+    throw Error("a recorded call (" + std::string(call_key) + ") is longer than the limit of " +
                 std::to_string(max_call_bytes) + " bytes; export the model again");
   }
   const CallHead head = parse_call_head(text);
