@@ -19,12 +19,12 @@ find_package(Threads REQUIRED)
 include(cmake/Targets.cmake)
 
 # Each folder declares its own target and what it depends on.
-file(GLOB libraries CONFIGURE_DEPENDS lib/*/CMakeLists.txt apps/*/CMakeLists.txt)
-foreach(library IN LISTS libraries)
-  cmake_path(GET library PARENT_PATH folder)
-  add_subdirectory(${folder})
+set(ONNX_FIX_LIBRARIES platform graph io provenance validate rewrite report verify)
+foreach(library IN LISTS ONNX_FIX_LIBRARIES)
+  add_subdirectory(lib/${library})
 endforeach()
 add_subdirectory(passes)
+add_subdirectory(apps/onnx-fix)
 
 if(ONNX_FIX_TESTS)
   enable_testing()

@@ -18,10 +18,6 @@ endif()
 function(onnx_fix_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  if(NOT sources)
-    set(sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-    file(CONFIGURE OUTPUT ${sources} CONTENT "")
-  endif()
   add_library(onnx_fix_${name} STATIC ${sources})
   target_link_libraries(onnx_fix_${name}
     PUBLIC onnx_fix_options ${arg_PUBLIC}

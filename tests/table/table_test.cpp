@@ -14,7 +14,6 @@ namespace {
 
 using Expect = RuleCase::Expect;
 
-/// A name may stand in the table more than once, for a rule that runs in two phases.
 std::set<std::string> table_names() {
   std::set<std::string> names;
   for (const auto& rule : passes::all_rules()) names.emplace(rule.name);
