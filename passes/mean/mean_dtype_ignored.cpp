@@ -11,9 +11,14 @@ namespace onnx_fix::passes::mean_dtype_ignored {
 namespace {
 
 /// Whether the input holds only values of the wanted type, and is merely reduced in a wider one.
-bool is_met(Value input, const mean::DTypeRequest& request) {
+bool is_met(Node node, const mean::DTypeRequest& request) {
+  const Value input = node.input(0);
   if (is_complex(request.dtype)) return false;
   if (input.dtype() == request.dtype) return true;
+  // Inside a widened region no Cast stands before the node.
+  const bool is_widened =
+      node.made_by("kernel-missing") || node.made_by("operator-type-unsupported");
+  if (is_widened && holds_exactly(input.dtype(), request.dtype)) return true;
   const Node cast = input.producer();
   if (!cast.is("Cast")) return false;
   // A rule chose this type, perhaps for want of a kernel.
@@ -76,7 +81,7 @@ Outcome repair(Node node, Rewriter& rw) {
         .by(Evidence::graph_form)
         .hint(fmt::format("give the type, as in {}", assume_flag(node, "float32")));
   }
-  std::erase_if(requests, [&](const auto& request) { return is_met(input, request); });
+  std::erase_if(requests, [&](const auto& request) { return is_met(node, request); });
   if (requests.empty()) return no_match();
   if (input.dtype() == DType::unknown) {
     if (requests.front().evidence == Evidence::guess) return no_match();
