@@ -19,7 +19,7 @@ std::string mermaid_label(std::string_view text) {
   // Not inside a character.
   while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80) --length;
   const auto entity = [](char c) { return fmt::format("#{};", static_cast<int>(c)); };
-  return printable(text.substr(0, length), "\"#$%&*:;<>[\\]`{|}", entity) +
+  return printable(text.substr(0, length), "\"#$%&*:;<>@[\\]`{|}", entity) +
          (length < text.size() ? "…" : "");
 }
 

@@ -3,7 +3,6 @@
 #include <onnxruntime_c_api.h>
 
 #include <algorithm>
-#include <bit>
 #include <stdexcept>
 
 #include "lib/platform/shared_library.h"
@@ -15,7 +14,7 @@ namespace {
 constexpr std::uint32_t oldest_ort_api = 10;
 
 const OrtApiBase& ort_base(const std::string& library) {
-  return *std::bit_cast<decltype(&OrtGetApiBase)>(
+  return *reinterpret_cast<decltype(&OrtGetApiBase)>(
       platform::load_function(library, "OrtGetApiBase"))();
 }
 

@@ -22,8 +22,7 @@ template <class Field>
 void append_low_bytes(const Field& field, DType dtype, std::string& bytes) {
   const auto width = static_cast<std::size_t>(std::max(bit_width(dtype) / 8, 1));
   for (const auto& element : field) {
-    bytes.append(static_cast<const char*>(static_cast<const void*>(&element)),
-                 std::min(width, sizeof element));
+    bytes.append(reinterpret_cast<const char*>(&element), std::min(width, sizeof element));
   }
 }
 

@@ -33,7 +33,8 @@ std::vector<fs::path> entries_named(const fs::path& folder, Wanted wanted) {
 }
 
 std::vector<fs::path> ort_libraries_in(const fs::path& folder) {
-  return entries_named(folder, [](auto name) { return platform::is_library_file(name, ort_stem); });
+  return entries_named(
+      folder, [](std::string_view name) { return platform::is_library_file(name, ort_stem); });
 }
 
 /// Found by layout rather than by asking Python, which would import from the working directory.

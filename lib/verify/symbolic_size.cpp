@@ -4,6 +4,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 namespace onnx_fix::verify {
 namespace {
@@ -58,8 +59,8 @@ class SizeParser {
     if (word.empty()) return std::nan("");
     text_.remove_prefix(word.size());
     std::int64_t number = 0;
-    const char* end = word.data() + word.size();
-    const bool is_number = std::from_chars(word.data(), end, number).ptr == end;
+    const auto parsed = std::from_chars(word.data(), word.data() + word.size(), number);
+    const bool is_number = parsed.ptr == std::to_address(word.end());
     return static_cast<double>(is_number ? number : size_of_name_(word));
   }
 

@@ -41,7 +41,7 @@ std::string_view zip_record(std::string_view bytes, std::uint64_t offset,
 }
 
 const Bytef* as_zlib_bytes(std::string_view bytes) {
-  return static_cast<const Bytef*>(static_cast<const void*>(bytes.data()));
+  return reinterpret_cast<const Bytef*>(bytes.data());
 }
 
 /// Grows with what the stream really holds, so that a false size allocates nothing.
