@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -91,28 +91,41 @@ class Runtime:
         return "fails", "ONNX Runtime crashed or hung"
 
 
-def judge(binary: Path, case: Path, runtime: Runtime) -> tuple[str, str, str]:
-    """The state of the export, one of VERDICTS, and the detail."""
+class Result(NamedTuple):
+    exported: str  # the state of the export, as `run_case` gives it
+    verdict: str  # one of VERDICTS
+    rules: str  # those that had a finding
+    detail: str
+
+
+def verdict_of(before: str, after: str, *, reported: bool) -> str:
+    if before == "right" and after != "right":
+        return "broken"
+    if reported:
+        return "false alarm" if before == "right" else "reported"
+    if after == "right":
+        return "sound" if before == "right" else "repaired"
+    if after == "fails":
+        return "still loud"
+    return "still silent" if before == "wrong" else "broken"
+
+
+def judge(binary: Path, case: Path, runtime: Runtime) -> Result:
     source = case / "model.onnx"
     before, detail = runtime.run(source, case)
     with tempfile.TemporaryDirectory() as scratch:
         fixed = Path(scratch, "fixed.onnx")
         flags = json.loads((case / "case.json").read_text())["args"]
         command = [binary, source, "-o", fixed, *flags]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode not in (0, 1):
-            return before, "broken", result.stderr
+        run = subprocess.run(command, capture_output=True, text=True, check=False)
+        if run.returncode not in (0, 1):
+            return Result(before, "broken", "", " ".join(run.stderr.split()))
         after = before
         if fixed.read_bytes() != source.read_bytes():
             after, detail = runtime.run(fixed, case)
-    if before == "right" and after != "right":
-        return before, "broken", detail
-    if result.returncode == 1:
-        rules = " ".join(sorted(set(re.findall(r": error: .*\[(.+)\]$", result.stdout, re.M))))
-        return before, "false alarm" if before == "right" else "reported", rules
-    if after == "right":
-        return before, "sound" if before == "right" else "repaired", ""
-    return before, "still silent" if after == "wrong" else "still loud", detail
+    rules = sorted(set(re.findall(r" \[([a-z0-9-]+)\]$", run.stdout, re.M)))
+    verdict = verdict_of(before, after, reported=run.returncode == 1)
+    return Result(before, verdict, " ".join(rules), " ".join(detail.split())[-200:])
 
 
 def table(counts: Counter[tuple[str, str]]) -> Iterator[str]:
@@ -123,16 +136,19 @@ def table(counts: Counter[tuple[str, str]]) -> Iterator[str]:
         yield f"| {state} | {sum(row)} | " + " | ".join(map(str, row)) + " |"
 
 
-def compare_all(binary: Path, root: Path, pattern: str) -> bool:
+def compare_all(binary: Path, root: Path, patterns: list[str]) -> bool:
     """Prints each case that needs attention, then the totals. False if a repair broke a model."""
+    folders = sorted({folder for pattern in patterns for folder in root.glob(pattern)})
+    cases = [folder for folder in folders if (folder / "case.json").exists()]
     counts: Counter[tuple[str, str]] = Counter()
     with Runtime() as runtime:
-        for about in sorted(root.glob(f"{pattern}/case.json")):
-            state, verdict, detail = judge(binary, about.parent, runtime)
-            counts[state, verdict] += 1
-            if verdict not in ("sound", "repaired"):
-                print(f"{verdict:12} {about.parent.name}: {' '.join(detail.split())[-200:]}")
-    skipped = len(list(root.glob(f"{pattern}/skipped.txt")))
-    print(f"\n{root.name}: {counts.total()} samples, and {skipped} that were not exported\n")
+        for case in cases:
+            result = judge(binary, case, runtime)
+            (case / "result.tsv").write_text("\t".join((case.name, *result)) + "\n")
+            counts[result.exported, result.verdict] += 1
+            if result.verdict not in ("sound", "repaired"):
+                print(f"{result.verdict:12} {case.name} [{result.rules}]: {result.detail}")
+    skipped = len(folders) - len(cases)
+    print(f"\n{root.name}: {len(cases)} samples, and {skipped} that were not exported\n")
     print(*table(counts), "", sep="\n")
     return not any(verdict == "broken" for _, verdict in counts)

@@ -79,6 +79,7 @@ def export_case(sample: Sample, folder: Path) -> None:
         inputs,
         input_names=[f"x{k}" for k in range(len(inputs))],
         dynamic_shapes=shapes if sample.dynamic else None,
+        opset_version=sample.opset,
         dynamo=True,
         verbose=False,
     )

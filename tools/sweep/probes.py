@@ -4,6 +4,7 @@ They were written from reading the exporter's source, so they are no fair sample
 """
 
 from collections.abc import Iterator
+from functools import partial
 from math import inf, nan
 from typing import Any
 
@@ -14,6 +15,13 @@ from torch.nn import functional
 
 # A name, a function and its tensors.
 Probe = tuple[Any, ...]
+# Whether every dimension is dynamic, and the opset.
+FORMS = {
+    "static": (False, None),
+    "dynamic": (True, None),
+    "opset18": (True, 18),
+    "opset23": (True, 23),
+}
 
 
 class AlwaysTraining(nn.Module):
@@ -70,10 +78,10 @@ def rare_arguments(dtype: torch.dtype) -> Iterator[Probe]:
     yield "batch_norm", AlwaysTraining(nn.BatchNorm2d(3)).to(dtype), image
     yield "batch_norm.plain", AlwaysTraining(nn.BatchNorm2d(3, affine=False)).to(dtype), image
     yield "batch_norm.conv", AlwaysTraining(nn.Conv2d(3, 2, 1), nn.BatchNorm2d(2)).to(dtype), image
-    for mode in (False, True):
+    for training in (False, True):
         yield (
-            f"native_batch_norm.{mode}",
-            lambda *v, mode=mode: torch.native_batch_norm(*v, mode, 0.1, 1e-5),
+            f"native_batch_norm.{training}",
+            lambda *v, training=training: torch.native_batch_norm(*v, training, 0.1, 1e-5),
             image,
             *stats,
         )
@@ -111,14 +119,93 @@ def integers() -> Iterator[Probe]:
     yield "hamming_window", lambda x: x * torch.hamming_window(x.shape[0]), randn(8)
 
 
+def assigned(x: torch.Tensor, where: Any, value: Any) -> torch.Tensor:
+    result = x.clone()
+    result[where] = value
+    return result
+
+
+def indexing() -> Iterator[Probe]:
+    x, row = randn(4, 5, 3), randn(3)
+    mask, picks = tensor([True, False, True, True]), tensor([4, 2, 3])
+    cells = torch.arange(20).reshape(4, 5) % 7 == 1
+    yield "index.mask_then_ints", lambda x, m, i: x[m, i], x, mask, picks
+    yield "index.ints_then_mask", lambda x, i, m: x[i, m], x.transpose(0, 1), picks, mask
+    yield "index.cells_then_ints", lambda x, m, i: x[m, i], x, cells, tensor([2, 0, 1])
+    yield "index.inner_cells", lambda x, m: x[:, m], randn(2, 4, 5, 3), cells
+    yield "assign.column", lambda x, v: assigned(x, (slice(None), 0), v), x, row
+    yield "assign.plane", lambda x, v: assigned(x, 1, v), x, row[:1]
+    yield "assign.rows", lambda x, v: assigned(x, slice(1, 3), v), x, row
+    yield "assign.cells", assigned, x, cells, row
+    yield "as_strided.transposed", lambda x: x.t().as_strided((2, 2), (3, 1)), x[0]
+    yield "as_strided.sliced", lambda x: x[1:].as_strided((2, 2), (3, 1)), x[0]
+    yield "as_strided.columns", lambda x: x[:, :2].as_strided((2, 2), (3, 1)), x[0]
+    yield "roll.far", lambda x: x.roll((7, -4), (0, -1)), x
+    yield "repeat_interleave.size", lambda x, v: x.repeat_interleave(v.shape[0], 1), x, row
+    yield "repeat_interleave.last", lambda x: x.repeat_interleave(2, -1), x
+    yield "any.none_kept", lambda x: (x[x > 99] > 0).any(), x
+    yield "any.rows_none_kept", lambda x, m: (x[m] > 0).any(0), x, mask & False
+    yield "mean.none_kept", lambda x: x[x > 99].mean(), x
+    table, bags = randn(6, 3), (tensor([1, 2, 4, 5, 4, 3]), tensor([0, 2, 4]))
+    for mode in ("mean", "max"):
+        bag = nn.EmbeddingBag.from_pretrained(table, mode=mode, include_last_offset=True)
+        yield f"embedding_bag.{mode}", bag, bags[0], tensor([0, 2, 2, 6])
+        yield f"embedding_bag.{mode}.plain", nn.EmbeddingBag(6, 3, mode=mode), *bags
+
+
+def small_numbers() -> Iterator[Probe]:
+    tiny, rows = tensor([0, 1e-12, 1e-9, 1e-6, 0.5]), tensor([[0.0, 0], [3, 4]])
+    yield "epsilon.log", lambda x: (x + 1e-10).log(), tiny
+    yield "epsilon.norm", lambda x: x / (x.norm(dim=1, keepdim=True) + 1e-8), rows
+    yield "epsilon.rsqrt", lambda x: x * (x.square().mean(1, True) + 1e-12).rsqrt(), rows
+    yield "epsilon.scale", lambda x: (x * 0.999999).atanh(), tensor([1, 0.5])
+    yield "expm1.log", lambda x: x.expm1().log(), tiny
+    yield "log1p.ratio", lambda x: x.log1p() / x, tiny
+    yield "signbit", torch.signbit, -tiny
+    yield "xlogy", torch.xlogy, tiny, tensor([nan, 1, 2, 0, inf])
+    yield "elu.scaled", lambda x: torch.ops.aten.elu(x, 1.5, 2, 3), randn(9)
+    yield "logsumexp.masked", lambda x: x.logsumexp(1), tensor([[-inf, -inf], [0, -inf]])
+    yield "var.correction", lambda x: x.var(1, correction=3), rows
+    holes = tensor([[1, nan, 3], [nan, 2, 0], [4, 5, nan]])
+    for function in (torch.amax, torch.argmax, torch.sort):
+        yield f"{function.__name__}.nan", lambda x, f=function: f(x, 1), holes
+
+
+def types_and_layers() -> Iterator[Probe]:
+    halves, image = torch.full((4, 3000), 30.0).half(), randn(2, 3, 7, 8)
+    octets = tensor([7, 100, 200, 255], dtype=torch.uint8)
+    yield "sum.widened", lambda x: x.sum(1, dtype=torch.float32), halves
+    yield "sum.truncated", lambda x: x.sum(dtype=torch.int64), torch.rand(9) + 0.5
+    yield "softmax.widened", lambda x: x.softmax(0, torch.float32).log(), tensor([0, 20.0]).half()
+    yield "shift.left", lambda x: (x << 1).float(), octets
+    yield "shift.right", lambda x: x >> 4, octets
+    yield "cumsum.octets", lambda x: x.cumsum(0), octets
+    yield "prod.octets", lambda x: x.prod(0), octets
+    yield "rfft.cropped", lambda x: torch.fft.rfft(x, 4).abs(), image
+    yield "rfft2.ortho", lambda x: torch.fft.rfft2(x, norm="ortho").real, image
+    yield "lstm.projected", nn.LSTM(8, 6, proj_size=4), image[0]
+    yield "pad.cropping", nn.Sequential(nn.ZeroPad2d((1, -1, -2, 0)), nn.Conv2d(3, 2, 3)), image
+    yield "nearest.size", nn.Upsample((23, 41)), randn(1, 1, 14, 26)
+    yield "nearest.scale", nn.Upsample(scale_factor=1.7), image
+    yield "max_pool.indices", nn.MaxPool2d(3, 2, 1, return_indices=True, ceil_mode=True), image
+    for padding in ("zeros", "border", "reflection"):
+        for mode in ("bicubic", "nearest"):
+            sample = partial(
+                functional.grid_sample, mode=mode, padding_mode=padding, align_corners=False
+            )
+            yield f"grid_sample.{mode}.{padding}", sample, image, randn(2, 4, 4, 2)
+
+
 def probe_samples() -> Iterator[Sample]:
     torch.manual_seed(0)
     groups = {"int64": list(integers())}
     for dtype in (torch.float32, torch.float16, torch.float64):
         kind = str(dtype).removeprefix("torch.")
         groups[kind] = [*edge_values(dtype), *rare_arguments(dtype)]
-    for kind, probes in groups.items():
-        for name, function, *tensors in probes:
-            yield Sample(f"{name}-{kind}-static", function, tuple(tensors))
-            if kind in ("float32", "int64"):
-                yield Sample(f"{name}-{kind}-dynamic", function, tuple(tensors), dynamic=True)
+    groups["mixed"] = [*indexing(), *small_numbers(), *types_and_layers()]
+    for form, (dynamic, opset) in FORMS.items():
+        for kind, probes in groups.items():
+            if dynamic and kind in ("float16", "float64"):
+                continue
+            for name, function, *tensors in probes:
+                yield Sample(f"{name}-{kind}-{form}", function, tuple(tensors), {}, dynamic, opset)

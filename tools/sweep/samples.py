@@ -25,6 +25,8 @@ class Sample:
     kwargs: dict[str, Any] = field(default_factory=dict)
     # Export with every dimension dynamic.
     dynamic: bool = False
+    # None is the exporter's default.
+    opset: int | None = None
 
     def tensors(self) -> list[torch.Tensor]:
         return [v for v in pytree.tree_leaves((self.args, self.kwargs)) if torch.is_tensor(v)]
