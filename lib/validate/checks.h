@@ -20,7 +20,7 @@ struct OnnxVerdict {
   std::optional<std::string> complaint;
   bool ran_inference = false;
 };
-/// ONNX's own checker and strict inference, on a whole model, which they are free to alter.
-OnnxVerdict run_onnx_checks(onnx::ModelProto& copy, const Model& model);
+/// ONNX's own checker and strict inference, on a whole model, which is left as it is.
+OnnxVerdict run_onnx_checks(onnx::ModelProto& proto, const Model& model);
 
 }  // namespace onnx_fix

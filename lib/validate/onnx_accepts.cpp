@@ -8,8 +8,7 @@ namespace onnx_fix {
 
 bool onnx_accepts(Model& model) {
   edit::sync_proto(model);
-  onnx::ModelProto copy = *model.data().proto;
-  return run_onnx_checks(copy, model).ran_inference;
+  return run_onnx_checks(*model.data().proto, model).ran_inference;
 }
 
 }  // namespace onnx_fix

@@ -64,6 +64,72 @@ void detach_from_files(onnx::GraphProto& graph, const TensorStore* store) {
   for (auto& node : *graph.mutable_node()) detach_from_files(node, store);
 }
 
+// Inference writes into subgraphs, and external tensors are detached. The rest is only read.
+bool is_only_read(const onnx::TensorProto& tensor) {
+  return tensor.data_location() != onnx::TensorProto::EXTERNAL;
+}
+
+bool is_only_read(const onnx::NodeProto& node) {
+  return std::ranges::all_of(node.attribute(), [](const onnx::AttributeProto& attribute) {
+    return is_only_read(attribute.t()) && !attribute.has_g() && !attribute.has_sparse_tensor() &&
+           attribute.tensors().empty() && attribute.graphs().empty() &&
+           attribute.sparse_tensors().empty();
+  });
+}
+
+/// `to` must be on an arena, so that it never frees what it borrows.
+template <class Message>
+void borrow_or_copy(google::protobuf::RepeatedPtrField<Message>& from,
+                    google::protobuf::RepeatedPtrField<Message>& to, const TensorStore* store) {
+  to.Reserve(from.size());
+  for (Message& message : from) {
+    if (is_only_read(message)) {
+      to.UnsafeArenaAddAllocated(&message);
+    } else {
+      detach_from_files(*to.Add() = message, store);
+    }
+  }
+}
+
+/// A graph that the checks are free to alter. A full copy would double the memory of a large one.
+void copy_for_checks(onnx::GraphProto& from, onnx::GraphProto& to, const TensorStore* store) {
+  to.set_name(from.name());
+  *to.mutable_input() = from.input();
+  *to.mutable_output() = from.output();
+  *to.mutable_value_info() = from.value_info();
+  *to.mutable_sparse_initializer() = from.sparse_initializer();
+  detach_from_files(to, store);
+  borrow_or_copy(*from.mutable_initializer(), *to.mutable_initializer(), store);
+  borrow_or_copy(*from.mutable_node(), *to.mutable_node(), store);
+}
+
+/// The model's own fields, around an empty graph.
+onnx::ModelProto header_of(const onnx::ModelProto& model) {
+  onnx::ModelProto header;
+  header.set_ir_version(model.ir_version());
+  *header.mutable_opset_import() = model.opset_import();
+  *header.mutable_metadata_props() = model.metadata_props();
+  header.mutable_graph()->set_name(model.graph().name());
+  return header;
+}
+
+// The steps of ONNX's check_model, which would build every schema at the first node that it met.
+void run_checker(const onnx::ModelProto& model) {
+  onnx::checker::check_model(header_of(model));
+  std::unordered_map<std::string, int> opsets;
+  for (const auto& import : model.opset_import()) {
+    opsets[import.domain()] = static_cast<int>(import.version());
+  }
+  if (opsets.empty()) opsets[onnx::ONNX_DOMAIN] = 1;
+  onnx::checker::CheckerContext context;
+  context.set_ir_version(static_cast<int>(model.ir_version()));
+  context.set_opset_imports(std::move(opsets));
+  context.set_schema_registry(&schema_registry());
+  onnx::checker::check_graph(model.graph(), context, {});
+  if (model.ir_version() < onnx::IR_VERSION_2021_7_30) return;
+  onnx::checker::check_model_local_functions(model, context, {});
+}
+
 // ONNX's inference expands every call, and crashes on some untyped inputs. Our own pass over the
 // nodes has covered those models.
 bool can_run_inference(const Model& model) {
@@ -99,14 +165,17 @@ std::string on_one_line(std::string message) {
 
 }  // namespace
 
-OnnxVerdict run_onnx_checks(onnx::ModelProto& copy, const Model& model) {
+OnnxVerdict run_onnx_checks(onnx::ModelProto& proto, const Model& model) {
   const auto* store = model.data().store;
-  detach_from_files(*copy.mutable_graph(), store);
+  google::protobuf::Arena arena;
+  auto& copy = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena, header_of(proto));
+  copy_for_checks(*proto.mutable_graph(), *copy.mutable_graph(), store);
+  *copy.mutable_functions() = proto.functions();
   for (auto& function : *copy.mutable_functions()) {
     for (auto& node : *function.mutable_node()) detach_from_files(node, store);
   }
   try {
-    onnx::checker::check_model(copy);
+    run_checker(copy);
     if (!can_run_inference(model)) return {};
     const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1);
     onnx::shape_inference::InferShapes(copy, &schema_registry(), strict);

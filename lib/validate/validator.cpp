@@ -50,7 +50,8 @@ struct NodeProblems {
   std::vector<Problem> doubtful;
 };
 
-void check_node(Node node, const std::vector<Node>& unsound_at_load, NodeProblems& found) {
+void check_node(Node node, const std::unordered_set<const NodeData*>& unsound_at_load,
+                NodeProblems& found) {
   const auto* fault = node.fault();
   // The function's own nodes are reported where they stand.
   if (fault != nullptr && node.callee() &&
@@ -69,7 +70,7 @@ void check_node(Node node, const std::vector<Node>& unsound_at_load, NodeProblem
 
   const auto& data = *node.data();
   const bool was_there = data.origin->suspect_at_load || was_only_uncovered(data) ||
-                         std::ranges::find(unsound_at_load, node.origin()) != unsound_at_load.end();
+                         unsound_at_load.contains(data.origin);
   Problem problem{.graph = node.graph(),
                   .node = node,
                   .message = std::move(*message),
@@ -88,7 +89,7 @@ Validator::Validator(const Model& model)
       interface_(interface_names(model)) {
   for (const Graph graph : model.graphs()) {
     for (const Node node : graph.nodes()) {
-      if (overlooked_fault(node)) unsound_at_load_.push_back(node);
+      if (overlooked_fault(node)) unsound_at_load_.insert(node.data());
     }
   }
 }
@@ -106,13 +107,11 @@ std::vector<Problem> Validator::validate(bool changed) const {
   // ONNX's checks stop at their first complaint, which would repeat one of ours.
   if (!problems.empty()) return std::move(problems);
 
-  google::protobuf::Arena arena;
-  auto& copy = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
-  copy = *model_.data().proto;
-  const auto verdict = run_onnx_checks(copy, model_);
+  const auto verdict = run_onnx_checks(*model_.data().proto, model_);
   if (!verdict.complaint) return verdict.ran_inference ? problems : found.doubtful;
-  if (changed && copy.ParseFromString(loaded_proto_) && !run_onnx_checks(copy, model_).complaint &&
-      std::ranges::none_of(model_.data().nodes, &NodeData::suspect_at_load)) {
+  onnx::ModelProto loaded;
+  if (changed && std::ranges::none_of(model_.data().nodes, &NodeData::suspect_at_load) &&
+      loaded.ParseFromString(loaded_proto_) && !run_onnx_checks(loaded, model_).complaint) {
     return {{.message = *verdict.complaint, .is_new = true}};
   }
   if (!found.doubtful.empty()) return found.doubtful;

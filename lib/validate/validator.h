@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "lib/graph/model.h"
@@ -30,7 +31,7 @@ class Validator {
   const Model& model_;
   std::string loaded_proto_;
   std::vector<std::string> interface_;
-  std::vector<Node> unsound_at_load_;
+  std::unordered_set<const NodeData*> unsound_at_load_;
 };
 
 }  // namespace onnx_fix
