@@ -8,6 +8,27 @@ namespace {
 
 using namespace scatter;
 
+// Before opset 14, Add takes no narrow integers, and the exporter casts around it.
+Use past_widening(Use use) {
+  const Node add = use.node.output().only_consumer();
+  const DType dtype = use.node.input(0).dtype();
+  const Node back = add.output().only_consumer();
+  if (!use.node.is("Cast") || !is_integer(dtype) || !back.is("Cast") ||
+      back.output().dtype() != dtype)
+    return use;
+  return use.node.output().uses().front();
+}
+
+bool is_addition(Use use) {
+  use = past_widening(use);
+  return use.node.is("Add") && use.position < 2;
+}
+
+Value other_term(Use use) {
+  use = past_widening(use);
+  return use.node.input(1 - use.position);
+}
+
 // The TorchScript exporter writes scatter_add, index_add and index_put(accumulate=True) as
 // Add(x, Scatter(zeros, …)), which keeps one of the updates to a slot and loses the rest.
 Outcome repair(Node node, Rewriter& rw) {
@@ -15,15 +36,14 @@ Outcome repair(Node node, Rewriter& rw) {
   if ((!is_scatter(node) && !is_old_scatter) || reduction_of(node) != Reduction::none)
     return no_match();
   auto additions = node.output().uses();
-  std::erase_if(additions, [](const Use& use) { return !use.node.is("Add") || use.position > 1; });
+  std::erase_if(additions, [](const Use& use) { return !is_addition(use); });
   if (additions.empty() || node.made_by() || node.input(0).uniform() != 0) return no_match();
   if (intent_of(node, rw).reduction || has_unique_targets(node)) return no_match();
 
   // `x + mask` has this form too. Only where x is zeros would nobody write that.
   const bool may_be_mask =
-      node.input(2).uniform() && std::ranges::any_of(additions, [](const Use& use) {
-        return use.node.input(1 - use.position).uniform() != 0;
-      });
+      node.input(2).uniform() &&
+      std::ranges::any_of(additions, [](const Use& use) { return other_term(use).uniform() != 0; });
   if (node.input(2).uniform() == 0) return no_match();
   if (is_old_scatter) {
     if (may_be_mask) return no_match();
