@@ -223,6 +223,8 @@ void remove_node(Node node) {
   auto& journal = data.graph->model->journal;
   if (journal.before_change) journal.before_change(node);
   data.is_removed = true;
+  // The calls of a function share in the faults of its body.
+  if (data.fault && data.graph->root->function != nullptr) journal.functions_stale = true;
   note_new_order(data.graph);
   for (auto* subgraph : data.subgraphs) {
     for (auto* output : subgraph->outputs) {

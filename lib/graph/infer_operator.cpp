@@ -198,6 +198,8 @@ std::optional<Fault> run_inference(const onnx::OpSchema& schema, NodeContext& co
       schema.GetTypeAndShapeInferenceFunction()(context);
     } else if (schema.HasFunction()) {
       infer_through_body(schema, context);
+    } else if (schema.Name() == "GroupNormalization") {  // ONNX gives it no inference
+      *context.getOutputType(0) = *context.getInputType(0);
     }
     schema.CheckInputOutputType(context);
   } catch (const std::exception& error) {
