@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cctype>
 #include <set>
 
 #include "lib/report/escape.h"
@@ -10,16 +11,31 @@
 namespace onnx_fix::report {
 namespace {
 
-/// Text that makes no markup, table cell, link, emoji or mention.
-std::string markdown_text(std::string_view text) {
-  return printable(text, "\\`*_[]<>&|~$#@:!", [](char c) -> std::string {
-    // GitHub looks for mentions, references, emoji and mathematics after it has read Markdown, so
-    // no escape stops them. A word joiner does.
-    if (c == '@' || c == '#' || c == ':' || c == '$') {
-      return fmt::format("&#{};&#8288;", static_cast<int>(c));
-    }
-    return {'\\', c};
-  });
+/// Whether GitHub would make a mention, reference, emoji, link or formula of what starts here.
+bool starts_github_markup(std::string_view text, std::size_t at) {
+  const std::string_view rest = text.substr(at + 1);
+  const auto next = static_cast<unsigned char>(rest.empty() ? ' ' : rest.front());
+  if (text[at] == '@') return std::isalnum(next) != 0;
+  if (text[at] == '#') return std::isdigit(next) != 0;
+  if (text[at] == '.') return text.substr(0, at).ends_with("www");
+  if (text[at] != ':') return text[at] == '$';
+  const std::size_t end = rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_+-");
+  return rest.starts_with("//") || (end > 0 && end < rest.size() && rest[end] == ':');
+}
+
+/// Text that makes no markup and ends no table cell.
+std::string markdown_text(std::string_view raw) {
+  constexpr std::string_view markup = "\\`*_[]<>&|~$#";
+  const std::string text = printable(raw);
+  std::string out;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (markup.find(text[i]) != std::string_view::npos) out += '\\';
+    out += text[i];
+    // GitHub looks for those after it has read Markdown, so no escape stops them. A word joiner
+    // does. It goes nowhere else, since it would spoil a flag that is copied from a hint.
+    if (starts_github_markup(text, i)) out += "&#8288;";
+  }
+  return out;
 }
 
 std::string table_row(const Finding& finding, Mode mode, std::string_view text,

@@ -33,7 +33,10 @@ std::string check_totals(const Totals& totals) {
   const Totals::Counts found{.errors = totals.fixed.errors + totals.unfixed.errors,
                              .warnings = totals.fixed.warnings + totals.unfixed.warnings,
                              .notes = totals.fixed.notes + totals.unfixed.notes};
-  if (found.all() == 0) return "No faults found.";
+  if (found.all() == 0) {
+    return totals.failed > 0 ? "No faults found in the models that did not fail."
+                             : "No faults found.";
+  }
   if (totals.fixed.all() == 0) return fmt::format("Found {}.", by_severity(found));
   return fmt::format("Found {}. {} fixable with -o, --output-dir or --in-place.",
                      by_severity(found), totals.fixed.all());

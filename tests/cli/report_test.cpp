@@ -165,6 +165,36 @@ TEST_CASE("markdown has a table, and one picture for each kind of repair") {
                       has("### d.onnx\n\n**Failed:**"));
 }
 
+TEST_CASE("a long repair is drawn in outline") {
+  const std::string out = report_on(repairable_model(), "markdown");
+
+  CHECK_THAT(out, has("[\"Before\"]") && has("[\"After, in outline\"]"));
+  CHECK(occurrences(out, "reduction=#34;add#34;\"]:::afterBox") == 2);
+  CHECK(occurrences(out, ":::afterBox") <= 8);
+  CHECK(occurrences(out, "([\"atoms\"])") == 2);
+  CHECK(occurrences(out, "([\"pooled\"])") == 2);
+}
+
+TEST_CASE("markdown has an invisible character only where GitHub would make markup") {
+  const auto [name, shown] = GENERATE(table<std::string, std::string>({
+      {"onnx::Add:reduce=mean", "onnx::Add:reduce=mean"},
+      {"a @ b # c", "a @ b \\# c"},
+      {":tada:", ":&#8288;tada:"},
+      {"#12 @ann", "\\#&#8288;12 @&#8288;ann"},
+      {"http://a www.b.c", "http:&#8288;//a www.&#8288;b.c"},
+  }));
+
+  CHECK_THAT(report_on(model_named(name), "markdown"), has("ScatterElements \"" + shown + "\": "));
+}
+
+TEST_CASE("a summary does not call a model that failed faultless") {
+  const Workspace here;
+  here.write("a.onnx", clean_model());
+  here.write("b.onnx", "");
+
+  CHECK_THAT(here.run({"check", "."}).out, has("No faults found in the models that did not fail."));
+}
+
 TEST_CASE("a name from the model stays text") {
   const std::string format = GENERATE("text", "json", "github", "sarif", "markdown");
   const std::string name =
