@@ -6,7 +6,7 @@ import importlib.util
 import json
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from onnx_fix._binary import find_binary
@@ -20,11 +20,11 @@ def fix(
     select: str | Sequence[str] = (),
     extend_select: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
-    unsafe_fixes: bool = False,
+    unsafe_fixes: bool | None = None,
     assume: str | Sequence[str] = (),
     target: str | None = None,
     opset: int | None = None,
-    verify: bool = False,
+    verify: bool | None = None,
     test_data: str | os.PathLike[str] | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     rtol: float | None = None,
@@ -33,8 +33,8 @@ def fix(
 ) -> Report:
     """Repair the model at `path` and write it to `output`, which may be the same file.
 
-    The options are the command's flags. Errors that remain are in the report's `errors`.
-    Raises `Error` if nothing could be written.
+    The options are the command's flags; one that is left out follows `onnx-fix.toml`. Errors that
+    remain are in the report's `errors`. Raises `Error` if nothing could be written.
     """
     shapes = [f"{name}:{'x'.join(map(str, dims))}" for name, dims in (input_shapes or {}).items()]
     flags = as_flags(
@@ -60,7 +60,7 @@ def check(
     select: str | Sequence[str] = (),
     extend_select: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
-    unsafe_fixes: bool = False,
+    unsafe_fixes: bool | None = None,
     assume: str | Sequence[str] = (),
     target: str | None = None,
     opset: int | None = None,
@@ -86,14 +86,10 @@ def as_flags(**options: object) -> list[str]:
     flags = []
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
-        if value is None or value is False:
+        if value is None:
             continue
-        if value is True:
-            flags.append(flag)
-            continue
-        for item in (
-            value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
-        ):
+        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        for item in items:
             flags.append(f"{flag}={os.fspath(item) if isinstance(item, os.PathLike) else item}")
     return flags
 
@@ -112,7 +108,7 @@ def run(flags: list[str], path: Path, output: Path | None) -> Report:
     action = "check" if output is None else f"--output={output}"
     # With "./" in front, no file name reads as a flag or a command.
     model = os.path.join(os.curdir, path)
-    command = [str(find_binary()), action, *flags, "--output-format=json", model]
+    command = [str(find_binary()), action, *flags, "--output-format=json", "--color=never", model]
     result = subprocess.run(
         command,
         capture_output=True,
@@ -124,7 +120,6 @@ def run(flags: list[str], path: Path, output: Path | None) -> Report:
     try:
         (entry,) = json.loads(result.stdout)["files"]
     except ValueError:
-        raise Error(
-            result.stderr.strip() or f"onnx-fix ended with status {result.returncode}"
-        ) from None
+        said = result.stderr.strip().removeprefix("onnx-fix: error: ")
+        raise Error(said or f"onnx-fix ended with status {result.returncode}") from None
     return read_report(entry, path, output)

@@ -13,13 +13,12 @@ def find_binary() -> Path:
         candidates = [Path(chosen)]
     else:
         packages = Path(__file__).absolute().parents[1]
-        candidates = [
-            packages / "bin" / "onnx-fix",  # pip install --target
-            packages.parent.parent.parent
-            / "bin"
-            / "onnx-fix",  # PREFIX/lib/pythonX.Y/site-packages
-            Path(sysconfig.get_path("scripts"), "onnx-fix"),
+        folders = [
+            packages / "bin",  # pip install --target
+            packages.parent.parent.parent / "bin",  # PREFIX/lib/pythonX.Y/site-packages
+            Path(sysconfig.get_path("scripts")),
         ]
+        candidates = [folder / "onnx-fix" for folder in folders]
     for candidate in candidates:
         if candidate.is_file():
             return candidate.absolute()

@@ -87,8 +87,7 @@ def read_report(entry: dict[str, Any], path: Path, output: Path | None) -> Repor
     """From one element of the report's `files`."""
     verification = entry["verification"]
     if entry["status"] == "failed":
-        reasons = [entry["error"], *(verification["details"] if verification else [])]
-        raise Error(f"{path}: " + "\n".join(filter(None, reasons)))
+        raise Error(f"{path}: {entry['error']}")
     return Report(
         path=path,
         output=output,

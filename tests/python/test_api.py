@@ -42,10 +42,17 @@ def test_check_reports_and_writes_nothing():
     assert list(Path().iterdir()) == []
 
 
-@pytest.mark.parametrize("ignore", [RULE, [RULE], ("axis-*", "scatter-*")])
+@pytest.mark.parametrize("ignore", [RULE, [RULE], {RULE}, ("axis-*", "scatter-*")])
 def test_an_option_takes_one_value_or_many(ignore):
     assert not onnx_fix.fix(EXAMPLE, "same.onnx", ignore=ignore).changed
     assert Path("same.onnx").read_bytes() == EXAMPLE.read_bytes()
+
+
+def test_an_option_overrides_the_configuration_only_when_given():
+    Path("onnx-fix.toml").write_text("verify = true\n")
+
+    assert onnx_fix.fix(EXAMPLE, "out.onnx").verification
+    assert onnx_fix.fix(EXAMPLE, "out.onnx", verify=False).verification is None
 
 
 def test_a_model_can_be_repaired_in_place():
@@ -66,8 +73,9 @@ def test_verification_reports_a_pass_and_raises_on_a_failure():
     report = onnx_fix.fix(data / "model.onnx", "good.onnx", verify=True, test_data=data)
     assert "ONNX Runtime" in report.verification.runtime
 
-    with pytest.raises(onnx_fix.Error, match="differs"):
+    with pytest.raises(onnx_fix.Error, match="differs") as failure:
         onnx_fix.fix(data / "model.onnx", "bad.onnx", verify=True, test_data=data, ignore=RULE)
+    assert str(failure.value).count("differs") == 1
     assert not Path("bad.onnx").exists()
 
 
@@ -86,7 +94,7 @@ def test_an_unreadable_model_raises_with_its_name_and_the_cause():
 
 
 def test_a_wrong_option_raises_with_the_commands_message():
-    with pytest.raises(onnx_fix.Error, match="onnxruntime"):
+    with pytest.raises(onnx_fix.Error, match=r"^--target: .*onnxruntime"):
         onnx_fix.check(EXAMPLE, target="onnxruntim")
 
 
