@@ -1,47 +1,98 @@
 #include "apps/onnx-fix/command_line.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <filesystem>
+#include <span>
 
 #include "apps/onnx-fix/config.h"
 #include "apps/onnx-fix/console.h"
 #include "apps/onnx-fix/flags.h"
+#include "apps/onnx-fix/habits.h"
 #include "apps/onnx-fix/help.h"
 #include "apps/onnx-fix/suggest.h"
+#include "apps/onnx-fix/values.h"
 #include "lib/graph/error.h"
 
 namespace onnx_fix::cli {
 namespace {
 
 void declare_flag(CLI::App& app, const Flag& flag) {
-  std::string names = flag.spelling();
-  if (flag.letter != 0) names += fmt::format(",-{}", flag.letter);
+  const std::string names = fmt::to_string(fmt::join(flag.spellings(), ","));
   CLI::Option* option = flag.kind == Flag::Kind::toggle
                             ? app.add_flag(names)
                             : app.add_option(names)->type_name(std::string(flag.placeholder));
   option->take_all();
 }
 
+const Flag* find_flag(std::string_view word) {
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      if (std::ranges::count(flag.spellings(), word) > 0) return &flag;
+    }
+  }
+  return nullptr;
+}
+
 [[noreturn]] void refuse_unknown_flag(const std::string& argument) {
+  const std::string name = argument.substr(0, argument.find('='));
+  if (const std::string_view advice = advice_on_habit(name); !advice.empty()) {
+    throw Error(fmt::format("unknown flag {}. {}", name, advice));
+  }
   std::vector<std::string> spellings;
   for (const FlagGroup& group : flag_groups()) {
     for (const Flag& flag : group.flags) spellings.push_back(flag.spelling());
   }
-  const std::string name = argument.substr(0, argument.find('='));
   const std::vector<std::string_view> candidates(spellings.begin(), spellings.end());
   throw Error(fmt::format("unknown flag {}.{} `onnx-fix --help` lists them.", name,
                           did_you_mean(name, candidates)));
 }
 
+/// CLI11 takes any next word as the value, so `-o --verify` would write a file of that name.
+void refuse_missing_values(std::span<const char* const> words) {
+  for (std::size_t i = 1; i < words.size() && std::string_view(words[i]) != "--"; ++i) {
+    const Flag* flag = find_flag(words[i]);
+    if (flag == nullptr || flag->kind == Flag::Kind::toggle) continue;
+    const std::string_view next = i + 1 < words.size() ? words[i + 1] : "--";
+    if (next.starts_with("--") || find_flag(next) != nullptr) {
+      throw Error(fmt::format("{0} needs a value: {0} {1}.", words[i], flag->placeholder));
+    }
+  }
+}
+
+/// Else the word would count as a missing model, and the others would be repaired.
+void refuse_unknown_command(const std::string& word) {
+  std::error_code error;
+  if (std::filesystem::exists(word, error)) return;
+  if (const std::string_view advice = advice_on_habit(word); !advice.empty()) {
+    throw Error(fmt::format("\"{}\" is no command or file. {}", word, advice));
+  }
+  std::vector<std::string_view> names;
+  for (const CommandInfo& info : commands()) names.push_back(info.name);
+  if (const std::string hint = did_you_mean(word, names); !hint.empty()) {
+    throw Error(fmt::format("\"{}\" is no command or file.{}", word, hint));
+  }
+}
+
 void take_command(Options& options) {
-  for (const CommandInfo& info : commands()) {
-    if (info.name.empty() || options.arguments.empty()) continue;
-    if (options.arguments.front() != info.name) continue;
-    options.command = info.command;
-    options.arguments.erase(options.arguments.begin());
+  if (options.arguments.empty() || options.arguments.front().empty()) return;
+  const auto info = std::ranges::find(commands(), options.arguments.front(), &CommandInfo::name);
+  if (info == commands().end()) {
+    refuse_unknown_command(options.arguments.front());
     return;
   }
+  options.command = info->command;
+  options.arguments.erase(options.arguments.begin());
+}
+
+[[noreturn]] void refuse_flag_of_other_command(const Flag& flag, Command command) {
+  const std::string_view advice =
+      command == Command::check ? " For that, leave out the word \"check\"." : "";
+  throw Error(fmt::format("`onnx-fix {}` takes no {}.{}", command_info(command).name,
+                          flag.spelling(), advice));
 }
 
 void apply_given_flags(const CLI::App& app, Options& options) {
@@ -54,10 +105,8 @@ void apply_given_flags(const CLI::App& app, Options& options) {
   for (const FlagGroup& group : flag_groups()) {
     for (const Flag& flag : group.flags) {
       for (const std::string& value : app.get_option(flag.spelling())->results()) {
-        if (!takes_flags(options.command, group)) {
-          throw Error(fmt::format("{} belongs to a repair, as in `onnx-fix MODEL -o OUT`.",
-                                  flag.spelling()));
-        }
+        if (!takes_flags(options.command, group))
+          refuse_flag_of_other_command(flag, options.command);
         try {
           if (flag.apply != nullptr) flag.apply(options, value);
         } catch (const Error& error) {
@@ -70,7 +119,8 @@ void apply_given_flags(const CLI::App& app, Options& options) {
 
 void refuse_idle_flags(const CLI::App& app, const Options& options) {
   // Passing over them would let the user believe that a model was verified.
-  for (const char* name : {"--test-data", "--input-shape", "--rtol", "--atol"}) {
+  for (const char* name : {"--test-data", "--input-shape", "--rtol", "--atol", "--verify-timeout",
+                           "--onnxruntime-library"}) {
     if (app.count(name) > 0 && !options.verify) {
       throw Error(fmt::format("{} has no effect without --verify. Add --verify.", name));
     }
@@ -81,8 +131,19 @@ void refuse_idle_flags(const CLI::App& app, const Options& options) {
   if (app.count("--verify") > 0 && options.verify && options.diff) {
     throw Error("--diff runs no model. Use --verify with -o, --output-dir or --in-place.");
   }
-  if (app.count("--config") > 0 && app.count("--isolated") > 0) {
-    throw Error("--config names a file and --isolated reads none. Give one of them.");
+}
+
+void read_chosen_config(const CLI::App& app, Options& options) {
+  const bool is_isolated =
+      app.count("--isolated") > 0 && parse_bool(app.get_option("--isolated")->results().back());
+  if (app.count("--config") > 0) {
+    if (is_isolated)
+      throw Error("--config names a file and --isolated reads none. Give one of them.");
+    const std::string& path = app.get_option("--config")->results().back();
+    if (path.empty()) throw Error("--config: the path is empty.");
+    read_config(path, options);
+  } else if (!is_isolated) {
+    if (const auto nearest = find_config()) read_config(*nearest, options);
   }
 }
 
@@ -96,6 +157,7 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   for (const FlagGroup& group : flag_groups()) {
     for (const Flag& flag : group.flags) declare_flag(app, flag);
   }
+  refuse_missing_values({argv, static_cast<std::size_t>(argc)});
   // Paths are taken from what is left over: as a positional, CLI11 would read "[a,b]" as a list.
   try {
     app.parse(argc, argv);
@@ -123,12 +185,7 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
     return std::nullopt;
   }
 
-  const bool reads_models = options.command == Command::repair || options.command == Command::check;
-  if (app.count("--config") > 0) {
-    read_config(app.get_option("--config")->results().back(), options);
-  } else if (reads_models && app.count("--isolated") == 0) {
-    if (const auto nearest = find_config()) read_config(*nearest, options);
-  }
+  if (command_info(options.command).reads_models) read_chosen_config(app, options);
   apply_given_flags(app, options);
   refuse_idle_flags(app, options);
   return options;

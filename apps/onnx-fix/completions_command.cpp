@@ -17,12 +17,6 @@ constexpr std::array<std::string_view, 2> shell_names{"bash", "zsh"};
 
 std::string spaced(const auto& words) { return fmt::to_string(fmt::join(words, " ")); }
 
-std::vector<std::string> spellings_of(const Flag& flag) {
-  std::vector<std::string> spellings{flag.spelling()};
-  if (flag.letter != 0) spellings.push_back(fmt::format("-{}", flag.letter));
-  return spellings;
-}
-
 std::string command_words() {
   std::vector<std::string_view> names;
   for (const CommandInfo& info : commands()) {
@@ -31,12 +25,15 @@ std::string command_words() {
   return spaced(names);
 }
 
-/// The arguments of compgen for a flag's value.
-std::string bash_candidates(const Flag& flag) {
-  if (flag.takes == Flag::Takes::file) return "-f";
-  if (flag.takes == Flag::Takes::folder) return "-d";
-  if (flag.takes == Flag::Takes::rules) return "-W \"$rules\"";
-  return fmt::format("-W '{}'", spaced(flag.choices));
+/// Sets the arguments of compgen for a flag's value.
+std::string bash_action(const Flag& flag) {
+  if (flag.takes == Flag::Takes::file) return "offer=(-f)";
+  if (flag.takes == Flag::Takes::folder) return "offer=(-d)";
+  if (flag.takes == Flag::Takes::rules) {
+    // Only the part after the last comma is completed.
+    return R"sh(offer=(-W "$rules" -P "${word%"${word##*,}"}") word=${word##*,})sh";
+  }
+  return fmt::format("offer=(-W '{}')", spaced(flag.choices));
 }
 
 std::string bash_script() {
@@ -47,8 +44,7 @@ std::string bash_script() {
     for (const Flag& flag : group.flags) {
       (group.for_check ? shared_flags : repair_flags) += " " + flag.spelling();
       if (flag.kind == Flag::Kind::toggle) continue;
-      cases += fmt::format("    {}) offer=({}) ;;\n", fmt::join(spellings_of(flag), "|"),
-                           bash_candidates(flag));
+      cases += fmt::format("    {}) {} ;;\n", fmt::join(flag.spellings(), "|"), bash_action(flag));
     }
   }
   return fmt::format(R"(_onnx_fix() {{
@@ -102,7 +98,7 @@ std::string zsh_action(const Flag& flag) {
 
 std::string zsh_specifications(const Flag& flag) {
   std::string out;
-  for (const std::string& spelling : spellings_of(flag)) {
+  for (const std::string& spelling : flag.spellings()) {
     const bool has_value = flag.kind != Flag::Kind::toggle;
     const std::string_view joint = spelling.starts_with("--") ? "=" : "+";
     const std::string value = fmt::format(":{}:{}", zsh_text(flag.placeholder), zsh_action(flag));
@@ -146,8 +142,9 @@ if [[ $funcstack[1] == _onnx-fix ]]; then _onnx-fix "$@"; else compdef _onnx-fix
 }  // namespace
 
 ExitCode completions_command(const Options& options) {
-  if (options.arguments.size() != 1)
+  if (options.arguments.size() != 1) {
     throw Error("name one shell: `onnx-fix completions bash|zsh`.");
+  }
   print(parse_choice(options.arguments.front(), shell_names) == 0 ? bash_script() : zsh_script());
   return ExitCode::success;
 }

@@ -1,5 +1,6 @@
 #include "apps/onnx-fix/flags.h"
 
+#include <algorithm>
 #include <array>
 
 #include "apps/onnx-fix/values.h"
@@ -185,7 +186,7 @@ std::vector<Flag> report_flags() {
       {.name = "verbose",
        .letter = 'v',
        .kind = Kind::toggle,
-       .help = "List every finding, and log each step's time",
+       .help = "List every finding, and log where the time goes",
        .apply =
            [](Options& o, std::string_view v) {
              o.verbose = parse_bool(v);
@@ -230,6 +231,12 @@ std::vector<Flag> general_flags() {
 
 }  // namespace
 
+std::vector<std::string> Flag::spellings() const {
+  std::vector<std::string> all{spelling()};
+  if (letter != 0) all.push_back({'-', letter});
+  return all;
+}
+
 std::span<const FlagGroup> flag_groups() {
   static const std::array groups{
       FlagGroup{.title = "Destination", .for_check = false, .flags = destination_flags()},
@@ -243,9 +250,14 @@ std::span<const FlagGroup> flag_groups() {
 
 std::span<const CommandInfo> commands() {
   static constexpr std::array<CommandInfo, 4> all{{
-      {.command = Command::repair, .help = "Repair ONNX models exported from PyTorch"},
-      {.command = Command::check, .name = "check", .help = "Report faults and write nothing"},
-      {.command = Command::rule, .name = "rule", .help = "List the rules, or print one's page"},
+      {.command = Command::repair,
+       .help = "Repair ONNX models exported from PyTorch",
+       .reads_models = true},
+      {.command = Command::check,
+       .name = "check",
+       .help = "Report faults and write nothing",
+       .reads_models = true},
+      {.command = Command::rule, .name = "rule", .help = "Print a rule's page, or list the rules"},
       {.command = Command::completions,
        .name = "completions",
        .help = "Print a completion script for bash or zsh"},
@@ -253,8 +265,12 @@ std::span<const CommandInfo> commands() {
   return all;
 }
 
+const CommandInfo& command_info(Command command) {
+  return *std::ranges::find(commands(), command, &CommandInfo::command);
+}
+
 bool takes_flags(Command command, const FlagGroup& group) {
-  return command == Command::repair || group.for_check;
+  return command == Command::repair || (command == Command::check && group.for_check);
 }
 
 }  // namespace onnx_fix::cli

@@ -35,6 +35,8 @@ struct Flag {
   void (*apply)(Options& options, std::string_view value) = nullptr;
 
   [[nodiscard]] std::string spelling() const { return "--" + std::string(name); }
+  /// With the short one, if it has a letter.
+  [[nodiscard]] std::vector<std::string> spellings() const;
 };
 
 struct FlagGroup {
@@ -49,10 +51,13 @@ struct CommandInfo {
   /// Empty for a repair, which needs no word.
   std::string_view name;
   std::string_view help;
+  /// The others take no flag, and read no configuration.
+  bool reads_models = false;
 };
 
 std::span<const FlagGroup> flag_groups();
 std::span<const CommandInfo> commands();
+const CommandInfo& command_info(Command command);
 bool takes_flags(Command command, const FlagGroup& group);
 
 }  // namespace onnx_fix::cli

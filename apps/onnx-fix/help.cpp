@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 
 #include "apps/onnx-fix/flags.h"
@@ -22,7 +21,7 @@ constexpr std::array<Usage, 7> usages{{
     {Command::repair, "PATH... --in-place", "The same, replacing them"},
     {Command::repair, "PATH... --diff", "Show the nodes that would change"},
     {Command::check, "check PATH...", "Report only: the CI step"},
-    {Command::rule, "rule [NAME]", "List the rules, or print one's page"},
+    {Command::rule, "rule [NAME|GLOB]", "Print a rule's page, or list the rules"},
     {Command::completions, "completions bash|zsh", "Print a completion script"},
 }};
 
@@ -35,13 +34,13 @@ std::string flag_help(const Flag& flag) {
 }  // namespace
 
 std::string help_text(Command command) {
-  const auto info = std::ranges::find(commands(), command, &CommandInfo::command);
-  std::string text = fmt::format("{}.\n\nUsage:\n", info->help);
+  const CommandInfo& info = command_info(command);
+  std::string text = fmt::format("{}.\n\nUsage:\n", info.help);
   for (const Usage& usage : usages) {
     if (command != Command::repair && usage.command != command) continue;
     text += fmt::format("  onnx-fix {:26} {}\n", usage.form, usage.effect);
   }
-  if (command != Command::repair && command != Command::check) return text;
+  if (!info.reads_models) return text;
 
   for (const FlagGroup& group : flag_groups()) {
     if (!takes_flags(command, group)) continue;

@@ -64,6 +64,7 @@ class JobPlanner {
 
   std::vector<Job> plan() && {
     for (const std::string& argument : options_.arguments) {
+      if (argument.empty()) throw Error("a path is empty. Is a shell variable unset?");
       if (is_folder(argument)) {
         search(argument);
       } else {

@@ -44,7 +44,10 @@ RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& time
   Settings settings = options.settings;
   settings.record_changes = options.diff || options.format == Format::markdown;
   RunResult result = run_passes(model, passes::all_rules(), settings);
-  for (const auto& [stage, seconds] : result.timings) timer.log("  " + stage, seconds);
+  for (const auto& [stage, seconds] : result.timings) {
+    // A line for every rule would bury the findings that -v is asked for.
+    if (seconds >= 1e-3) timer.log("  " + stage, seconds);
+  }
   timer.finished("rules and validation");
   return result;
 }
@@ -118,6 +121,7 @@ report::FileReport process_model(const Job& job, const Options& options) {
     report.error = internal_fault(error.what());
   } catch (const Error& error) {
     report.error = error.what();
+    if (!report.error.ends_with('.') && !report.error.ends_with('?')) report.error += '.';
   } catch (const std::bad_alloc&) {
     report.error = "out of memory. Free some, or lower -j.";
   } catch (const std::exception& error) {

@@ -22,8 +22,10 @@ void ProgressBar::show(std::size_t done) {
   const auto now = std::chrono::steady_clock::now();
   if (visible_ && now - drawn_ < 20ms) return;
   constexpr std::size_t width = 24;
-  const std::string line = fmt::format(
-      "\r[{:<{}}] {}/{} models", std::string(width * done / total_, '#'), width, done, total_);
+  // Wrapping is off meanwhile, or on a narrow terminal each bar would leave a line behind.
+  const std::string line =
+      fmt::format("\r\x1b[?7l[{:<{}}] {}/{} models\x1b[?7h",
+                  std::string(width * done / total_, '#'), width, done, total_);
   static_cast<void>(std::fputs(line.c_str(), stderr));
   visible_ = true;
   drawn_ = now;

@@ -4,8 +4,6 @@
 #include "apps/onnx-fix/batch.h"
 #include "apps/onnx-fix/commands.h"
 #include "apps/onnx-fix/console.h"
-#include "apps/onnx-fix/flags.h"
-#include "apps/onnx-fix/suggest.h"
 #include "lib/graph/error.h"
 
 namespace onnx_fix::cli {
@@ -13,11 +11,6 @@ namespace {
 
 /// Says what was probably meant.
 std::string no_destination_message(const std::vector<std::string>& arguments) {
-  std::vector<std::string_view> names;
-  for (const CommandInfo& info : commands()) names.push_back(info.name);
-  if (const std::string hint = did_you_mean(arguments.front(), names); !hint.empty()) {
-    return fmt::format("\"{}\" is no command.{}", arguments.front(), hint);
-  }
   if (arguments.size() == 2) {
     return fmt::format(
         "no destination was given. To repair the first into the second: onnx-fix {} -o {}. To "

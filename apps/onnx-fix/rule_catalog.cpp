@@ -1,8 +1,12 @@
 #include "apps/onnx-fix/rule_catalog.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "apps/onnx-fix/rule_pages.h"
+#include "apps/onnx-fix/suggest.h"
+#include "lib/graph/error.h"
 #include "lib/rewrite/pass_manager.h"
 #include "passes/rules.h"
 
@@ -42,6 +46,19 @@ std::vector<std::string_view> rule_names() {
   std::vector<std::string_view> names;
   for (const report::RuleInfo& rule : rule_catalog()) names.push_back(rule.name);
   return names;
+}
+
+void require_matching_rule(std::string_view glob) {
+  const std::vector<std::string_view> names = rule_names();
+  const auto matches = [&](std::string_view pattern) {
+    return std::ranges::count_if(names, [&](auto name) { return glob_matches(pattern, name); });
+  };
+  if (matches(glob) > 0) return;
+  // Other linters select by prefix.
+  const std::string family = fmt::format("{}-*", glob);
+  const std::string hint = matches(family) > 0 ? fmt::format(" Did you mean \"{}\"?", family)
+                                               : did_you_mean(glob, names);
+  throw Error(fmt::format("no rule matches \"{}\".{} `onnx-fix rule` lists them.", glob, hint));
 }
 
 }  // namespace onnx_fix::cli

@@ -6,7 +6,6 @@
 #include "apps/onnx-fix/commands.h"
 #include "apps/onnx-fix/console.h"
 #include "apps/onnx-fix/rule_catalog.h"
-#include "apps/onnx-fix/suggest.h"
 #include "lib/graph/error.h"
 #include "passes/rules.h"
 
@@ -22,11 +21,12 @@ std::string how_to_enable(std::string_view name) {
   return fmt::format(" (--target {})", fmt::join(rule->implied_by, ", "));
 }
 
-std::string rule_list() {
+std::string rule_list(std::string_view glob) {
   std::size_t width = 0;
   for (const report::RuleInfo& rule : rule_catalog()) width = std::max(width, rule.name.size());
   std::string list;
   for (const report::RuleInfo& rule : rule_catalog()) {
+    if (!glob_matches(glob, rule.name)) continue;
     list += fmt::format("{:{}}  {:7}  {}{}\n", rule.name, width, rule.severity, rule.summary,
                         how_to_enable(rule.name));
   }
@@ -34,12 +34,7 @@ std::string rule_list() {
 }
 
 std::string page_of_rule(const std::string& name) {
-  const auto rules = rule_catalog();
-  const auto rule = std::ranges::find(rules, name, &report::RuleInfo::name);
-  if (rule == rules.end()) {
-    throw Error(fmt::format("there is no rule \"{}\".{} `onnx-fix rule` lists them.", name,
-                            did_you_mean(name, rule_names())));
-  }
+  const auto rule = std::ranges::find(rule_catalog(), name, &report::RuleInfo::name);
   if (rule->page.empty()) throw InternalError(fmt::format("docs/rules/{}.md is missing.", name));
   return std::string(rule->page);
 }
@@ -48,8 +43,9 @@ std::string page_of_rule(const std::string& name) {
 
 ExitCode rule_command(const Options& options) {
   if (options.arguments.size() > 1) throw Error("`onnx-fix rule` takes one name, or none.");
-  if (options.format != Format::text) throw Error("`onnx-fix rule` takes no --output-format.");
-  print(options.arguments.empty() ? rule_list() : page_of_rule(options.arguments.front()));
+  const std::string name = options.arguments.empty() ? "*" : options.arguments.front();
+  require_matching_rule(name);
+  print(name.find_first_of("*?") == std::string::npos ? page_of_rule(name) : rule_list(name));
   return ExitCode::success;
 }
 

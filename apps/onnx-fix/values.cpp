@@ -100,13 +100,10 @@ double parse_amount(std::string_view text) {
 }
 
 std::vector<std::string> parse_rule_globs(std::string_view text) {
-  const std::vector<std::string_view> names = rule_names();
+  if (text.ends_with(',')) text.remove_suffix(1);
   std::vector<std::string> globs;
   for (const std::string_view glob : split_at(text, ",")) {
-    if (std::ranges::none_of(names, [&](auto name) { return glob_matches(glob, name); })) {
-      throw Error(fmt::format("no rule matches \"{}\".{} `onnx-fix rule` lists them.", glob,
-                              did_you_mean(glob, names)));
-    }
+    require_matching_rule(glob);
     globs.emplace_back(glob);
   }
   return globs;

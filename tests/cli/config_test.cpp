@@ -15,6 +15,7 @@ TEST_CASE("the nearest onnx-fix.toml upward is read, and no other") {
 
   CHECK(check({}) == 0);
   CHECK(check({"--isolated"}) == 1);
+  CHECK(check({"--isolated=false"}) == 0);
   here.write("a/onnx-fix.toml", "quiet = true\n");
   CHECK(check({}) == 1);
   CHECK(check({"--config", "../../onnx-fix.toml"}) == 0);

@@ -15,8 +15,20 @@ TEST_CASE("a mistake in usage says what to do, and writes nothing") {
       {{"in.onnx", "other.onnx"}, "onnx-fix in.onnx -o other.onnx"},
       {{"chek", "in.onnx"}, "Did you mean \"check\"?"},
       {{"check"}, "no model was given"},
-      {{"check", "in.onnx", "-o", "x.onnx"}, "--output belongs to a repair"},
-      {{"in.onnx", "-o"}, "--output"},
+      {{"check", "in.onnx", "-o", "x.onnx"}, "`onnx-fix check` takes no --output"},
+      {{"check", "in.onnx", "--diff"}, "leave out the word \"check\""},
+      {{"check", "in.onnx", "--fix"}, "--in-place"},
+      {{"check", "in.onnx", ""}, "a path is empty"},
+      {{"check", "in.onnx", "--config", ""}, "--config: the path is empty"},
+      {{"check", "in.onnx", "--select", "scatter"}, "Did you mean \"scatter-*\"?"},
+      {{"chek", "in.onnx", "--in-place"}, "Did you mean \"check\"?"},
+      {{"fix", "in.onnx", "-o", "x.onnx"}, "\"fix\" is no command or file. To repair"},
+      {{"verify", "in.onnx"}, "-o OUT --verify"},
+      {{"rule", "--select", "axis-*"}, "`onnx-fix rule` takes no --select"},
+      {{"in.onnx", "-o"}, "-o needs a value: -o OUT"},
+      {{"in.onnx", "-o", "--verify"}, "-o needs a value"},
+      {{"in.onnx", "--output-dir", "-q"}, "--output-dir needs a value"},
+      {{"in.onnx", "--in-place", "--verify-timeout", "9"}, "Add --verify"},
       {{"in.onnx", "-o", ""}, "the path is empty"},
       {{"in.onnx", "-o", "x.onnx", "--in-place"}, "-o and --in-place exclude each other"},
       {{"in.onnx", "other.onnx", "-o", "x.onnx"}, "use --output-dir"},
@@ -96,6 +108,15 @@ TEST_CASE("a path is a path, whatever it looks like") {
   CHECK_THAT(result.out, has(name + ": error (fixable)"));
 }
 
+TEST_CASE("a folder may have a name that looks like a command") {
+  const std::string name = GENERATE("fix", "checks");
+  const Workspace here;
+  here.write(name + "/m.onnx", repairable_model());
+
+  CHECK(here.run({name, "--in-place"}).exit == 0);
+  CHECK(here.read(name + "/m.onnx") != repairable_model());
+}
+
 TEST_CASE("--assume takes a node name with colons, and Python's spellings") {
   const Workspace here;
   here.add_graph("m.onnx", R"(g (float[2] x, int64[N] index, float[N] src) => (float[2] y) {
@@ -115,6 +136,7 @@ TEST_CASE("rule lists every rule, and prints each one's page") {
   const auto pages = list_files(source_path("docs/rules"));
 
   CHECK(occurrences(list, "\n") == pages.size() + 1);
+  CHECK_THAT(here.run({"rule", "scatter-*"}).out, has("scatter-mean-dropped ") && !has("axis-"));
   for (const std::string& page : pages) {
     const std::string name = page.substr(0, page.size() - 3);
     CHECK_THAT(list, has("\n" + name + " "));
@@ -155,6 +177,7 @@ TEST_CASE("bash completes commands, flags, values and models") {
   CHECK(offers("check --in-") == "\n");
   CHECK(offers("--target ten") == "tensorrt\n");
   CHECK(offers("--output-format = sa") == "sarif\n");
+  CHECK(offers("--ignore axis-negative,scatter-mean-dr") == "axis-negative,scatter-mean-dropped\n");
   CHECK(offers("rule scatter-mean-dr") == "scatter-mean-dropped\n");
 }
 
