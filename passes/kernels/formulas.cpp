@@ -216,12 +216,7 @@ std::vector<std::string_view> operators_with_formulas() {
 
 Value build_formula(Node node, Builder& builder) {
   const auto* formula = std::ranges::find(formulas::table, node.op(), &formulas::Formula::op);
-  // Where came with opset 9. An attribute that callers set in different ways has no one value.
-  const auto is_known = [&](const std::string& name) { return node.attr(name).has_value(); };
-  if (formula == formulas::table.end() || builder.opset() < 9 ||
-      !std::ranges::all_of(node.attr_names(), is_known)) {
-    return {};
-  }
+  if (formula == formulas::table.end() || builder.opset() < 9) return {};  // Where came with 9
   return formula->build({node, builder, node.input(0)});
 }
 

@@ -1,5 +1,6 @@
 #include "lib/rewrite/rule.h"
 #include "passes/kernels/formulas.h"
+#include "passes/kernels/hidden_types.h"
 #include "passes/kernels/kernel_table.h"
 
 namespace onnx_fix::passes::kernel_needs_formula {
@@ -19,6 +20,11 @@ Outcome repair(Node node, Rewriter& rw) {
                found->refused);
 }
 
+// A function is copied for each of its calls before the nodes are visited.
+Outcome separate_calls(Model& model, Rewriter& rw) {
+  return kernel_hidden_by_calls(model, onnxruntime_kernels(rw.settings()));
+}
+
 }  // namespace
 
 Rule rule() {
@@ -29,7 +35,8 @@ Rule rule() {
           .opt_in = true,
           .implied_by = {Target::onnxruntime},
           .ops = operators_with_formulas(),
-          .on_node = repair};
+          .on_node = repair,
+          .on_model = separate_calls};
 }
 
 }  // namespace onnx_fix::passes::kernel_needs_formula

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "passes/versions/runtime_limits.h"
+
 namespace onnx_fix::passes {
 namespace kernel_table {
 namespace {
@@ -45,12 +47,14 @@ int probed_release(const Settings& settings) {
   return after == probed_releases.begin() ? *after : *std::prev(after);
 }
 
-bool has_kernel(int release, Node node, const Schema::Formal& formal, DType dtype) {
+/// Likewise, a later opset is taken to lack what the release's newest lacks.
+bool has_kernel(int release, int newest_opset, Node node, const Schema::Formal& formal,
+                DType dtype) {
   const auto covers = [&](const KernelGap& gap) {
     if ((gap.dtypes & bit(dtype)) == 0 || release > gap.last_release) return false;
     const int opset = node.graph().opset().value_or(0);
     return gap.parameter == formal.type_parameter && gap.first_opset <= opset &&
-           opset <= gap.last_opset;
+           std::min(opset, newest_opset) <= gap.last_opset;
   };
   const auto gaps = std::ranges::equal_range(kernel_gaps, node.op(), {}, &KernelGap::op);
   return !node.domain().empty() || std::ranges::none_of(gaps, covers);
@@ -61,8 +65,9 @@ bool has_kernel(int release, Node node, const Schema::Formal& formal, DType dtyp
 
 Accepts onnxruntime_kernels(const Settings& settings) {
   const int release = kernel_table::probed_release(settings);
-  return [release](Node node, const Schema::Formal& formal, DType dtype) {
-    return formal.allows(dtype) && kernel_table::has_kernel(release, node, formal, dtype);
+  const int newest = versions::release_limits({1, release}).opset;
+  return [release, newest](Node node, const Schema::Formal& formal, DType dtype) {
+    return formal.allows(dtype) && kernel_table::has_kernel(release, newest, node, formal, dtype);
   };
 }
 

@@ -6,7 +6,16 @@
 namespace onnx_fix::passes::kernel_unavailable {
 namespace {
 
+/// The kernel table starts here, as does the runtime's support.
+constexpr int oldest_supported_opset = 7;
+
 Outcome report(Model& model, Rewriter& rw) {
+  if (const auto opset = model.main_graph().opset(); opset && *opset < oldest_supported_opset) {
+    return cannot_fix("the opset is {}, and before {} ONNX Runtime lacks most kernels", *opset,
+                      oldest_supported_opset)
+        .as(Severity::warning)
+        .hint("raise it with --opset 13");
+  }
   auto found = find_substitutions(model, onnxruntime_kernels(rw.settings()));
   std::erase_if(
       found, [](const Substitution& one) { return one.possible() || one.node.fault() != nullptr; });

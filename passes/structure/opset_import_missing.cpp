@@ -7,6 +7,7 @@
 #include "lib/graph/versions.h"
 #include "lib/rewrite/rule.h"
 #include "passes/structure/domains.h"
+#include "passes/versions/fits.h"
 
 namespace onnx_fix::passes::opset_import_missing {
 namespace {
@@ -15,23 +16,6 @@ struct Choice {
   int version = 0;  // 0 if none fits
   bool is_guess = false;
 };
-
-bool fits(Node node, const Schema* schema) {
-  if (!schema || schema->deprecated) return false;
-  for (std::size_t i = 0; i < std::max(node.inputs().size(), schema->inputs.size()); ++i) {
-    const Value value = node.input(i);
-    const auto* formal = schema->input(i);
-    if (!formal || (!value && !formal->optional)) return false;
-    if (value.dtype() != DType::unknown && !formal->allows(value.dtype())) return false;
-  }
-  // From opset 18 a Split needs sizes or a count, which its schema does not say.
-  if (schema->attribute("num_outputs") && !node.has_attr("num_outputs") && !node.input(1))
-    return false;
-  return std::ranges::all_of(node.attr_names(),
-                             [&](auto& name) { return schema->attribute(name); }) &&
-         std::ranges::all_of(schema->attributes,
-                             [&](auto& a) { return !a.required || node.has_attr(a.name); });
-}
 
 /// The opset from which the same node means something else; 0 if there is none.
 int changes_meaning_at(Node node) {
@@ -54,7 +38,7 @@ Choice choose_from_nodes(const Nodes& nodes, std::string_view domain, int newest
   std::vector<int> fitting;
   for (int version = domain.empty() ? 7 : 1; version <= newest; ++version) {
     const auto fits_here = [&](Node node) {
-      return fits(node, find_schema(node.op(), version, domain));
+      return versions::fits(node, find_schema(node.op(), version, domain));
     };
     if (std::ranges::all_of(nodes, fits_here)) fitting.push_back(version);
   }

@@ -7,7 +7,11 @@ namespace {
 
 Outcome repair(Node scatter, Rewriter& rw) {
   const Value index = scatter.input(1);
-  if (scatter.string_attr("reduction").value_or("none") == "none") return no_match();
+  if (!scatter.has_attr("reduction") || scatter.string_attr("reduction") == "none")
+    return no_match();
+  if (index.dtype() == DType::unknown && scatter.graph().root().is_function()) {
+    return needs_types("TensorRT needs int64 indices for a reduction, and these may be int32");
+  }
   if (index.dtype() != DType::int32) return no_match();
 
   rw.set_input(scatter, 1, rw.cast(index, DType::int64));

@@ -6,7 +6,11 @@ namespace onnx_fix::passes::scatter_reduction_spelled_out {
 namespace {
 
 Outcome repair(Node scatter, Rewriter& rw) {
-  if (scatter.string_attr("reduction") != "none") return no_match();
+  // ScatterND has no other attribute. Where a function's calls differ there is no value, and the
+  // manager then copies the function.
+  if (scatter.attr_names().empty() || scatter.string_attr("reduction").value_or("none") != "none") {
+    return no_match();
+  }
 
   rw.remove_attr(scatter, "reduction");
   return fixed("TensorRT refuses reduction=\"none\", which is the default");

@@ -63,8 +63,10 @@ bool output_is_bound(Node node, std::size_t position, std::string_view parameter
 }
 
 bool is_index_or_condition(const Schema::Formal& formal) {
+  // Not a mixture of the two, which is what Equal compares before opset 11.
+  if (formal.dtypes.size() == 1 && formal.allows(DType::boolean)) return true;
   return !formal.dtypes.empty() && std::ranges::all_of(formal.dtypes, [](DType dtype) {
-    return dtype == DType::int32 || dtype == DType::int64 || dtype == DType::boolean;
+    return dtype == DType::int32 || dtype == DType::int64;
   });
 }
 

@@ -42,7 +42,8 @@ bool is_certain(Node node, Value value, DType wanted) {
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  if (node.fault() == nullptr) return no_match();
+  // Inference passes over a Loop's trip count and condition.
+  if (node.fault() == nullptr && !node.is("Loop")) return no_match();
   std::string message;
   bool certain = true;
   for (const Binding& binding : bindings_of(node)) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lib/rewrite/rule.h"
+#include "passes/types/integer_extremes.h"
 #include "passes/types/operator_traits.h"
 #include "passes/types/regions.h"
 
@@ -58,6 +59,10 @@ Outcome repair_node(Node node, Rewriter& rw) {
   if (found->refused == DType::boolean && node.is("BitwiseNot")) {
     rw.replace(node.output(), rw.op("Not", {node.input(0)}));
     return fixed("does not take bool, for which there is Not");
+  }
+  if (const Value result = extreme_by_where(node, node.inputs(), rw)) {
+    rw.replace(node.output(), result);
+    return fixed("does not take {}; Less and Where give the same results", found->refused);
   }
   if (!found->possible()) return no_match();  // promotion-missing or the validator reports it
 

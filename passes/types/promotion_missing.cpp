@@ -56,7 +56,10 @@ Choice for_mixed_types(Node node, const Values& operands, bool sets_result) {
     const bool is_wide_enough =
         all_convert_exactly(operands, meant) || (is_float(meant) && !is_float(common));
     if (is_wide_enough || common == meant) return {meant, true};
-    return {.computed = common, .result = meant};
+    // A converter to half precision missed an operand, and the result is declared as converted.
+    const bool was_converted = is_half(meant) && common == DType::float32 &&
+                               std::ranges::find(operands, meant, &Value::dtype) != operands.end();
+    return {.computed = common, .is_shown = was_converted, .result = meant};
   }
   // A constant takes the type of the data that it meets.
   Values data = operands;

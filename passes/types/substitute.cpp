@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "passes/types/meant_type.h"
 #include "passes/types/operator_traits.h"
 
 namespace onnx_fix::passes {
@@ -61,13 +62,15 @@ std::vector<StandIn> stand_ins(Node node, const Binding& binding) {
   return {};
 }
 
-/// Whether casting the inputs and the results is all that it takes.
-bool can_be_retyped(Node node) {
-  if (node.op().starts_with("Cast") || node.is("BitCast") || node.has_attr("output_dtype")) {
-    return false;
-  }
-  return node.subgraphs().empty() && std::ranges::all_of(node.outputs(), [](Value output) {
-           return !output || output.type().kind != Type::Kind::other;
+/// An input of one fixed type that says how to compute, as the scales of a Resize do.
+bool is_setting(Node node, const Binding& binding) {
+  return binding.formal->dtypes.size() == 1 && !binding.positions.empty() &&
+         !output_is_bound(node, 0, binding.parameter());
+}
+
+bool fits_as_setting(Node node, const Binding& binding, DType to) {
+  return is_setting(node, binding) && std::ranges::all_of(binding.positions, [&](std::size_t at) {
+           return converts_exactly(node.input(at), to);
          });
 }
 
@@ -77,6 +80,15 @@ void add_once(std::vector<Item>& items, const Item& item) {
 }
 
 }  // namespace
+
+bool can_be_retyped(Node node) {
+  if (node.op().starts_with("Cast") || node.is("BitCast") || node.has_attr("output_dtype")) {
+    return false;
+  }
+  return node.subgraphs().empty() && std::ranges::all_of(node.outputs(), [](Value output) {
+           return !output || output.type().kind != Type::Kind::other;
+         });
+}
 
 std::optional<Substitution> find_substitution(Node node, const Accepts& accepts) {
   const auto bindings = bindings_of(node);
@@ -92,14 +104,17 @@ std::optional<Substitution> find_substitution(Node node, const Accepts& accepts)
   for (const Binding& binding : bindings) {
     const bool refused = is_refused(binding);
     // Kernels want their float parameters alike, so those follow the one that was refused.
-    if (!refused && !(is_float(binding.dtype) && binding.dtype == first->dtype)) continue;
+    const bool follows =
+        is_float(binding.dtype) && binding.dtype == first->dtype && !is_setting(node, *first);
+    if (!refused && !follows) continue;
     const auto candidates = stand_ins(node, binding);
     const auto chosen = std::ranges::find_if(candidates, [&](const StandIn& candidate) {
       return accepts(node, *binding.formal, candidate.dtype);
     });
     if (chosen != candidates.end() && cast->input(0)->allows(binding.dtype)) {
       result.changes.push_back({binding, chosen->dtype});
-      result.exact = result.exact && chosen->exact;
+      result.exact =
+          result.exact && (chosen->exact || fits_as_setting(node, binding, chosen->dtype));
     } else if (refused) {
       return impossible;
     }

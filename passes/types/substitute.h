@@ -35,6 +35,9 @@ struct Substitution {
   [[nodiscard]] bool possible() const { return !changes.empty(); }
 };
 
+/// Whether casting the inputs and the results is all that it takes.
+bool can_be_retyped(Node node);
+
 /// Nothing if the node's types are accepted, or if its inputs disagree.
 std::optional<Substitution> find_substitution(Node node, const Accepts& accepts);
 /// The same for every node of a model, producers first.

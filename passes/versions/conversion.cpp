@@ -5,17 +5,16 @@
 #include <set>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "lib/graph/edit.h"
 #include "lib/graph/versions.h"
+#include "lib/rewrite/pass_manager.h"
+#include "passes/types/substitute.h"
 #include "passes/versions/neutral.h"
 #include "passes/versions/steps.h"
 
 namespace onnx_fix::passes::versions {
 namespace {
-
-constexpr int oldest_target_opset = 11;
 
 const Step& classified_step(std::string_view op, int version) {
   const Step* step = find_step(op, version);
@@ -107,7 +106,11 @@ class Conversion {
     (source < target_ ? raise_draft : lower_draft)(draft, source, target_);
 
     if (draft.results().empty()) check_types(draft, *wanted);
-    check_built(draft, inputs);
+    for (const Node built : draft.invalid_nodes()) {
+      require(built.fault()->kind == Fault::Kind::type &&
+                  is_widened_later(built, built.input(0).dtype()),
+              describe_invalid(built));
+    }
     for (std::size_t i = 0; i < draft.results().size(); ++i) {
       if (node.output(i) && draft.results()[i])
         replaced_[node.output(i).data()] = draft.results()[i];
@@ -143,7 +146,7 @@ class Conversion {
         if (was) check_unknown_type(*was, *now);
         return;
       }
-      require(now->allows(value.dtype()),
+      require(now->allows(value.dtype()) || is_widened_later(node, value.dtype()),
               fmt::format("its {} cannot be {} there", now->name, value.dtype()));
       const DType first = bound.try_emplace(now->type_parameter, value.dtype()).first->second;
       require(!now->homogeneous || first == value.dtype(),
@@ -157,30 +160,19 @@ class Conversion {
     }
   }
 
+  /// bfloat16 Conv may go below opset 22 if the target has it computed in float32 anyway.
+  [[nodiscard]] bool is_widened_later(Node node, DType dtype) const {
+    return is_half(dtype) && rw_.settings().target == Target::onnxruntime &&
+           is_selected({.name = "kernel-missing"}, rw_.settings()) && !node.inputs().empty() &&
+           can_be_retyped(node) && find_schema("Cast", target_)->input(0)->allows(dtype);
+  }
+
   /// A value of unknown type is taken to have one of those that the model shows elsewhere.
   void check_unknown_type(const Schema::Formal& was, const Schema::Formal& now) const {
     for (const DType dtype : was.dtypes) {
       if (now.allows(dtype) || !dtypes_in_model_.contains(dtype)) continue;
       throw Obstacle(
           fmt::format("the type of its {} is not known, and cannot be {} there", now.name, dtype));
-    }
-  }
-
-  /// The nodes that a step built may themselves lack a type at the wanted opset.
-  static void check_built(const Draft& draft, const Values& given) {
-    std::unordered_set<const ValueData*> seen;
-    for (const Value value : given) seen.insert(value.data());
-    Values pending = draft.results().empty() ? draft.inputs() : draft.results();
-    while (!pending.empty()) {
-      const Value value = pending.back();
-      pending.pop_back();
-      if (!value || !seen.insert(value.data()).second) continue;
-      const Node built = value.producer();
-      if (const Fault* fault = built.fault()) {
-        throw Obstacle(
-            fmt::format("the {} that it needs there is invalid: {}", built.op(), fault->message));
-      }
-      std::ranges::copy(built.inputs(), std::back_inserter(pending));
     }
   }
 

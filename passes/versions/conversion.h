@@ -6,6 +6,9 @@
 
 namespace onnx_fix::passes::versions {
 
+/// Steps and expansions build nothing for older ones.
+inline constexpr int oldest_target_opset = 11;
+
 /// Moves the main graph, its subgraphs and every function to an opset of ONNX's own domain, or
 /// names the first node that prevents it. `reason` opens the message.
 Outcome convert_opset(Model& model, Rewriter& rw, int target, std::string_view reason);

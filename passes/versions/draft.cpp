@@ -1,12 +1,19 @@
 #include "passes/versions/draft.h"
 
 #include <algorithm>
+#include <iterator>
+#include <unordered_set>
 #include <utility>
 
 namespace onnx_fix::passes::versions {
 
 void require(bool condition, const std::string& otherwise) {
   if (!condition) throw Obstacle(otherwise);
+}
+
+std::string describe_invalid(Node built) {
+  return fmt::format("the {} that it needs there is invalid: {}", built.op(),
+                     built.fault()->message);
 }
 
 bool is_used(Value output) { return output.is_graph_output() || !output.uses().empty(); }
@@ -84,6 +91,21 @@ void Draft::remove_attr(const std::string& name) {
   } else {
     changed_attrs_.erase(name);
   }
+}
+
+Nodes Draft::invalid_nodes() const {
+  std::unordered_set<const ValueData*> seen;
+  for (const Value value : first_inputs_) seen.insert(value.data());
+  Nodes invalid;
+  for (Values pending = results_.empty() ? inputs_ : results_; !pending.empty();) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (!value || !seen.insert(value.data()).second) continue;
+    const Node built = value.producer();
+    if (built.fault() != nullptr) invalid.push_back(built);
+    std::ranges::copy(built.inputs(), std::back_inserter(pending));
+  }
+  return invalid;
 }
 
 bool Draft::apply() const {

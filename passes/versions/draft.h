@@ -64,6 +64,9 @@ class Draft {
   void assume(std::string condition) { assumption_ = std::move(condition); }
   [[nodiscard]] const std::string& assumption() const { return assumption_; }
 
+  /// Those that steps built, and that the wanted opset refuses: it may lack their types.
+  [[nodiscard]] Nodes invalid_nodes() const;
+
   /// Hands the changes to the rewriter. False if there are none.
   [[nodiscard]] bool apply() const;
 
@@ -76,6 +79,9 @@ class Draft {
   Values results_;
   std::string assumption_;
 };
+
+/// The obstacle that one of a draft's invalid nodes is.
+std::string describe_invalid(Node built);
 
 /// Whether anything reads an output.
 bool is_used(Value output);

@@ -138,20 +138,21 @@ void expand_rms_norm(Draft& draft) {
 }
 
 void expand_group_norm(Draft& draft) {
-  require(!draft.node().schema()->deprecated, "its definition in opset 18 is withdrawn");
+  const Schema* schema = draft.node().schema();
+  require(schema != nullptr && !schema->deprecated, "its definition in opset 18 is withdrawn");
   Rewriter& rw = draft.rw();
   // A 0 copies the size of the batch.
   const Value groups = rw.ints({0, draft.get_int("num_groups", 0), -1});
   const Value x = rw.op("Reshape", {rw.cast(draft.input(0), stash_type_of(draft)), groups});
   const Value centred = rw.sub(x, rw.reduce("ReduceMean", x, {2}, true));
   const Value normal = rw.div(centred, root_mean_square(draft, centred, {2}));
-  const Value y = rw.cast(rw.reshape(normal, rw.shape(draft.input(0))), draft.dtype());
 
-  require(draft.rank() >= 2, "its input has no channels");
-  Ints per_channel(static_cast<std::size_t>(draft.rank() - 1), 1);
-  per_channel[0] = -1;
-  const Value scaled = rw.mul(y, rw.op("Reshape", {draft.input(1), rw.ints(per_channel)}));
-  draft.replace_with({rw.add(scaled, rw.op("Reshape", {draft.input(2), rw.ints(per_channel)}))});
+  // As [batch, channels, rest], so that the rank need not be known.
+  const Value channels = rw.concat({rw.ints({0}), rw.dim(draft.input(0), 1), rw.ints({-1})});
+  const Value y = rw.cast(rw.op("Reshape", {normal, channels}), draft.dtype());
+  const Value scaled = rw.mul(y, rw.unsqueeze(draft.input(1), {1}));
+  const Value shifted = rw.add(scaled, rw.unsqueeze(draft.input(2), {1}));
+  draft.replace_with({rw.reshape(shifted, rw.shape(draft.input(0)))});
 }
 
 constexpr auto expansion_table = std::to_array<std::pair<std::string_view, StepFunction>>({

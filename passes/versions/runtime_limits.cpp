@@ -37,9 +37,8 @@ constexpr auto release_table = std::to_array<ReleaseLimits>({
 
 }  // namespace
 
-std::optional<RuntimeLimits> runtime_limits(const Settings& settings) {
-  if (settings.target != Target::onnxruntime || !settings.target_release) return std::nullopt;
-  const auto [major, minor] = *settings.target_release;
+RuntimeLimits release_limits(Release release) {
+  const auto [major, minor] = release;
   // What the last row allows, every later release loads too.
   ReleaseLimits found{0, 5, 10, 1};
   for (const ReleaseLimits& row : release_table) {
@@ -47,6 +46,11 @@ std::optional<RuntimeLimits> runtime_limits(const Settings& settings) {
   }
   return RuntimeLimits{fmt::format("ONNX Runtime {}.{}", major, minor), found.ir_version,
                        found.opset, found.ml_opset};
+}
+
+std::optional<RuntimeLimits> runtime_limits(const Settings& settings) {
+  if (settings.target != Target::onnxruntime || !settings.target_release) return std::nullopt;
+  return release_limits(*settings.target_release);
 }
 
 }  // namespace onnx_fix::passes::versions

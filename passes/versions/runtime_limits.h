@@ -15,6 +15,8 @@ struct RuntimeLimits {
   int ml_opset = 0;
 };
 
+RuntimeLimits release_limits(Release release);
+
 /// Nothing unless the target is ONNX Runtime with a version.
 std::optional<RuntimeLimits> runtime_limits(const Settings& settings);
 

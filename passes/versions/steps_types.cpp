@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "lib/graph/versions.h"
+#include "passes/types/integer_extremes.h"
 #include "passes/versions/steps.h"
 
 namespace onnx_fix::passes::versions {
@@ -65,19 +66,10 @@ void pow_with_one_type(Draft& draft) {
   }
 }
 
-// Exporters compute shapes with these, and opset 11 has them for floats only.
 void integer_extremes_by_where(Draft& draft) {
-  const Node node = draft.node();
-  if (node.output().dtype() != DType::int64 && node.output().dtype() != DType::int32) return;
-  Rewriter& rw = draft.rw();
-  Value result = draft.input(0);
-  for (std::size_t i = 1; i < draft.inputs().size(); ++i) {
-    const Value other = draft.input(i);
-    if (!other) continue;
-    const bool larger_wins = node.is("Max") || (node.is("Clip") && i == 1);
-    result = rw.where(larger_wins ? rw.less(result, other) : rw.less(other, result), other, result);
+  if (const Value result = extreme_by_where(draft.node(), draft.inputs(), draft.rw())) {
+    draft.replace_with({result});
   }
-  draft.replace_with({result == draft.input(0) ? rw.op("Identity", {result}) : result});
 }
 
 void quantize_per_tensor(Draft& draft) {
