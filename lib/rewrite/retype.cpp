@@ -35,6 +35,29 @@ std::size_t output_position(Value output) {
   return static_cast<std::size_t>(std::ranges::find(outputs, output) - outputs.begin());
 }
 
+/// What an output of a subgraph or function is outside it. Empty for a value that a loop carries,
+/// whose type is also that of the loop's input.
+Values outer_values(Value output) {
+  const Graph graph = output.graph();
+  const Node owner = graph.owner();
+  const std::size_t position = output_position(output);
+  if (owner.is("If")) return {owner.output(position)};
+  if (owner.is("Loop") && position + 1 >= graph.inputs().size())
+    return {owner.output(position - 1)};
+  if (owner.is("Scan") &&
+      std::cmp_greater_equal(
+          position, std::ssize(graph.inputs()) - owner.int_attr("num_scan_inputs").value_or(0))) {
+    return {owner.output(position)};
+  }
+  Values results;
+  for (const Graph caller : graph.is_function() ? graph.model().graphs() : std::vector<Graph>{}) {
+    for (const Node call : caller.nodes()) {
+      if (call.callee() == graph) results.push_back(call.output(position));
+    }
+  }
+  return results;
+}
+
 /// After `rw.replace(value, …)`, gives one consumer the replaced value back.
 void keep_reading(Rewriter& rw, Use use, Value value) {
   // By its producer, since the handle goes to the replacement together with the name.
@@ -101,11 +124,13 @@ class Retyping {
     }
     if (!value.is_graph_output() || !output_takes_new_type(value)) return;
     retyped_outputs_.insert(value.data());
+    for (const Value outer : outer_values(value)) {
+      if (outer.dtype() != to_) change(outer);
+    }
     const Node owner = value.graph().owner();
     if (!owner.is("If")) return;
     // An If has one type for both branches.
     const std::size_t position = output_position(value);
-    change(owner.output(position));
     for (const Graph branch : owner.subgraphs()) {
       const Values outputs = branch.outputs();
       if (branch != value.graph() && position < outputs.size()) {
@@ -180,7 +205,7 @@ class Retyping {
     if (const auto declared = output.declared_type(); declared && declared->dtype == to_) {
       return true;
     }
-    if (!graph.is_main() && !graph.owner().is("If")) return false;
+    if (!graph.is_main() && outer_values(output).empty()) return false;
     const std::string_view recorded = torch::fx_output_name(output);
     if (!recorded.empty() && is_twin(output, recorded)) obstacle_ = output.producer();
     const std::string_view name = recorded.empty() ? output.name() : recorded;

@@ -8,10 +8,11 @@ namespace onnx_fix {
 /// built, only the producer of `with` may read `old`.
 ///
 /// The new type goes on through each consumer that expected it, whose other operands are cast to
-/// match, and into the graph's outputs. A consumer that expected the old type gets a Cast back.
-/// That happens where an optimizer took the user's own conversion for a no-op and deleted it; the
-/// consumer's recorded call, or the graph's signature, still names the conversion. With no such
-/// record, the type goes on until it meets an operand that is computed in the old one.
+/// match, and out of subgraphs and functions into the model's outputs. A consumer that expected the
+/// old type gets a Cast back. That happens where an optimizer took the user's own conversion for a
+/// no-op and deleted it; the consumer's recorded call, or the graph's signature, still names the
+/// conversion. With no such record, the type goes on until it meets an operand that is computed in
+/// the old one.
 ///
 /// Returns null, or a node that expected the new type and cannot be given it. The rule must then
 /// not return `fixed`.
