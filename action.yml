@@ -16,7 +16,7 @@ runs:
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
-        digest=$(find CMakeLists.txt environment.yml apps cmake docs/rules lib packaging passes -type f -print0 |
+        digest=$(find CMake* dev environment.yml apps cmake docs/rules lib packaging passes -type f -print0 |
           sort -z | xargs -0 sha256sum | sha256sum)
         echo "digest=${digest%% *}" >>"$GITHUB_OUTPUT"
 

@@ -51,7 +51,7 @@ std::string workflow_command(const Annotation& annotation) {
 Annotation annotation_of(const Finding& finding, std::string_view text, const FileReport& file,
                          Mode mode, const Checkout& checkout) {
   Annotation annotation{
-      .severity = finding.fixed && mode == Mode::repair ? Severity::note : finding.severity,
+      .severity = is_fixed_on_disk(finding, mode) ? Severity::note : finding.severity,
       .file = checkout.path_of(file.path),
       .title = fmt::format("onnx-fix ({})", finding.rule),
       .lines = {fmt::format("{}: {}: {}", file.path, verdict(finding, mode), text)}};

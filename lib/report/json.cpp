@@ -35,7 +35,7 @@ Json json_list(const std::vector<NodeText>& nodes) {
 Json json_of(const Finding& finding, Mode mode) {
   Json json{{"rule", finding.rule},
             {"severity", format_as(finding.severity)},
-            {"fixed", finding.fixed && mode == Mode::repair},
+            {"fixed", is_fixed_on_disk(finding, mode)},
             {"fixable", finding.fixed},
             {"message", valid_utf8(finding.message)},
             {"hint", text_or_null(finding.hint)},

@@ -9,6 +9,10 @@
 namespace onnx_fix::report {
 namespace {
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 /// "2 errors, 1 note".
 std::string by_severity(const Totals::Counts& counts) {
   std::vector<std::string> parts;
@@ -44,12 +48,8 @@ std::string check_totals(const Totals& totals) {
 
 }  // namespace
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string verdict(const Finding& finding, Mode mode) {
-  if (finding.fixed && mode == Mode::repair) return "fixed";
+  if (is_fixed_on_disk(finding, mode)) return "fixed";
   return fmt::format("{}{}", finding.severity, finding.fixed ? " (fixable)" : "");
 }
 

@@ -11,9 +11,6 @@
 
 namespace onnx_fix::report {
 
-/// "1 error", "2 errors".
-std::string counted(std::size_t count, std::string_view noun);
-
 /// "fixed", "error", "error (fixable)" …
 std::string verdict(const Finding& finding, Mode mode);
 
@@ -23,7 +20,7 @@ std::string subject(const Finding& finding);
 /// The subject and the message.
 std::string statement(const Finding& finding);
 
-/// "the call that the exporter recorded".
+/// "the recorded call".
 std::string_view in_words(Evidence evidence);
 
 /// Stands for the findings of a group that are not listed.

@@ -28,8 +28,12 @@ Status status_of(const FileReport& file, Mode mode) {
   return mode == Mode::repair ? Status::repaired : Status::repairable;
 }
 
+bool is_fixed_on_disk(const Finding& finding, Mode mode) {
+  return finding.fixed && mode == Mode::repair;
+}
+
 bool is_error_on_disk(const Finding& finding, Mode mode) {
-  return finding.severity == Severity::error && !(finding.fixed && mode == Mode::repair);
+  return finding.severity == Severity::error && !is_fixed_on_disk(finding, mode);
 }
 
 RuleInfo Report::rule(std::string_view name) const {

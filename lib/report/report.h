@@ -51,6 +51,8 @@ enum class Status : std::uint8_t { clean, repaired, repairable, remaining, faile
 std::string_view format_as(Status status);
 Status status_of(const FileReport& file, Mode mode);
 
+/// Whether the repair was written, as against only possible.
+bool is_fixed_on_disk(const Finding& finding, Mode mode);
 /// Whether the user's model has this error when the run is over.
 bool is_error_on_disk(const Finding& finding, Mode mode);
 

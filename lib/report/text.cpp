@@ -40,10 +40,6 @@ class TextWriter {
   }
 
  private:
-  [[nodiscard]] bool is_done(const Finding& finding) const {
-    return finding.fixed && report_.mode == Mode::repair;
-  }
-
   [[nodiscard]] bool is_diffed(const Finding& finding) const {
     return finding.fixed && report_.mode == Mode::diff;
   }
@@ -87,7 +83,7 @@ class TextWriter {
   }
 
   void headline(const Finding& finding, std::string_view text) {
-    const Ink ink = is_done(finding)                        ? Ink::green
+    const Ink ink = is_fixed_on_disk(finding, report_.mode) ? Ink::green
                     : finding.severity == Severity::error   ? Ink::red
                     : finding.severity == Severity::warning ? Ink::yellow
                                                             : Ink::cyan;

@@ -37,8 +37,9 @@ Port port_of(const onnx::ValueInfoProto& value) {
 Interface interface_of(const onnx::ModelProto& model) {
   std::set<std::string_view> stored;
   for (const auto& tensor : model.graph().initializer()) stored.insert(tensor.name());
-  for (const auto& sparse : model.graph().sparse_initializer())
+  for (const auto& sparse : model.graph().sparse_initializer()) {
     stored.insert(sparse.values().name());
+  }
   Interface interface;
   for (const auto& input : model.graph().input()) {
     auto& ports = stored.contains(input.name()) ? interface.defaulted_inputs : interface.inputs;

@@ -115,8 +115,9 @@ class OrtModel::State {
     std::vector<OrtOwned<OrtValue>> owned;
     std::vector<const OrtValue*> elements;
     elements.reserve(arrays.size());
-    for (const Array& array : arrays)
+    for (const Array& array : arrays) {
       elements.push_back(owned.emplace_back(tensor_of(array)).get());
+    }
     return make(api_.ReleaseValue, api_.CreateValue, elements.data(), elements.size(),
                 ONNX_TYPE_SEQUENCE);
   }

@@ -10,6 +10,7 @@
 #include "lib/graph/error.h"
 #include "lib/platform/child_process.h"
 #include "lib/platform/environment.h"
+#include "lib/platform/python_packages.h"
 #include "lib/platform/shared_library.h"
 #include "lib/verify/ort_session.h"
 
@@ -20,51 +21,25 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view ort_stem = "onnxruntime";
 
-template <class Wanted>
-std::vector<fs::path> entries_named(const fs::path& folder, Wanted wanted) {
-  std::vector<fs::path> entries;
+std::vector<fs::path> ort_libraries_in(const fs::path& folder) {
+  std::vector<fs::path> libraries;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    if (wanted(entry->path().filename().string())) entries.push_back(entry->path());
+    const fs::path& path = entry->path();
+    if (platform::is_library_file(path.filename().string(), ort_stem)) libraries.push_back(path);
   }
-  std::ranges::sort(entries);
-  return entries;
+  std::ranges::sort(libraries);
+  return libraries;
 }
 
-std::vector<fs::path> ort_libraries_in(const fs::path& folder) {
-  return entries_named(
-      folder, [](std::string_view name) { return platform::is_library_file(name, ort_stem); });
-}
-
-/// Found by layout rather than by asking Python, which would import from the working directory.
 std::vector<fs::path> likely_ort_folders() {
   std::vector<fs::path> folders;
-  const auto add_packages = [&](const fs::path& packages) {
-    if (packages.is_absolute()) folders.push_back(packages / "onnxruntime" / "capi");
-  };
-  const auto add_environment = [&](const fs::path& prefix) {
-    if (!prefix.is_absolute()) return;
-    const auto is_python = [](std::string_view name) { return name.starts_with("python3"); };
-    for (const char* libraries : {"lib", "lib64"}) {
-      for (const fs::path& python : entries_named(prefix / libraries, is_python)) {
-        add_packages(python / "site-packages");
-        add_packages(python / "dist-packages");
-      }
-    }
-  };
-
   const fs::path own = fs::path(platform::executable_path()).parent_path();
   if (!own.empty()) folders = {own, own.parent_path() / "lib"};
-  add_environment(own.parent_path());
-  for (const std::string& folder : platform::folders_in_variable("PYTHONPATH"))
-    add_packages(folder);
-  add_environment(platform::environment_variable("VIRTUAL_ENV"));
-  add_environment(platform::environment_variable("CONDA_PREFIX"));
-  for (const std::string& folder : platform::folders_in_variable("PATH")) {
-    add_environment((fs::path(folder) / "..").lexically_normal());
+  for (const std::string& packages : platform::python_package_folders()) {
+    folders.push_back(fs::path(packages) / "onnxruntime" / "capi");
   }
-  add_environment(fs::path(platform::environment_variable("HOME")) / ".local");
   return folders;
 }
 

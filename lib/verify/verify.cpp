@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "lib/graph/error.h"
 #include "lib/graph/model.h"
@@ -26,6 +27,21 @@ struct Trial {
 
   [[nodiscard]] bool original_ran() const { return original && original->ran(); }
 };
+
+/// NaN equals NaN, so such an output agrees with any other that is as broken.
+bool is_all_nan(const std::string& name, const Execution& execution) {
+  std::size_t count = 0;
+  for (const std::vector<Datum>& outputs : execution.outputs) {
+    for (const Array& array : find_datum(outputs, name)->arrays) {
+      if (!array.is_numeric()) return false;
+      for (std::size_t i = 0; i < array.size(); ++i) {
+        if (!std::isnan(array.real(i))) return false;
+      }
+      count += array.size();
+    }
+  }
+  return count > 0;
+}
 
 class Verifier {
  public:
@@ -118,8 +134,10 @@ class Verifier {
     // Outputs with the same verdict share a line.
     std::vector<std::pair<std::string, std::string>> lines;
     for (const Port& output : interface_.outputs) {
-      const std::string verdict = judge_output(output.name, trial);
+      std::string verdict = judge_output(output.name, trial);
       if (verdict.empty()) continue;
+      if (is_all_nan(output.name, trial.repaired))
+        verdict += "; but it is all NaN, which shows little";
       if (!lines.empty() && lines.back().second == verdict) {
         lines.back().first += ", " + output.name;
       } else {

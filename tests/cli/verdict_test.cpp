@@ -72,6 +72,13 @@ TEST_CASE("a difference of any kind is seen") {
   CHECK_THAT(verdict.details.at(0), has(seen));
 }
 
+TEST_CASE("an output that is all NaN does not pass in silence") {
+  const std::string graph =
+      "g (float[N] x) => (float[N] y) { zero = Sub(x, x) y = Div(zero, zero) }";
+
+  CHECK_THAT(verdict_on(graph, graph).details.at(1), has("all NaN"));
+}
+
 TEST_CASE("NaN equals NaN, and random numbers are not compared") {
   const std::string head = "g (float[N] x) => (float[N] root, float[N] noisy) { root = Sqrt(x) ";
 
