@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdint>
 #include <system_error>
+#include <utility>
 
 #include "lib/graph/graph.h"
 
@@ -54,25 +55,39 @@ std::optional<SourceLine> parse_frame_heading(std::string_view line) {
   return frame;
 }
 
+/// Takes the outermost frame off a stack trace.
+std::optional<SourceLine> take_frame(std::string_view& stack_trace) {
+  while (!stack_trace.empty()) {
+    auto frame = parse_frame_heading(take_trimmed_line(stack_trace));
+    if (!frame) continue;
+    // Python leaves out the code where it could not read the file.
+    std::string_view following = stack_trace;
+    const std::string_view code = take_trimmed_line(following);
+    if (!parse_frame_heading(code)) frame->code = code;
+    return frame;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<SourceLine> users_frame(std::string_view stack_trace) {
   std::optional<SourceLine> best;
   FrameOwner best_owner = FrameOwner::package;
-  while (!stack_trace.empty()) {
-    auto frame = parse_frame_heading(take_trimmed_line(stack_trace));
-    if (!frame) continue;
+  while (auto frame = take_frame(stack_trace)) {
     const FrameOwner owner = frame_owner(frame->file);
     if (owner < best_owner) continue;
-
-    // Python leaves out the code where it could not read the file.
-    std::string_view following = stack_trace;
-    const std::string_view code = take_trimmed_line(following);
-    if (!parse_frame_heading(code)) frame->code = code;
     best = std::move(frame);
     best_owner = owner;
   }
   return best;
+}
+
+std::string innermost_code(Node node) {
+  std::string_view stack_trace = node.metadata(stack_trace_key);
+  std::string code;
+  while (auto frame = take_frame(stack_trace)) code = std::move(frame->code);
+  return code;
 }
 
 std::optional<SourceLine> source_line(Node node) {

@@ -20,5 +20,8 @@ struct SourceLine {
 std::optional<SourceLine> users_frame(std::string_view stack_trace);
 /// `users_frame` of the stack trace that the exporter recorded on the node.
 std::optional<SourceLine> source_line(Node node);
+/// The code in the innermost frame of that stack trace, whoever wrote it; empty if none is
+/// recorded.
+std::string innermost_code(Node node);
 
 }  // namespace onnx_fix

@@ -5,12 +5,18 @@
 
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
+#include "passes/calls/batch_norm_call.h"
 #include "passes/empty/sizes.h"
 
 namespace onnx_fix::passes::batch_norm_saved_statistics {
 namespace {
 
-constexpr std::string_view inference_call = "aten._native_batch_norm_legit_no_training";
+bool is_inference(Node norm) {
+  const torch::CallHead head = torch::call_head(norm);
+  return head.is("aten._native_batch_norm_legit_no_training") ||
+         (head.is("aten._native_batch_norm_legit_functional") &&
+          !calls::is_training_batch_norm(norm));
+}
 
 /// Whether a graph output is the saved mean or inverse deviation of `norm`.
 bool is_saved_by(Node norm, Value output) {
@@ -22,7 +28,7 @@ bool is_saved_by(Node norm, Value output) {
 }
 
 Outcome repair(Node norm, Rewriter& rw) {
-  if (!torch::call_head(norm).is(inference_call)) return no_match();
+  if (!is_inference(norm)) return no_match();
   Values saved = norm.graph().outputs();
   std::erase_if(saved, [&](Value output) { return !is_saved_by(norm, output); });
   // Only the declared shape tells on which device the model was traced.

@@ -45,6 +45,22 @@ bool may_be_empty(Value value) {
          is_selected_by_mask(value);
 }
 
+bool may_reduce_nothing(Node reduce) {
+  const Value x = reduce.input(0);
+  const auto axes = reduce.axes();
+  if (!axes || !may_be_empty(x)) return false;
+  if (axes->empty()) return reduce.int_attr("noop_with_empty_axes") != 1;
+  return std::ranges::any_of(*axes, [&](std::int64_t a) { return x.dim(a).value_or(0) == 0; });
+}
+
+Value reduce_or_else(Builder& b, Node reduce, double of_nothing) {
+  const Value x = reduce.input(0);
+  // If the 0 is on an axis that is not reduced, the result is empty and the choice does nothing.
+  const Value nothing = b.equal(b.op("Size", {x}), b.integer(0));
+  const Value instead = b.scalar(of_nothing, x.dtype());
+  return b.where(nothing, instead, b.copy(reduce, {x}));
+}
+
 std::optional<Ints> declared_shape(Value value) {
   const auto declared = value.declared_type();
   if (!declared || !declared->shape) return std::nullopt;

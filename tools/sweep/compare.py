@@ -124,7 +124,8 @@ def judge(binary: Path, case: Path, runtime: Runtime) -> Result:
         if fixed.read_bytes() != source.read_bytes():
             after, detail = runtime.run(fixed, case)
     rules = sorted(set(re.findall(r" \[([a-z0-9-]+)\]$", run.stdout, re.M)))
-    verdict = verdict_of(before, after, reported=run.returncode == 1)
+    warned = after == "wrong" and ": warning: " in run.stdout
+    verdict = verdict_of(before, after, reported=run.returncode == 1 or warned)
     return Result(before, verdict, " ".join(rules), " ".join(detail.split())[-200:])
 
 

@@ -38,6 +38,16 @@ class AlwaysTraining(nn.Module):
         return self.layers(x)
 
 
+class Guarded(nn.Module):
+    """Has its epsilons in `forward`, the only function whose lines the exporter records."""
+
+    def forward(self, x: torch.Tensor) -> Any:
+        total = x.sum(1)
+        unit = x / (x.norm(dim=1) + 1e-8).unsqueeze(1)
+        dice = (2 * x[:, 0] + 1e-9) / (total + x[:, 1] + 1e-9)
+        return unit, dice, torch.log(x + 1e-10), 1 / (total + 1e-8), (1e-12 + x).rsqrt()
+
+
 def edge_values(dtype: torch.dtype) -> Iterator[Probe]:
     wide = tensor([-inf, -200, -30, -9, -2, -0.3, 0, 0.3, 2, 9, 30, 200, inf, nan], dtype=dtype)
     column = wide.unsqueeze(1)
@@ -145,6 +155,7 @@ def indexing() -> Iterator[Probe]:
     yield "repeat_interleave.last", lambda x: x.repeat_interleave(2, -1), x
     yield "any.none_kept", lambda x: (x[x > 99] > 0).any(), x
     yield "any.rows_none_kept", lambda x, m: (x[m] > 0).any(0), x, mask & False
+    yield "all.none_kept", lambda x: (x[x > 99] > 0).all(), x
     yield "mean.none_kept", lambda x: x[x > 99].mean(), x
     table, bags = randn(6, 3), (tensor([1, 2, 4, 5, 4, 3]), tensor([0, 2, 4]))
     for mode in ("mean", "max"):
@@ -155,6 +166,7 @@ def indexing() -> Iterator[Probe]:
 
 def small_numbers() -> Iterator[Probe]:
     tiny, rows = tensor([0, 1e-12, 1e-9, 1e-6, 0.5]), tensor([[0.0, 0], [3, 4]])
+    yield "epsilon.written", Guarded(), rows
     yield "epsilon.log", lambda x: (x + 1e-10).log(), tiny
     yield "epsilon.norm", lambda x: x / (x.norm(dim=1, keepdim=True) + 1e-8), rows
     yield "epsilon.rsqrt", lambda x: x * (x.square().mean(1, True) + 1e-12).rsqrt(), rows
@@ -179,6 +191,8 @@ def types_and_layers() -> Iterator[Probe]:
     yield "softmax.widened", lambda x: x.softmax(0, torch.float32).log(), tensor([0, 20.0]).half()
     yield "shift.left", lambda x: (x << 1).float(), octets
     yield "shift.right", lambda x: x >> 4, octets
+    yield "shift.nibbles", lambda x: torch.stack([(x >> 4) & 15, (x << 4) >> 4]) * 0.5, octets
+    yield "shift.signed", lambda x: (x << 1, x >> 2), octets.char()
     yield "cumsum.octets", lambda x: x.cumsum(0), octets
     yield "prod.octets", lambda x: x.prod(0), octets
     yield "rfft.cropped", lambda x: torch.fft.rfft(x, 4).abs(), image
@@ -196,13 +210,26 @@ def types_and_layers() -> Iterator[Probe]:
             yield f"grid_sample.{mode}.{padding}", sample, image, randn(2, 4, 4, 2)
 
 
+def optimized_away() -> Iterator[Probe]:
+    """Sequences of calls that the exporter's optimizer rewrites."""
+    x, y = randn(2, 4, 4)
+    yield "index_add.all", lambda x, y: x.index_add(0, torch.arange(4), y) * 2, x, y
+    yield "clamp.twice", lambda x: x.clamp(0).clamp(max=0.5) + x.clamp(-1).clamp(max=1), x
+    yield "matmul.blocks", lambda x, y: (x.view(4, 2, 2) @ y.view(4, 2, 2)).view(4, 4), x, y
+    yield "arange.summed", lambda x: (x[0, 0] * torch.arange(0.1, 1.1, 0.25)).sum(), x
+    yield "arange.hundredths", lambda x: (x[0, 0] * torch.arange(0, 1, 0.01)).mean(), x
+    yield "arange.outer", lambda x: (x[0, :, None] * torch.arange(0.1, 1.1, 0.1)).cos(), x
+    yield "arange.sized", lambda x: torch.arange(0, 1, 1 / x.shape[0]), randn(25)
+    yield "copy.summed", lambda x, row: (x + 1).copy_(row).sum(), x, y[0]
+
+
 def probe_samples() -> Iterator[Sample]:
     torch.manual_seed(0)
     groups = {"int64": list(integers())}
     for dtype in (torch.float32, torch.float16, torch.float64):
         kind = str(dtype).removeprefix("torch.")
         groups[kind] = [*edge_values(dtype), *rare_arguments(dtype)]
-    groups["mixed"] = [*indexing(), *small_numbers(), *types_and_layers()]
+    groups["mixed"] = [*indexing(), *small_numbers(), *types_and_layers(), *optimized_away()]
     for form, (dynamic, opset) in FORMS.items():
         for kind, probes in groups.items():
             if dynamic and kind in ("float16", "float64"):

@@ -1,0 +1,62 @@
+// The strides of as_strided count elements of the storage. The export counts those of the operand,
+// which lie in another order, or with gaps, if that is a view.
+
+#include <algorithm>
+
+#include "lib/provenance/call_site.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::as_strided_of_view {
+namespace {
+
+bool reorders(Node transpose) {
+  Ints order = transpose.ints_attr("perm").value_or(Ints{});
+  std::erase_if(order, [&](std::int64_t axis) { return transpose.input(0).dim(axis) == 1; });
+  return !std::ranges::is_sorted(order);
+}
+
+/// Whether a slice or a selection along `axis` leaves out elements between those that it keeps.
+bool leaves_gaps(Node view, std::int64_t axis) {
+  const Value base = view.input(0);
+  if (axis < 0) axis += base.rank().value_or(0);
+  const auto size = base.dim(axis);
+  if (view.is("Slice") ? !size || view.output().dim(axis).value_or(*size) == *size : size == 1)
+    return false;
+  for (std::int64_t outer = 0; outer < axis; ++outer) {
+    if (base.dim(outer) != 1) return true;
+  }
+  return view.input(4).uniform().value_or(1) > 1 && view.output().dim(axis) > 1;
+}
+
+bool is_scattered_view(Node view) {
+  const auto call = torch::recorded_call(view);
+  if (!call) return false;
+  if (call->is("aten.t") || call->is("aten.transpose") || call->is("aten.permute"))
+    return view.is("Transpose") && reorders(view);
+  return (call->is("aten.slice") || call->is("aten.select")) &&
+         leaves_gaps(view, call->arg(1, "dim").integer().value_or(0));
+}
+
+Outcome repair(Node flatten, Rewriter& /*rw*/) {
+  const auto call = torch::recorded_call(flatten, "aten.as_strided");
+  const Value operand = flatten.input(0);
+  // Under another name a contiguous() lay between, which leaves no node.
+  if (!call || !torch::has_fx_name(operand, call->arg(0).text) ||
+      !is_scattered_view(operand.producer())) {
+    return no_match();
+  }
+  return cannot_fix("as_strided reads a view as if it were contiguous, and the file has no strides")
+      .hint("call contiguous() first, and give the strides of its result");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "as-strided-of-view",
+          .summary = "as_strided of a transposed or sliced tensor that reads other elements",
+          .evidence = Evidence::recorded_call,
+          .ops = {"Reshape"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::as_strided_of_view
