@@ -9,6 +9,10 @@ std::string attribute_value_text(Node node, const std::string& name) {
   const auto value = node.attr(name);
   if (!value) return "...";
   if (const auto* text = std::get_if<std::string>(&*value)) return fmt::format("\"{}\"", *text);
+  const auto* number = std::get_if<std::int64_t>(&*value);
+  if (number != nullptr && node.domain().empty() && (name == "to" || name == "dtype")) {
+    return fmt::to_string(dtype_from_onnx(*number));
+  }
   return std::visit([](const auto& held) { return fmt::format("{}", held); }, *value);
 }
 

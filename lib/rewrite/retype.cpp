@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "lib/graph/callers.h"
 #include "lib/graph/edit.h"
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/fx_name.h"
@@ -50,11 +51,7 @@ Values outer_values(Value output) {
     return {owner.output(position)};
   }
   Values results;
-  for (const Graph caller : graph.is_function() ? graph.model().graphs() : std::vector<Graph>{}) {
-    for (const Node call : caller.nodes()) {
-      if (call.callee() == graph) results.push_back(call.output(position));
-    }
-  }
+  for (const Node call : calls_of(graph)) results.push_back(call.output(position));
   return results;
 }
 

@@ -86,11 +86,15 @@ void Rewriter::commit(Finding& finding) {
   };
   edit::begin(model_, rule(), settings_.record_changes ? record : std::function<void(Node)>{});
   for (const auto& apply : edits_) apply();
+  const auto edited = std::ssize(finding.removed);
   for (const Value output :
        edit::finish(model_, built(), finding.changes_results).retyped_outputs) {
     finding.message += fmt::format("; the output \"{}\" is now {}", output.name(), output.type());
   }
   if (!settings_.record_changes) return;
+  // Orphans were met from consumer to producer, and feed the nodes that were edited.
+  std::reverse(finding.removed.begin(), finding.removed.begin() + edited);
+  std::ranges::reverse(finding.removed);
   for (const Nodes* nodes : {&built(), &std::as_const(changed)}) {
     for (const Node node : *nodes) {
       if (!edit::is_removed(node)) finding.added.push_back(node_text(node));

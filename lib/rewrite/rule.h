@@ -15,6 +15,8 @@ struct Rule {
   std::string_view name;
   /// One line for the list of rules.
   std::string_view summary;
+  /// What a count of its findings is called, where that reads better than the summary.
+  std::string_view plural;
   Severity severity = Severity::error;
   Evidence evidence = Evidence::specification;
   /// Whether the repair alters what a model that ran computes.

@@ -21,6 +21,7 @@ Outcome repair(Node node, Rewriter& rw) {
 Rule rule() {
   return {.name = "axis-computed",
           .summary = "Axes are computed from constants, where some runtimes need a constant",
+          .plural = "computed axes",
           .severity = Severity::note,
           .ops = axes::ops_with_axis_input(),
           .on_node = repair};

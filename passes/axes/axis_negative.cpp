@@ -65,6 +65,7 @@ Rule rule() {
   ops.emplace_back("Scan");
   return {.name = "axis-negative",
           .summary = "An axis counts from the back, which not every runtime handles",
+          .plural = "negative axes",
           .severity = Severity::note,
           .ops = ops,
           .on_node = repair};

@@ -17,7 +17,8 @@ bool passes_half_to_a_function(const Model& model) {
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  const auto reduction = reduction_of(node).value_or(Reduction::none);
+  const auto reduction =
+      reduction_at_some_call(node, [](Reduction passed) { return passed != Reduction::none; });
   const DType dtype = node.input(0).dtype();
   if (!is_scatter(node) || reduction == Reduction::none) return no_match();
   if (dtype == DType::unknown && node.graph().root().is_function() &&

@@ -6,7 +6,8 @@ namespace {
 using namespace scatter;
 
 Outcome repair(Node node, Rewriter& rw) {
-  const auto reduction = reduction_of(node).value_or(Reduction::none);
+  const auto reduction =
+      reduction_at_some_call(node, [](Reduction passed) { return passed != Reduction::none; });
   if (!is_scatter(node) || reduction == Reduction::none || reduction == Reduction::mean)
     return no_match();
   const bool is_for_tensorrt = rw.settings().target == Target::tensorrt;

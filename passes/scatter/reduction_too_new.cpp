@@ -6,7 +6,8 @@ namespace {
 using namespace scatter;
 
 Outcome repair(Node node, Rewriter& rw) {
-  const auto reduction = reduction_of(node).value_or(Reduction::none);
+  const auto reduction = reduction_at_some_call(
+      node, [&](Reduction passed) { return rw.opset() < native_since(passed); });
   const auto since = native_since(reduction);
   if (!is_scatter(node) || !since || rw.opset() >= *since) return no_match();
 
