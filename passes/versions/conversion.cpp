@@ -107,8 +107,9 @@ class Conversion {
 
     if (draft.results().empty()) check_types(draft, *wanted);
     for (const Node built : draft.invalid_nodes()) {
+      const auto is_widened = [&](Value input) { return is_widened_later(built, input.dtype()); };
       require(built.fault()->kind == Fault::Kind::type &&
-                  is_widened_later(built, built.input(0).dtype()),
+                  std::ranges::any_of(built.inputs(), is_widened),
               describe_invalid(built));
     }
     for (std::size_t i = 0; i < draft.results().size(); ++i) {

@@ -71,12 +71,7 @@ void expand_trilu(Draft& draft) {
   Rewriter& rw = draft.rw();
   const Value x = draft.input(0);
   require(draft.dtype() != DType::string, "strings need opset 14");
-  const auto positions = [&](std::int64_t axis) {
-    const Value size = rw.squeeze(rw.dim(x, axis), {0});
-    return rw.op("Range", {rw.integer(0), size, rw.integer(1)});
-  };
-  const Value rows = rw.unsqueeze(positions(-2), {1});
-  const Value diagonal = rw.sub(positions(-1), rows);
+  const Value diagonal = diagonal_of(rw, x);
   const Value k = draft.input(1) ? draft.input(1) : rw.integer(0);
   const Value outside =
       draft.get_int("upper", 1) != 0 ? rw.less(diagonal, k) : rw.less(k, diagonal);
@@ -156,6 +151,7 @@ void expand_group_norm(Draft& draft) {
 }
 
 constexpr auto expansion_table = std::to_array<std::pair<std::string_view, StepFunction>>({
+    {"Attention", expand_attention},
     {"CastLike", expand_cast_like},
     {"Celu", expand_celu},
     {"Gelu", expand_gelu},
@@ -166,11 +162,21 @@ constexpr auto expansion_table = std::to_array<std::pair<std::string_view, StepF
     {"LessOrEqual", expand_or_equal},
     {"Mish", expand_mish},
     {"RMSNormalization", expand_rms_norm},
+    {"RotaryEmbedding", expand_rotary_embedding},
     {"Swish", expand_swish},
     {"Trilu", expand_trilu},
 });
 
 }  // namespace
+
+Value diagonal_of(Builder& builder, Value matrices) {
+  const auto positions = [&](std::int64_t axis) {
+    const Value size = builder.squeeze(builder.dim(matrices, axis), {0});
+    return builder.op("Range", {builder.integer(0), size, builder.integer(1)});
+  };
+  const Value rows = builder.unsqueeze(positions(-2), {1});
+  return builder.sub(positions(-1), rows);
+}
 
 StepFunction find_expansion(std::string_view op) {
   for (const auto& [name, expand] : expansion_table) {

@@ -33,6 +33,7 @@ constexpr auto release_table = std::to_array<ReleaseLimits>({
     {23, 11, 23, 5},
     {24, 13, 25, 5},
     {25, 13, 26, 5},
+    {32, 14, 28, 5},
 });
 
 }  // namespace

@@ -23,6 +23,12 @@ const Step* find_step(std::string_view op, int version);
 
 /// Spells an operator with older ones; null where there is no such spelling.
 StepFunction find_expansion(std::string_view op);
+/// The column less the row, for each element of a matrix in the last two axes.
+Value diagonal_of(Builder& builder, Value matrices);
+
+// expansions_attention.cpp.
+void expand_attention(Draft& draft);
+void expand_rotary_embedding(Draft& draft);
 
 // steps_operands.cpp: attributes that became inputs.
 void axes_to_input(Draft& draft);

@@ -1,6 +1,7 @@
+#!/usr/bin/env python3
 """Convert ONNX's backend test models between opsets, and compare them in ONNX Runtime.
 
-usage: backend_sweep.py BINARY [NAME_GLOB...]     needs numpy, onnx and onnxruntime
+    tools/opset_sweep.py BINARY [NAME_GLOB...]     needs numpy, onnx and onnxruntime
 
 Each model goes down to several opsets, and the original and each result go up to the newest that
 ONNX Runtime loads. Small integer inputs are frozen first, since exporters write axes and shapes as
@@ -12,23 +13,29 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
 import onnxruntime as ort
+from numpy.typing import NDArray
 from onnx import numpy_helper
 
 LOWER_OPSETS = (11, 13, 17, 20)
 NEWEST_IN_RUNTIME = 26
 RANDOM = ("Bernoulli", "Random", "Multinomial")
 
+Array: TypeAlias = NDArray[Any]
+Feeds: TypeAlias = dict[str, Array]
 
-def tensors(folder, stem):
+
+def tensors(folder: Path, stem: str) -> list[onnx.TensorProto]:
     return [onnx.load_tensor(p) for p in sorted(folder.glob(f"test_data_set_0/{stem}_*.pb"))]
 
 
-def load_case(folder):
+def load_case(folder: Path) -> tuple[onnx.ModelProto, Feeds, list[Array]] | None:
     """The model, its feeds and its outputs; None unless they are all tensors."""
     model = onnx.load(folder / "model.onnx")
     graph = model.graph
@@ -47,7 +54,7 @@ def load_case(folder):
     return model, feeds, [numpy_helper.to_array(t) for t in tensors(folder, "output")]
 
 
-def run(path, feeds, expected):
+def run(path: Path, feeds: Feeds, expected: list[Array]) -> tuple[str, str]:
     """'same', 'differs' or 'fails', and the reason."""
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
@@ -66,8 +73,10 @@ def run(path, feeds, expected):
     return "same", ""
 
 
-def convert(binary, source, target, opset, feeds, expected):
-    command = [binary, source, "-o", target, "--opset", str(opset)]
+def convert(
+    binary: str, source: Path, target: Path, opset: int, feeds: Feeds, expected: list[Array]
+) -> tuple[str, str]:
+    command = [binary, str(source), "-o", str(target), "--opset", str(opset)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         is_refusal = done.returncode == 1 and "model-invalid" not in done.stdout
@@ -80,11 +89,11 @@ def convert(binary, source, target, opset, feeds, expected):
     return "no kernel" if "NOT_IMPLEMENTED" in reason else verdict, reason
 
 
-def sweep(binary, folder, scratch):
+def sweep(binary: str, folder: Path, scratch: Path) -> Iterator[tuple[str, str, str]]:
     """Yield the route, the verdict and the reason of each conversion of one model."""
     if not (case := load_case(folder)):
         return
-    model, *data = case
+    model, data = case[0], case[1:]
     opset = next((o.version for o in model.opset_import if not o.domain), None)
     if opset is None or any(n.op_type.startswith(RANDOM) for n in model.graph.node):
         return
@@ -105,10 +114,10 @@ def sweep(binary, folder, scratch):
             yield f"{opset}>{lower}>{newest}", *convert(binary, lowered, raised, newest, *data)
 
 
-def main():
+def main() -> bool:
     binary, *globs = sys.argv[1:]
     ort.set_default_logger_severity(4)
-    counts = Counter()
+    counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/*/*/model.onnx")):
             name = path.parent.name
