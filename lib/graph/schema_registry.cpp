@@ -67,8 +67,8 @@ class LazySchemaRegistry final : public onnx::ISchemaRegistry {
   std::span<const SchemaBuilder> versions_of(std::string_view op) const {
     if (const auto known = versions_.find(op); known != versions_.end()) return known->second;
     const auto found = std::ranges::equal_range(schema_builders, op, {}, &SchemaBuilder::op);
-    if (!found.empty()) versions_.emplace(found.front().op, found);
-    return found;
+    if (found.empty()) return {};
+    return versions_.emplace(found.front().op, found).first->second;
   }
 
   mutable std::unordered_map<std::string_view, std::span<const SchemaBuilder>> versions_;

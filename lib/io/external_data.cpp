@@ -14,8 +14,8 @@ std::uint64_t parse_byte_count(const ExternalTensor& tensor, std::string_view ke
                                std::string_view text) {
   if (text.empty()) return 0;
   std::int64_t count = -1;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, count).ptr == end && count >= 0) return count;
+  const char* const stop = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
+  if (stop == std::to_address(text.end()) && count >= 0) return count;
   throw Error(fmt::format(
       R"(tensor "{}" has the {} "{}" in {}, which is not a number of bytes. Export the model again)",
       tensor.name, key, text, data_label(tensor.location)));

@@ -113,7 +113,7 @@ TEST_CASE("a recorded call that is too long or too deep names the limit") {
 
 TEST_CASE("a long chain of nodes cannot overflow the stack") {
   // Backwards, so that it must be sorted, and constant, so that it is evaluated for the axis.
-  constexpr int length = 20'000;
+  constexpr int length = sanitized ? 2000 : 20'000;
   std::string body = fmt::format("y = ReduceSum <keepdims = 1> (x, v{})\n", length);
   for (int i = length; i > 0; --i) body += fmt::format("v{} = Neg(v{})\n", i, i - 1);
   const ProcessResult result = repair_under_caps(model_bytes(fmt::format(
@@ -124,7 +124,7 @@ TEST_CASE("a long chain of nodes cannot overflow the stack") {
 
 TEST_CASE("a long chain of function calls cannot overflow the stack") {
   CHECK(repair_under_caps(call_chain(20, 1)).exit == 0);
-  const ProcessResult result = repair_under_caps(call_chain(5000, 1));
+  const ProcessResult result = repair_under_caps(call_chain(sanitized ? 500 : 5000, 1));
   CAPTURE(result.out);
   CHECK(result.exit <= 2);
   if (result.exit != 0) CHECK_THAT(result.out, ContainsSubstring("limit"));

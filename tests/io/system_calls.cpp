@@ -4,14 +4,26 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
 #include <cstddef>
+#include <fstream>
 #include <stdexcept>
 
 namespace onnx_fix::testing {
+namespace {
+
+/// Whether the call at which the child is stopped only manages memory. ASan makes many of those.
+bool is_at_memory_call(pid_t child) {
+  long call = -1;
+  std::ifstream("/proc/" + std::to_string(child) + "/syscall") >> call;
+  return call == SYS_mmap || call == SYS_munmap || call == SYS_madvise || call == SYS_brk;
+}
+
+}  // namespace
 
 std::optional<ProcessResult> interfere_at(int step, const std::function<void()>& job,
                                           const std::function<void(pid_t)>& interfere) {
@@ -32,9 +44,10 @@ std::optional<ProcessResult> interfere_at(int step, const std::function<void()>&
   ptrace(PTRACE_SETOPTIONS, child.id(), nullptr, long{PTRACE_O_TRACEEXIT});
   bool ended = false;
   // A call stops the child twice: on the way in, and on the way out.
-  for (int stop = 0; stop <= 2 * step && !ended; ++stop) {
+  for (int stop = 0; stop <= 2 * step && !ended;) {
     ptrace(PTRACE_SYSCALL, child.id(), nullptr, nullptr);
     ended = next_stop() >> 16 == PTRACE_EVENT_EXIT;
+    if (!is_at_memory_call(child.id())) ++stop;
   }
   ptrace(PTRACE_SETOPTIONS, child.id(), nullptr, nullptr);
   if (!ended) interfere(child.id());

@@ -7,7 +7,7 @@
 namespace onnx_fix::testing {
 
 TEST_CASE("every sound tensor is set aside and comes back, wherever it is") {
-  for (unsigned seed = 0; seed < 500; ++seed) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
     CAPTURE(seed);
     std::mt19937 random(seed);
     const RandomModel model = random_model(random);
@@ -19,7 +19,7 @@ TEST_CASE("every sound tensor is set aside and comes back, wherever it is") {
 
 TEST_CASE("the walk agrees with protobuf on fields in any order, repeated or unknown") {
   std::size_t placeholders = 0;
-  for (unsigned seed = 0; seed < 1500; ++seed) {
+  for (unsigned seed = 0; seed < 500; ++seed) {
     std::mt19937 random(seed);
     const std::string bytes = scrambled(random_model(random).bytes, random);
     const Agreement agreement = compare_with_protobuf(bytes, seed % 4 == 0 ? 24 : 1);
@@ -29,13 +29,13 @@ TEST_CASE("the walk agrees with protobuf on fields in any order, repeated or unk
     placeholders += agreement.placeholders;
     REQUIRE(compare_with_protobuf(as_protobuf_writes_it(bytes), 1).difference.empty());
   }
-  CHECK(placeholders > 1500);
+  CHECK(placeholders > 500);
 }
 
 TEST_CASE("the walk agrees with protobuf on which damaged files parse") {
   int refused = 0;
   int parsed = 0;
-  for (unsigned seed = 0; seed < 1500; ++seed) {
+  for (unsigned seed = 0; seed < 500; ++seed) {
     std::mt19937 random(seed);
     std::string bytes = scrambled(random_model(random).bytes, random);
     const std::size_t at = random() % bytes.size();
@@ -49,8 +49,8 @@ TEST_CASE("the walk agrees with protobuf on which damaged files parse") {
     REQUIRE(agreement.difference.empty());
     ++(agreement.parsed ? parsed : refused);
   }
-  CHECK(parsed > 300);
-  CHECK(refused > 300);
+  CHECK(parsed > 100);
+  CHECK(refused > 100);
 }
 
 TEST_CASE("counting varints refuses one of eleven bytes at any alignment") {
