@@ -1,9 +1,10 @@
 // Mutated models through loading, every rule, the validator and saving. A refusal is fine; a crash,
-// an internal error, or an output that a second run cannot load or changes again, is not.
+// an internal error, an output that does not load, or a sound one that changes again, is not.
 
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fstream>
@@ -30,14 +31,20 @@ Settings settings_for(std::size_t size) {
   return settings;
 }
 
-/// Returns whether anything changed.
-bool repair_file(const std::string& path, const std::string& output, const Settings& settings) {
+RunResult repair_file(const std::string& path, const std::string& output,
+                      const Settings& settings) {
   // Tensors of a few elements count as large, so that rules also meet placeholders.
   io::ModelFile file(path, {.large_tensor_bytes = 64});
   Model model(file.proto(), &file);
-  const bool changed = run_passes(model, passes::all_rules(), settings).changed;
-  if (changed && !output.empty()) file.save(output, changed);
-  return changed;
+  RunResult result = run_passes(model, passes::all_rules(), settings);
+  if (result.changed && !output.empty()) file.save(output, result.changed);
+  return result;
+}
+
+bool has_error_left(const RunResult& result) {
+  return std::ranges::any_of(result.findings, [](const Finding& finding) {
+    return !finding.fixed && finding.severity == Severity::error;
+  });
 }
 
 struct ScratchFolder {
@@ -58,13 +65,16 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::ofstream(input, std::ios::binary)
       .write(reinterpret_cast<const char*>(data), static_cast<std::streamsize>(size));
   const Settings settings = settings_for(size);
+  RunResult first;
   try {
-    if (!repair_file(input, output, settings)) return 0;
+    first = repair_file(input, output, settings);
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
     return 0;
   }
-  if (repair_file(output, {}, settings)) throw InternalError("a second run changes the model");
+  if (first.changed && repair_file(output, {}, settings).changed && !has_error_left(first)) {
+    throw InternalError("a second run changes the model");
+  }
   return 0;
 }

@@ -15,11 +15,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "raw_data is read in place");
 
-bool is_decodable(DType dtype) {
-  return dtype == DType::boolean || (is_integer(dtype) && bit_width(dtype) >= 8) ||
-         (is_float(dtype) && bit_width(dtype) >= 16);
-}
-
 double from_float16(std::uint64_t bits) {
   const auto exponent = static_cast<int>((bits >> 10U) & 0x1FU);
   const auto fraction = static_cast<double>(bits & 0x3FFU);
@@ -68,7 +63,7 @@ std::uint64_t element_bits(const Tensor& tensor, std::size_t i) {
 template <class Visit>
 bool for_each_element(const onnx::TensorProto& proto, const TensorStore* store, Visit visit) {
   const auto dtype = dtype_from_onnx(proto.data_type());
-  if (!is_decodable(dtype)) return false;
+  if (!is_ordinary(dtype)) return false;
   const auto width = static_cast<std::size_t>(bit_width(dtype) / 8);
   bool going = true;
   const auto read_raw = [&](std::string_view bytes) {
@@ -139,7 +134,7 @@ void encode_tensor(const Tensor& tensor, onnx::TensorProto& proto) {
     proto.mutable_string_data()->Assign(tensor.strings.begin(), tensor.strings.end());
     return;
   }
-  if (!is_decodable(tensor.dtype)) {
+  if (!is_ordinary(tensor.dtype)) {
     throw InternalError(fmt::format("cannot write a constant of type {}", tensor.dtype));
   }
   const auto width = static_cast<std::size_t>(bit_width(tensor.dtype) / 8);

@@ -75,6 +75,11 @@ bool is_integer(DType dtype) {
   return is_unsigned(dtype) || facts_of(dtype).family == Family::signed_integer;
 }
 
+bool is_ordinary(DType dtype) {
+  return dtype == DType::boolean || (is_integer(dtype) && bit_width(dtype) >= 8) ||
+         (is_float(dtype) && bit_width(dtype) >= 16);
+}
+
 bool holds_exactly(DType wide, DType narrow) {
   const auto& outer = facts_of(wide);
   const auto& inner = facts_of(narrow);

@@ -71,6 +71,7 @@ void rewrite_declaration(onnx::ValueInfoProto& info, const Type& type) {
 namespace edit {
 
 void drop_annotation(Value value) {
+  if (!value) return;
   auto& data = *value.data();
   data.annotation_dropped = true;
   data.graph->needs_sync = true;

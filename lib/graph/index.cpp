@@ -49,6 +49,12 @@ void index_graph(GraphData& graph, onnx::GraphProto& proto);
 
 void index_subgraphs(NodeData& node) {
   for (auto& attribute : *node.proto->mutable_attribute()) {
+    // A graph in an attribute of another type is stray data, which an edit may overwrite.
+    const auto type = attribute.type();
+    if (type != onnx::AttributeProto::GRAPH && type != onnx::AttributeProto::GRAPHS &&
+        type != onnx::AttributeProto::UNDEFINED) {
+      continue;
+    }
     const auto add = [&](onnx::GraphProto& proto) {
       auto& subgraph = new_graph(*node.graph->model, &node);
       subgraph.owner_attribute = attribute.name();

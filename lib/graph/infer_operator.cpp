@@ -226,10 +226,8 @@ Inferred infer_through_schema(NodeData& data, NodeContext& context) {
   if (!result.fault && node.is("If")) return infer_if(data);
   if (!result.fault && node.is("Loop")) return infer_loop(data);
 
-  // A reduction that the opset lacks has no bearing on shapes, which the rules before its repair
-  // need.
-  const bool is_readable =
-      !result.fault || result.fault->message.starts_with("Unrecognized attribute: reduction");
+  // That has no bearing on shapes, which the rules before its repair need.
+  const bool is_readable = !result.fault || lacks_only_reduction(*result.fault);
   bool shapes_hold = is_readable && has_all_it_needs(data);
   if (!result.fault) result.fault = input_type_fault(node);
   if (shapes_hold) {
@@ -290,6 +288,10 @@ std::string inference_key(const NodeData& node) {
 }
 
 }  // namespace
+
+bool lacks_only_reduction(const Fault& fault) {
+  return fault.message.starts_with("Unrecognized attribute: reduction");
+}
 
 Inferred infer_operator(NodeData& node) {
   auto& model = *node.graph->model;

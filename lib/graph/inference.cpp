@@ -168,17 +168,17 @@ const TypeEntry* join_types(ModelData& model, const TypeEntry* a, const TypeEntr
 
 void edit::infer(Node node) { infer_node(*node.data()); }
 
-void edit::infer_all(Model& handle) {
-  auto& model = handle.data();
-  model.repeat_budget = 200'000 + (8 * std::ssize(model.nodes));
-  model.inferred_calls.clear();
+void edit::infer_all(Model& model) {
+  auto& data = model.data();
+  data.repeat_budget = 200'000 + (8 * std::ssize(data.nodes));
+  data.inferred_calls.clear();
   TypeList inputs;
-  for (const auto* input : model.main->inputs) {
-    inputs.push_back(intern_type(model, input->declared->type()));
+  for (const auto* input : data.main->inputs) {
+    inputs.push_back(intern_type(data, input->declared->type()));
   }
-  infer_graph(*model.main, inputs);
-  infer_functions(model);
-  model.journal.functions_stale = false;
+  infer_graph(*data.main, inputs);
+  infer_functions(data);
+  data.journal.functions_stale = false;
 }
 
 }  // namespace onnx_fix

@@ -20,6 +20,8 @@ const TypeEntry* join_types(ModelData& model, const TypeEntry* a, const TypeEntr
 
 // infer_operator.cpp: through the operator's schema.
 Inferred infer_operator(NodeData& node);
+/// Whether the fault is a `reduction` attribute that the opset does not have yet.
+bool lacks_only_reduction(const Fault& fault);
 
 // infer_control_flow.cpp
 Inferred infer_if(NodeData& node);

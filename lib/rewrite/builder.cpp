@@ -6,6 +6,11 @@
 #include "lib/graph/edit.h"
 
 namespace onnx_fix {
+namespace {
+
+bool is_writable(DType dtype) { return is_ordinary(dtype) || dtype == DType::string; }
+
+}  // namespace
 
 Builder::Builder(Graph graph, Node anchor, std::string_view rule)
     : graph_(graph), anchor_(anchor), rule_(rule) {}
@@ -56,7 +61,8 @@ Value Builder::constant(const Tensor& tensor) {
   const auto found = std::ranges::find(constants_, tensor, &std::pair<Tensor, Value>::first);
   if (is_shared && found != constants_.end()) return found->second;
   const auto* schema = find_schema("Constant", opset());
-  if (schema != nullptr && !schema->outputs.front().allows(tensor.dtype)) {
+  const bool is_allowed = schema == nullptr || schema->outputs.front().allows(tensor.dtype);
+  if (tensor.dtype != DType::float64 && !(is_allowed && is_writable(tensor.dtype))) {
     return cast(constant(tensor.cast(DType::float64)), tensor.dtype);
   }
   const Value made = op("Constant", {}, {{"value", tensor}});
@@ -77,7 +83,9 @@ Value Builder::ints(const Ints& elements) {
 }
 
 Value Builder::full(Value shape, double number, DType dtype) {
-  if (dtype == DType::bfloat16) return cast(full(shape, number, DType::float32), dtype);
+  if (dtype == DType::bfloat16 || !is_writable(dtype)) {
+    return cast(full(shape, number, DType::float32), dtype);
+  }
   return op("ConstantOfShape", {shape}, {{"value", Tensor::of_reals(dtype, {1}, {number})}});
 }
 

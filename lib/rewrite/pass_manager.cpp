@@ -4,11 +4,13 @@
 #include <chrono>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
 #include "lib/graph/edit.h"
 #include "lib/graph/error.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/assumptions.h"
+#include "lib/rewrite/miswired.h"
 #include "lib/validate/validator.h"
 
 namespace onnx_fix {
@@ -36,18 +38,26 @@ std::string unchecked_for_lack_of_metadata(const Model& model) {
          "run onnx-fix before any optimizer";
 }
 
+bool is_left(const Finding& finding) { return !finding.fixed; }
+
 class PassManager {
  public:
-  PassManager(Model& model, const Settings& settings) : model_(model), settings_(settings) {}
+  PassManager(Model& model, const Settings& settings)
+      : model_(model), settings_(settings), validator_(model) {}
 
   RunResult run(std::span<const Rule> rules) {
     result_.findings = unmatched_assumptions(model_, settings_);
     result_.unchecked = unchecked_for_lack_of_metadata(model_);
-    const Validator validator(model_);
-    for (const Rule& rule : rules) {
-      if (is_selected(rule, settings_)) timed(rule.name, [&] { run_rule(rule); });
+    run_rules(rules);
+    // The rules' order suits a valid model. In another, a late repair can give an early rule the
+    // types that it lacked, and a second run of the tool must find nothing more to do.
+    if (validator_.had_faults() || std::ranges::any_of(result_.findings, is_left)) {
+      constexpr int max_rounds = 4;
+      for (round_ = 1; round_ < max_rounds && std::exchange(round_changed_, false); ++round_) {
+        run_rules(rules);
+      }
     }
-    timed("validator", [&] { report_problems(validator); });
+    timed("validator", [&] { report_problems(); });
     for (const Value output : result_.changed ? edit::corrected_outputs(model_) : Values{}) {
       result_.corrected_outputs.emplace_back(output.name());
     }
@@ -61,6 +71,12 @@ class PassManager {
     work();
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     result_.timings.push_back({std::string(stage), taken.count()});
+  }
+
+  void run_rules(std::span<const Rule> rules) {
+    for (const Rule& rule : rules) {
+      if (is_selected(rule, settings_)) timed(rule.name, [&] { run_rule(rule); });
+    }
   }
 
   void run_rule(const Rule& rule) {
@@ -87,7 +103,7 @@ class PassManager {
     if (rule.on_node == nullptr) return;
     for (const Node node : edit::nodes_with_ops(graph, rule.ops)) {
       if (has_cloned_) return;
-      if (edit::is_removed(node) || said_.contains(node.data())) continue;
+      if (edit::is_removed(node) || is_miswired(node) || said_.contains(node.data())) continue;
       attempt(rule, graph, node, [&](Rewriter& rw) { return rule.on_node(node, rw); });
     }
   }
@@ -113,11 +129,18 @@ class PassManager {
       result_.changed |= has_cloned_;
       if (has_cloned_) return;
     }
+    // A rule for the whole model may be about to change the opset that its nodes are held to.
+    if (finding.fixed && rule.on_model == nullptr) {
+      if (const auto objection = validator_.objection_to(rewriter.built())) {
+        finding.fixed = false;
+        finding.message += fmt::format("; its repair would not be valid here ({})", *objection);
+      }
+    }
     const Node reported = outcome.node ? outcome.node : node;
     locate(finding, graph, reported);
     if (finding.fixed) {
       rewriter.commit(finding);
-      result_.changed = true;
+      result_.changed = round_changed_ = true;
       applied_.insert(rule.name);
     } else {
       rewriter.discard();
@@ -128,7 +151,20 @@ class PassManager {
     }
     // Tidying up after our own repair is no news.
     if (finding.severity == Severity::note && reported != reported.origin()) return;
-    result_.findings.push_back(std::move(finding));
+    if (round_ == 0 || is_news(finding)) result_.findings.push_back(std::move(finding));
+  }
+
+  /// In a later round, a repair takes back what its rule had said, and a rule says nothing twice.
+  bool is_news(const Finding& finding) {
+    const auto is_from_rule = [&](const Finding& earlier) {
+      return is_left(earlier) && earlier.rule == finding.rule;
+    };
+    if (!finding.fixed) return std::ranges::none_of(result_.findings, is_from_rule);
+    std::erase_if(result_.findings, [&](const Finding& earlier) {
+      return is_from_rule(earlier) && earlier.scope == finding.scope &&
+             earlier.node == finding.node;
+    });
+    return true;
   }
 
   [[nodiscard]] bool is_off_target(const Outcome& outcome) const {
@@ -161,9 +197,9 @@ class PassManager {
     return finding;
   }
 
-  void report_problems(const Validator& validator) {
+  void report_problems() {
     edit::sync_proto(model_);
-    for (const Problem& problem : validator.validate(result_.changed)) {
+    for (const Problem& problem : validator_.validate(result_.changed)) {
       Finding finding{
           .rule = std::string(validator_rule), .message = problem.message, .hint = problem.hint};
       locate(finding, problem.graph, problem.node);
@@ -190,6 +226,7 @@ class PassManager {
 
   Model& model_;
   const Settings& settings_;
+  Validator validator_;
   RunResult result_;
   std::set<std::string_view> applied_;
   /// Nodes and graphs that the current rule has reported and left.
@@ -197,6 +234,8 @@ class PassManager {
   /// Nodes with an error that a rule has put better than the validator would.
   std::unordered_set<const NodeData*> explained_;
   bool has_cloned_ = false;
+  int round_ = 0;
+  bool round_changed_ = false;
 };
 
 bool any_glob_matches(const std::vector<std::string>& globs, std::string_view name) {

@@ -41,6 +41,7 @@ class Rewriter : public Builder {
   /// Applies the edits, and lists the changed nodes in `finding` if the settings ask for it.
   void commit(Finding& finding);
   void discard();
+  using Builder::built;
 
  private:
   [[nodiscard]] Value current(Value value) const;

@@ -11,6 +11,8 @@ namespace onnx_fix {
 
 // node_checks.cpp: what neither ONNX's checker nor its inference notices in a node.
 std::optional<std::string> overlooked_fault(Node node);
+/// The part of that which is about ranks, sizes and axes.
+std::optional<std::string> misshapen_inputs(Node node);
 
 // graph_checks.cpp: order, outputs, annotations, stored tensors and imports.
 std::vector<Problem> graph_problems(Graph graph);

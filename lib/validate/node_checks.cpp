@@ -78,14 +78,23 @@ Complaint check_axes_of(Node node) {
 
 }  // namespace
 
-std::optional<std::string> overlooked_fault(Node node) {
+std::optional<std::string> misshapen_inputs(Node node) {
   if (node.schema() == nullptr || !node.domain().empty()) return std::nullopt;
-  if (node.is("ScatterElements") || node.is("ScatterND")) {
-    if (auto complaint = check_reduction(node)) return complaint;
-    return node.is("ScatterND") ? check_tuple_indices(node) : check_elementwise_indices(node);
+  if (node.is("ScatterND")) return check_tuple_indices(node);
+  if (node.is("ScatterElements") || node.is("GatherElements")) {
+    return check_elementwise_indices(node);
   }
-  if (node.is("GatherElements")) return check_elementwise_indices(node);
   return check_axes_of(node);
+}
+
+std::optional<std::string> overlooked_fault(Node node) {
+  if (node.schema() != nullptr && (node.is("ScatterElements") || node.is("ScatterND"))) {
+    if (auto complaint = check_reduction(node)) return complaint;
+  }
+  if (node.is("Mod") && is_float(node.input(0).dtype()) && node.int_attr("fmod") != 1) {
+    return fmt::format("a remainder of {} needs fmod=1", node.input(0).dtype());
+  }
+  return misshapen_inputs(node);
 }
 
 }  // namespace onnx_fix

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lib/graph/inference.h"
 #include "lib/validate/checks.h"
 
 namespace onnx_fix {
@@ -41,6 +42,19 @@ std::optional<std::string> annotation_fault(Node node) {
                        output.type());
   }
   return std::nullopt;
+}
+
+bool has_no_substitute(Value value) { return value && !is_ordinary(value.dtype()); }
+
+/// A repair may leave an ordinary type, or a reduction that the opset lacks, to the rules after it.
+std::optional<std::string> lasting_fault(Node node) {
+  const auto* fault = node.fault();
+  if (fault == nullptr) return is_unreachable(node.graph()) ? std::nullopt : misshapen_inputs(node);
+  const bool can_pass =
+      lacks_only_reduction(*fault) || (fault->kind == Fault::Kind::shape && node.graph().owner()) ||
+      (fault->kind == Fault::Kind::type && std::ranges::none_of(node.inputs(), has_no_substitute) &&
+       std::ranges::none_of(node.outputs(), has_no_substitute));
+  return can_pass ? std::nullopt : std::optional(fault->message);
 }
 
 struct NodeProblems {
@@ -90,8 +104,18 @@ Validator::Validator(const Model& model)
   for (const Graph graph : model.graphs()) {
     for (const Node node : graph.nodes()) {
       if (overlooked_fault(node)) unsound_at_load_.insert(node.data());
+      had_faults_ = had_faults_ || node.data()->suspect_at_load || !unsound_at_load_.empty();
     }
   }
+}
+
+std::optional<std::string> Validator::objection_to(const Nodes& built) const {
+  for (const Node node : built) {
+    const NodeData* origin = node.data()->origin;
+    if (origin->suspect_at_load || unsound_at_load_.contains(origin)) continue;
+    if (const auto fault = lasting_fault(node)) return fmt::format("{}: {}", node.op(), *fault);
+  }
+  return std::nullopt;
 }
 
 std::vector<Problem> Validator::validate(bool changed) const {

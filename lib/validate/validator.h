@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -24,6 +25,11 @@ class Validator {
  public:
   /// Before any repair.
   explicit Validator(const Model& model);
+  /// Whether a node was invalid, or read a value of no known type, before any repair.
+  [[nodiscard]] bool had_faults() const { return had_faults_; }
+  /// What is wrong with the nodes of a repair, if no later rule can put it right and the nodes that
+  /// they replace were sound.
+  [[nodiscard]] std::optional<std::string> objection_to(const Nodes& built) const;
   /// The model's proto must be up to date.
   [[nodiscard]] std::vector<Problem> validate(bool changed) const;
 
@@ -32,6 +38,7 @@ class Validator {
   std::string loaded_proto_;
   std::vector<std::string> interface_;
   std::unordered_set<const NodeData*> unsound_at_load_;
+  bool had_faults_ = false;
 };
 
 }  // namespace onnx_fix

@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "lib/rewrite/miswired.h"
 #include "passes/types/meant_type.h"
 #include "passes/types/operator_traits.h"
 
@@ -91,6 +92,7 @@ bool can_be_retyped(Node node) {
 }
 
 std::optional<Substitution> find_substitution(Node node, const Accepts& accepts) {
+  if (is_miswired(node)) return {};
   const auto bindings = bindings_of(node);
   const auto is_refused = [&](const Binding& b) { return !accepts(node, *b.formal, b.dtype); };
   const auto first = std::ranges::find_if(bindings, is_refused);

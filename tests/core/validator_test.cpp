@@ -15,6 +15,7 @@ TEST_CASE("the validator finds what ONNX's checker lets pass") {
       {"ScatterElements <axis = 2> (x, index, x)", "out of range"},
       {"ScatterElements(x, flat, x)", "one rank"},
       {"ReduceMean <axes = [1, -1]> (x)", "twice"},
+      {"Mod(x, x)", "fmod=1"},
   }));
   const Loaded loaded(fmt::format("g (float[2, 3] x, int64[2, 3] index, int64[6] flat) => "
                                   "(float[?, ?] y) {{ [bad] y = {} }}",
