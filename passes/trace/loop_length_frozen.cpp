@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "lib/graph/edit.h"
 #include "lib/rewrite/rule.h"
@@ -73,7 +72,8 @@ Outcome report(Node split, Rewriter& /*rw*/) {
   if (!source) return no_match();
 
   // Unsigned, so that the sizes of a damaged file cannot overflow.
-  const auto length = std::accumulate(sizes->begin(), sizes->end(), std::uint64_t{0});
+  std::uint64_t length = 0;
+  for (const std::int64_t size : *sizes) length += static_cast<std::uint64_t>(size);
   return cannot_fix(
              "splits a list of exactly {} entries, but {} \"{}\" gives as many as the data "
              "has; any other number fails at run time",

@@ -42,7 +42,7 @@ bool is_torch_2_8_or_later(std::string_view version) {
   int major = 0;
   int minor = 0;
   const auto* end = version.data() + version.size();
-  const auto* dot = std::from_chars(version.data(), end, major).ptr;
+  const auto* dot = std::from_chars(version.data(), version.data() + version.size(), major).ptr;
   if (dot != end) std::from_chars(dot + 1, end, minor);
   return std::pair(major, minor) >= std::pair(2, 8);
 }
