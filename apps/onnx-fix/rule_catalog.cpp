@@ -31,7 +31,10 @@ std::span<const report::RuleInfo> rule_catalog() {
          .severity = Severity::warning},
     };
     for (const Rule& rule : passes::all_rules()) {
-      rules.push_back({.name = rule.name, .summary = rule.summary, .severity = rule.severity});
+      rules.push_back({.name = rule.name,
+                       .summary = rule.summary,
+                       .plural = rule.plural,
+                       .severity = rule.severity});
     }
     for (report::RuleInfo& rule : rules) rule.page = rule_page(rule.name);
     // A rule that runs in two phases has two lines in the table.

@@ -52,13 +52,14 @@ std::string Checkout::path_of(const std::string& file) const {
   return (is_inside ? relative : absolute).generic_string();
 }
 
-std::optional<std::string> Checkout::find(const SourceLine& source) {
+std::optional<std::string> Checkout::find(const SourceLine& source, const std::string& model) {
   constexpr std::size_t longest_path = 4096;
   if (source.line < 1 || source.file.size() > longest_path) return std::nullopt;
-  const auto [entry, is_new] = found_.try_emplace(source.file);
-  if (!is_new) return entry->second;
   std::error_code error;
-  for (const fs::path& base : {fs::path(root_), fs::current_path(error)}) {
+  const fs::path beside_model = fs::absolute(model, error).parent_path();
+  const auto [entry, is_new] = found_.try_emplace({source.file, beside_model.string()});
+  if (!is_new) return entry->second;
+  for (const fs::path& base : {fs::path(root_), fs::current_path(error), beside_model}) {
     const auto tail = longest_tail_under(base, source.file);
     const std::string path = tail ? path_of((base / *tail).string()) : "";
     if (!tail || fs::path(path).is_absolute()) continue;

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "lib/provenance/source_line.h"
 
@@ -19,11 +20,11 @@ class Checkout {
 
   /// The checkout's copy of a source file, relative to it. A model is often exported elsewhere, so
   /// this is the longest tail of the recorded path that names a file. Only names are looked up.
-  [[nodiscard]] std::optional<std::string> find(const SourceLine& source);
+  [[nodiscard]] std::optional<std::string> find(const SourceLine& source, const std::string& model);
 
  private:
   std::string root_;
-  std::map<std::string, std::optional<std::string>> found_;
+  std::map<std::pair<std::string, std::string>, std::optional<std::string>> found_;
 };
 
 }  // namespace onnx_fix::report

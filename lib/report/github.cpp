@@ -68,7 +68,7 @@ std::string annotate_group(const Group& group, const FileReport& file, const Rep
     Annotation annotation =
         annotation_of(*finding, statement(*finding), file, report.mode, checkout);
     if (const auto& source = finding->source) {
-      if (const auto path = checkout.find(*source)) {
+      if (const auto path = checkout.find(*source, file.path)) {
         annotation.file = *path;
         annotation.line = source->line;
       } else {

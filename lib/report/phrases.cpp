@@ -88,7 +88,9 @@ std::string_view in_words(Evidence evidence) {
 
 std::string folded_statement(const Group& group, std::size_t listed, const Report& report) {
   if (listed > 0) return fmt::format("{} more of this kind (-v lists them)", group.size() - listed);
-  return fmt::format("{} times: {}", group.size(), report.rule(group.front()->rule).summary);
+  const RuleInfo rule = report.rule(group.front()->rule);
+  if (!rule.plural.empty()) return fmt::format("{} {}", group.size(), rule.plural);
+  return fmt::format("{} times: {}", group.size(), rule.summary);
 }
 
 std::string listing(const NodeText& node) {

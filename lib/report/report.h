@@ -59,6 +59,8 @@ bool is_error_on_disk(const Finding& finding, Mode mode);
 struct RuleInfo {
   std::string_view name;
   std::string_view summary;
+  /// What a count of its findings is called; may be empty.
+  std::string_view plural;
   Severity severity = Severity::error;
   /// Markdown; empty if the rule has no page.
   std::string_view page;

@@ -49,7 +49,7 @@ Sarif sarif_rule(const RuleInfo& rule) {
 Sarif sarif_result(const Finding& finding, const FileReport& file, Mode mode, Checkout& checkout) {
   const bool is_done = is_fixed_on_disk(finding, mode);
   const std::string model = checkout.path_of(file.path);
-  const auto source = finding.source ? checkout.find(*finding.source) : std::nullopt;
+  const auto source = finding.source ? checkout.find(*finding.source, file.path) : std::nullopt;
   Sarif location = finding.source && source ? sarif_location(*source, finding.source->line)
                                             : sarif_location(model);
   if (!finding.node.empty()) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "lib/graph/callers.h"
 #include "lib/graph/model.h"
 
 namespace onnx_fix::verify {
@@ -81,11 +82,9 @@ std::vector<Dim> dimensions_indexed_by(Value value) {
 
 std::set<std::string> random_outputs(const Model& model) {
   Values sources;
-  Nodes calls;
   for (const Graph graph : model.graphs()) {
     for (const Node node : graph.nodes()) {
       if (draws_random_numbers(node)) append_values(sources, node.outputs());
-      if (node.callee()) calls.push_back(node);
     }
   }
   std::set<std::string> names;
@@ -96,9 +95,7 @@ std::set<std::string> random_outputs(const Model& model) {
     if (!value.is_graph_output()) return;
     if (value.graph().is_main()) names.emplace(value.name());
     append_values(next, value.graph().owner().outputs());
-    for (const Node call : calls) {
-      if (call.callee() == value.graph()) append_values(next, call.outputs());
-    }
+    for (const Node call : calls_of(value.graph())) append_values(next, call.outputs());
   });
   return names;
 }

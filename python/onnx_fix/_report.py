@@ -40,9 +40,9 @@ class Finding:
     def __str__(self) -> str:
         place = f"{self.source.file}:{self.source.line}: " if self.source else ""
         node = f'{self.op} "{self.node}": ' if self.node else ""
-        return (
-            f"{place}{'fixed' if self.fixed else self.severity}: {node}{self.message} [{self.rule}]"
-        )
+        verdict = "fixed" if self.fixed else self.severity
+        hint = f"\n  hint: {self.hint}" if self.hint else ""
+        return f"{place}{verdict}: {node}{self.message} [{self.rule}]{hint}"
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ TEST_CASE("many findings of a rule fold into a count, unless -v") {
 
   CHECK(occurrences(folded, "Softmax \"") == 0);
   CHECK(occurrences(folded, "ScatterElements \"") == 3);
-  CHECK_THAT(folded, has("5 times") && has("6 more of this kind"));
+  CHECK_THAT(folded, has("5 negative axes") && has("6 more of this kind"));
   CHECK(occurrences(full.out, "Softmax \"") == 5);
   CHECK(occurrences(full.out, "ScatterElements \"") == 9);
   CHECK_THAT(full.err, has(" ms  load"));
@@ -145,6 +145,17 @@ TEST_CASE("an annotation is on the Python line if the checkout has it, else on t
 
   CAPTURE(recorded, result.out);
   CHECK(result.out.starts_with("::error " + place + "title=onnx-fix (scatter-mean-"));
+}
+
+TEST_CASE("an annotation finds a script that lies beside the model") {
+  const Workspace here;
+  here.write(".git/HEAD", "");
+  here.write("a/net.py", "");
+  here.write("a/m.onnx", model_named("pool", "/app/net.py"));
+  here.write("b/m.onnx", model_named("pool", "/app/net.py"));
+
+  CHECK_THAT(here.run({"check", ".", "--output-format", "github"}).out,
+             has("::error file=a/net.py,line=7,") && has("::error file=b/m.onnx,"));
 }
 
 TEST_CASE("markdown has a table, and one picture for each kind of repair") {

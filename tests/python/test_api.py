@@ -55,6 +55,12 @@ def test_an_option_overrides_the_configuration_only_when_given():
     assert onnx_fix.fix(EXAMPLE, "out.onnx", verify=False).verification is None
 
 
+def test_a_finding_prints_its_hint():
+    unmatched = onnx_fix.check(EXAMPLE, ignore=RULE, assume="absent:reduce=sum").findings[0]
+
+    assert str(unmatched).endswith(f"[assumption-unmatched]\n  hint: {unmatched.hint}")
+
+
 def test_a_model_can_be_repaired_in_place():
     shutil.copy(EXAMPLE, "model.onnx")
     assert onnx_fix.fix("model.onnx", "model.onnx").changed
