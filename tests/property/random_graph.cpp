@@ -64,7 +64,9 @@ void check_repair(std::int64_t opset, const std::string& graph, const Arrays& fe
   const auto first = run_onnx_fix({model, "-o", folder / "fixed.onnx"});
   INFO(first.out << first.err);
   REQUIRE(first.exit == 0);
-  REQUIRE(run_failure(folder / "fixed.onnx", feeds, {{"y", y}}) == "");
+  const auto failure = run_failure(folder / "fixed.onnx", feeds, {{"y", y}});
+  INFO(failure);
+  REQUIRE(failure.empty());
 
   REQUIRE(run_onnx_fix({folder / "fixed.onnx", "-o", folder / "again.onnx"}).exit == 0);
   const bool second_run_changed =

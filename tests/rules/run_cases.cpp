@@ -103,10 +103,12 @@ void check_numbers(const RuleCase& rule_case, const std::string& original,
     const bool from_original = outputs.empty() && rule_case.original == Original::agrees;
     const auto want = from_original ? run_model(original, feeds) : outputs;
     const auto repaired_failure = run_failure(repaired, feeds, want, rule_case.tolerance);
-    CHECK(repaired_failure == "");
+    CAPTURE(repaired_failure);
+    CHECK(repaired_failure.empty());
     if (from_original || rule_case.original == Original::unreliable || original_failed) continue;
     const auto original_failure = run_failure(original, feeds, want, rule_case.tolerance);
-    if (rule_case.original == Original::agrees) CHECK(original_failure == "");
+    CAPTURE(original_failure);
+    if (rule_case.original == Original::agrees) CHECK(original_failure.empty());
     original_failed = !original_failure.empty();
   }
   if (rule_case.original == Original::fails && !rule_case.runs.empty()) CHECK(original_failed);
