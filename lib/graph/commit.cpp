@@ -154,6 +154,7 @@ Consequences finish(Model& model, const Nodes& built, bool corrects_results) {
   for (auto* value : std::exchange(journal.retyped, {})) {
     reconcile_annotation(*value, consequences.retyped_outputs);
   }
+  journal.rule = {};
   return consequences;
 }
 

@@ -26,7 +26,8 @@ void sync_nodes(GraphData& graph, Proto& proto, const std::vector<onnx::NodeProt
 
   erase_messages(*proto.mutable_value_info(), [&](const onnx::ValueInfoProto& info) {
     const auto* value = find_value(&graph, info.name());
-    return value != nullptr && value->annotation_dropped;
+    // ONNX would give a nameless one's type to each input that a new node omits.
+    return info.name().empty() || (value != nullptr && value->annotation_dropped);
   });
 }
 

@@ -36,7 +36,7 @@ const onnx::AttributeProto* typed_attribute(const NodeData* node, std::string_vi
 const onnx::AttributeProto* find_attribute(const NodeData& node, std::string_view name) {
   for (const auto& attribute : node.proto->attribute()) {
     if (attribute.name() != name) continue;
-    if (attribute.ref_attr_name().empty()) return &attribute;
+    if (attribute.ref_attr_name().empty() || node.graph->root->function == nullptr) return &attribute;
     const auto& bound = node.graph->root->bound;
     const auto found = bound.find(attribute.ref_attr_name());
     if (found == bound.end()) return nullptr;
@@ -238,7 +238,8 @@ std::optional<int> Graph::opset(std::string_view domain) const {
        function != nullptr ? function->opset_import() : data()->model->proto->opset_import()) {
     if (is_default_domain(domain) ? is_default_domain(import.domain())
                                   : import.domain() == domain) {
-      return static_cast<int>(std::clamp<std::int64_t>(import.version(), 0, INT32_MAX));
+      constexpr std::int64_t far_future = 9999;  // rules count through opsets
+      return static_cast<int>(std::clamp<std::int64_t>(import.version(), 0, far_future));
     }
   }
   return std::nullopt;

@@ -101,7 +101,8 @@ Inferred infer_outputs(NodeData& data) {
 bool infer_node(NodeData& node) {
   auto& model = *node.graph->model;
   Inferred inferred = infer_outputs(node);
-  if (inferred.fault && !node.fault) node.blamed = model.journal.rule;
+  // A node that is still being built is to the blame of its own rule.
+  if (inferred.fault && !node.fault && !model.journal.rule.empty()) node.blamed = model.journal.rule;
   node.fault = inferred.fault ? std::make_unique<Fault>(std::move(*inferred.fault)) : nullptr;
 
   bool changed = false;

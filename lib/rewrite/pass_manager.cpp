@@ -49,9 +49,9 @@ class PassManager {
     result_.findings = unmatched_assumptions(model_, settings_);
     result_.unchecked = unchecked_for_lack_of_metadata(model_);
     run_rules(rules);
-    // The rules' order suits a valid model. In another, a late repair can give an early rule the
+    // The rules' order suits a tidy model. In another, a late repair can give an early rule the
     // types that it lacked, and a second run of the tool must find nothing more to do.
-    if (validator_.had_faults() || std::ranges::any_of(result_.findings, is_left)) {
+    if (!validator_.was_tidy() || std::ranges::any_of(result_.findings, is_left)) {
       constexpr int max_rounds = 4;
       for (round_ = 1; round_ < max_rounds && std::exchange(round_changed_, false); ++round_) {
         run_rules(rules);

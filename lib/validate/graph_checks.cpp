@@ -27,8 +27,13 @@ void check_stored_tensors(Graph graph, std::vector<Problem>& problems) {
     }
   };
   for (const auto* value : graph.data()->initializers) {
-    if (value->initializer != nullptr && !value->is_removed)
-      check(*value->initializer, value->name);
+    if (value->initializer == nullptr || value->is_removed) continue;
+    check(*value->initializer, value->name);
+    if (!value->is_input || value->declared == nullptr) continue;
+    const auto* stored = stored_type(*graph.data()->model, *value->initializer);
+    const Type declared = to_type(value->declared->type());
+    if (stored == nullptr || !contradicts(declared, stored->type)) continue;
+    problems.push_back({graph, {}, fmt::format("the input \"{}\" is declared as {}, and its initializer is {}", value->name, declared, stored->type)});
   }
   for (auto* node : graph.data()->nodes) {
     for (const auto& attribute : node->proto->attribute()) {

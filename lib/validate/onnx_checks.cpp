@@ -91,12 +91,22 @@ void borrow_or_copy(google::protobuf::RepeatedPtrField<Message>& from,
   }
 }
 
+// Some exporters write an unknown size as -1. Runtimes read it so, and ONNX takes it for a size.
+void forget_negative_sizes(google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& values) {
+  for (auto& value : values) {
+    if (!value.type().tensor_type().has_shape()) continue;
+    for (auto& dim : *value.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+      if (dim.dim_value() < 0) dim.clear_dim_value();
+    }
+  }
+}
+
 /// A graph that the checks are free to alter. A full copy would double the memory of a large one.
 void copy_for_checks(onnx::GraphProto& from, onnx::GraphProto& to, const TensorStore* store) {
   to.set_name(from.name());
-  *to.mutable_input() = from.input();
-  *to.mutable_output() = from.output();
-  *to.mutable_value_info() = from.value_info();
+  forget_negative_sizes(*to.mutable_input() = from.input());
+  forget_negative_sizes(*to.mutable_output() = from.output());
+  forget_negative_sizes(*to.mutable_value_info() = from.value_info());
   *to.mutable_sparse_initializer() = from.sparse_initializer();
   detach_from_files(to, store);
   borrow_or_copy(*from.mutable_initializer(), *to.mutable_initializer(), store);

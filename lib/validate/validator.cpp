@@ -57,6 +57,25 @@ std::optional<std::string> lasting_fault(Node node) {
   return can_pass ? std::nullopt : std::optional(fault->message);
 }
 
+/// Whether a new node's fault could be the one that the node which it replaces had.
+bool may_be_inherited(Node node) {
+  if (node.is("Cast") && node.int_attr("to") == 0) return false;
+  const auto* fault = node.fault();
+  return fault == nullptr || node.op() == node.origin().op() ||
+         (fault->kind != Fault::Kind::unknown_operator && fault->kind != Fault::Kind::signature);
+}
+
+bool is_unread(const NodeData& node) {
+  return std::ranges::all_of(node.outputs, [](const ValueData* value) {
+    return value == nullptr || (value->uses.empty() && value->output_of.empty());
+  });
+}
+
+// ONNX's inference reports nothing after one of these.
+bool is_custom(const NodeData& node) {
+  return !node.is_built && node.definition.schema == nullptr && node.callee == nullptr;
+}
+
 struct NodeProblems {
   std::vector<Problem> certain;
   /// These count only if ONNX's own inference cannot have its say: we may know more of a shape than
@@ -104,15 +123,17 @@ Validator::Validator(const Model& model)
   for (const Graph graph : model.graphs()) {
     for (const Node node : graph.nodes()) {
       if (overlooked_fault(node)) unsound_at_load_.insert(node.data());
-      had_faults_ = had_faults_ || node.data()->suspect_at_load || !unsound_at_load_.empty();
+      was_tidy_ = was_tidy_ && !node.data()->suspect_at_load && !is_unread(*node.data());
     }
   }
+  was_tidy_ = was_tidy_ && unsound_at_load_.empty();
 }
 
 std::optional<std::string> Validator::objection_to(const Nodes& built) const {
   for (const Node node : built) {
     const NodeData* origin = node.data()->origin;
-    if (origin->suspect_at_load || unsound_at_load_.contains(origin)) continue;
+    const bool was_sound = !origin->suspect_at_load && !unsound_at_load_.contains(origin);
+    if (!was_sound && may_be_inherited(node)) continue;
     if (const auto fault = lasting_fault(node)) return fmt::format("{}: {}", node.op(), *fault);
   }
   return std::nullopt;
@@ -135,6 +156,7 @@ std::vector<Problem> Validator::validate(bool changed) const {
   if (!verdict.complaint) return verdict.ran_inference ? problems : found.doubtful;
   onnx::ModelProto loaded;
   if (changed && std::ranges::none_of(model_.data().nodes, &NodeData::suspect_at_load) &&
+      std::ranges::none_of(model_.data().nodes, is_custom) &&
       loaded.ParseFromString(loaded_proto_) && !run_onnx_checks(loaded, model_).complaint) {
     return {{.message = *verdict.complaint, .is_new = true}};
   }

@@ -18,9 +18,10 @@ Outcome repair(Node node, Rewriter& rw) {
   }
   if (auto refused = refusal(node.input(0), *wanted)) return *refused;
 
-  const bool include_self =
-      assumed.include_self.value_or(node.is("ScatterND") || !fill_before(node));
-  rw.replace(node.output(), as_elements(rw, node, [&](const Scatter& scatter) {
+  const Node fill = node.is("ScatterND") ? Node{} : fill_before(node);
+  const bool include_self = assumed.include_self.value_or(!fill);
+  rw.replace(node.output(), as_elements(rw, node, [&](Scatter scatter) {
+               if (fill && !include_self) scatter.self = fill.input(0);
                return reduce(rw, scatter, *wanted, include_self);
              }));
   return fixed("the reduction is \"{}\" where {} was meant",

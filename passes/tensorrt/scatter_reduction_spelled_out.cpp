@@ -1,14 +1,16 @@
 // TensorRT's parser refuses a ScatterND that has the attribute at all, whatever it holds.
 
+#include <algorithm>
+
 #include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::scatter_reduction_spelled_out {
 namespace {
 
 Outcome repair(Node scatter, Rewriter& rw) {
-  // ScatterND has no other attribute. Where a function's calls differ there is no value, and the
-  // manager then copies the function.
-  if (scatter.attr_names().empty() || scatter.string_attr("reduction").value_or("none") != "none") {
+  // Where a function's calls differ there is no value, and the manager then copies the function.
+  const bool has_it = scatter.is("ScatterND") && std::ranges::count(scatter.attr_names(), "reduction") > 0;
+  if (!has_it || scatter.string_attr("reduction").value_or("none") != "none") {
     return no_match();
   }
 

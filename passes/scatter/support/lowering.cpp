@@ -48,6 +48,7 @@ DType working_type(DType dtype) {
 }
 
 Tensor neutral_element(Reduction reduction, DType dtype) {
+  if (!is_ordinary(dtype)) dtype = DType::float32;
   if (reduction != Reduction::max && reduction != Reduction::min) {
     return Tensor::of_ints(dtype, {1}, {reduction == Reduction::prod ? 1 : 0});
   }
@@ -118,7 +119,7 @@ Value reduce(Rewriter& rw, const Scatter& scatter, Reduction reduction, bool inc
   Attrs attrs{{"axis", scatter.axis}};
   Value start = scatter.self;
   if (!include_self) {
-    const DType dtype = scatter.self.dtype();
+    const DType dtype = (scatter.self.dtype() != DType::unknown ? scatter.self : scatter.src).dtype();
     // ConstantOfShape has no bfloat16 before opset 20.
     const Tensor neutral =
         neutral_element(reduction, dtype == DType::bfloat16 ? DType::float32 : dtype);
