@@ -130,7 +130,7 @@ class PassManager {
       if (has_cloned_) return;
     }
     // A rule for the whole model may be about to change the opset that its nodes are held to.
-    if (finding.fixed && rule.on_model == nullptr) {
+    if (finding.fixed && (node || rule.on_model == nullptr)) {
       if (const auto objection = validator_.objection_to(rewriter.built())) {
         finding.fixed = false;
         finding.message += fmt::format("; its repair would not be valid here ({})", *objection);
