@@ -2,6 +2,7 @@
 // which lie in another order, or with gaps, if that is a view.
 
 #include <algorithm>
+#include <limits>
 
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
@@ -15,12 +16,20 @@ bool reorders(Node transpose) {
   return !std::ranges::is_sorted(order);
 }
 
+/// Whether the call asks for the whole axis, as `x[:]` does.
+bool is_whole(const torch::Call& slice) {
+  constexpr std::int64_t last = std::numeric_limits<std::int64_t>::max();
+  const auto is_default = [&](std::size_t position, std::int64_t usual) {
+    return !slice.arg(position) || slice.arg(position).integer() == usual;
+  };
+  return slice.is("aten.slice") && is_default(2, 0) && is_default(3, last) && is_default(4, 1);
+}
+
 /// Whether a slice or a selection along `axis` leaves out elements between those that it keeps.
 bool leaves_gaps(Node view, std::int64_t axis) {
   const Value base = view.input(0);
   if (axis < 0) axis += base.rank().value_or(0);
-  const auto size = base.dim(axis);
-  if (view.is("Slice") ? !size || view.output().dim(axis).value_or(*size) == *size : size == 1)
+  if (base.dim(axis) && base.dim(axis) == (view.is("Slice") ? view.output().dim(axis) : 1))
     return false;
   for (std::int64_t outer = 0; outer < axis; ++outer) {
     if (base.dim(outer) != 1) return true;
@@ -33,7 +42,7 @@ bool is_scattered_view(Node view) {
   if (!call) return false;
   if (call->is("aten.t") || call->is("aten.transpose") || call->is("aten.permute"))
     return view.is("Transpose") && reorders(view);
-  return (call->is("aten.slice") || call->is("aten.select")) &&
+  return (call->is("aten.slice") || call->is("aten.select")) && !is_whole(*call) &&
          leaves_gaps(view, call->arg(1, "dim").integer().value_or(0));
 }
 

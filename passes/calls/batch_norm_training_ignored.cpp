@@ -12,10 +12,15 @@ namespace {
 constexpr std::string_view use_eval =
     "call model.eval() before exporting, unless batch statistics are wanted";
 
+/// A graph's output may be called anything, and then the signature has its FX name.
+std::string_view fx_name(Value result) {
+  const std::string_view recorded = torch::output_name(result);
+  return recorded.empty() ? result.name() : recorded;
+}
+
 /// Whether a result is a running statistic after its update, by the signature.
 bool is_updated_buffer(Value result) {
-  const std::string_view name =
-      result.is_graph_output() ? torch::output_name(result) : result.name();
+  const std::string_view name = fx_name(result);
   const auto signature = torch::parse_signature(result.graph().metadata(torch::signature_key));
   return std::ranges::any_of(signature.outputs, [&](const torch::Signature::Entry& entry) {
     return entry.kind.ends_with("MUTATION") && entry.name == name;
@@ -28,8 +33,8 @@ Values returned_statistics(const torch::CallSite& site, Node norm) {
   Values values = site.results();
   std::erase(values, norm.output());
   for (const Use& use : norm.input(3).uses()) {
-    if (use.node.is("Identity") && !torch::call_head(use.node) &&
-        torch::output_name(use.node.output()).starts_with("getitem")) {
+    if (use.node.is("Identity") && use.node.graph() == norm.graph() &&
+        !torch::call_head(use.node) && fx_name(use.node.output()).starts_with("getitem")) {
       values.push_back(use.node.output());
     }
   }

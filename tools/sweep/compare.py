@@ -19,6 +19,7 @@ import onnxruntime
 # Relative and absolute, by the precision that the call computes in.
 TOLERANCES = {"float16": 1e-2, "float32": 2e-4, "float64": 1e-6}
 TIMEOUT_SECONDS = 120
+TARGET = "onnxruntime:" + ".".join(onnxruntime.__version__.split(".")[:2])
 VERDICTS = ("sound", "repaired", "reported", "still loud", "still silent", "false alarm", "broken")
 
 
@@ -115,8 +116,7 @@ def judge(binary: Path, case: Path, runtime: Runtime) -> Result:
     before, detail = runtime.run(source, case)
     with tempfile.TemporaryDirectory() as scratch:
         fixed = Path(scratch, "fixed.onnx")
-        flags = json.loads((case / "case.json").read_text())["args"]
-        command = [binary, source, "-o", fixed, *flags]
+        command = [binary, source, "-o", fixed, "--target", TARGET]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         if run.returncode not in (0, 1):
             return Result(before, "broken", "", " ".join(run.stderr.split()))

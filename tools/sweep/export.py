@@ -100,7 +100,6 @@ def export_case(sample: Sample, folder: Path) -> None:
         "call": sample.describe(),
         "dtype": sample.name.split("-")[-2],
         "exporter": f"torch {version('torch')}, onnxscript {version('onnxscript')}",
-        "args": ["--target", "onnxruntime"],
     }
     (folder / "case.json").write_text(json.dumps(about))
 
@@ -118,7 +117,7 @@ def export_all(samples: Iterable[Sample], root: Path, cpu_seconds: float) -> Non
             continue
         folder.mkdir(parents=True)
         try:
-            with contextlib.redirect_stderr(io.StringIO()):
+            with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(None):
                 export_case(sample, folder)
         except Exception as error:  # PyTorch raises every type there is
             (folder / "skipped.txt").write_text(f"{error!r}\n{error.__cause__!r}\n")

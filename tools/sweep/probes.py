@@ -147,11 +147,15 @@ def indexing() -> Iterator[Probe]:
     yield "assign.plane", lambda x, v: assigned(x, 1, v), x, row[:1]
     yield "assign.rows", lambda x, v: assigned(x, slice(1, 3), v), x, row
     yield "assign.cells", assigned, x, cells, row
+    yield "assign.selected", lambda x, m: assigned(x, m, x[m] * 2), x, mask
+    yield "assign.added", lambda x, m, v: x.index_put((m,), v, accumulate=True), x, cells, row
     yield "as_strided.transposed", lambda x: x.t().as_strided((2, 2), (3, 1)), x[0]
     yield "as_strided.sliced", lambda x: x[1:].as_strided((2, 2), (3, 1)), x[0]
     yield "as_strided.columns", lambda x: x[:, :2].as_strided((2, 2), (3, 1)), x[0]
     yield "roll.far", lambda x: x.roll((7, -4), (0, -1)), x
     yield "repeat_interleave.size", lambda x, v: x.repeat_interleave(v.shape[0], 1), x, row
+    yield "repeat_interleave.square", lambda x: x.repeat_interleave(x.shape[0], 0), x
+    yield "repeat_interleave.inner", lambda x, v: x.repeat_interleave(v.shape[0], -1), x, row
     yield "repeat_interleave.last", lambda x: x.repeat_interleave(2, -1), x
     yield "any.none_kept", lambda x: (x[x > 99] > 0).any(), x
     yield "any.rows_none_kept", lambda x, m: (x[m] > 0).any(0), x, mask & False
