@@ -73,6 +73,14 @@ def run(path: Path, feeds: Feeds, expected: list[Array]) -> tuple[str, str]:
     return "same", ""
 
 
+def checker_complaint(path: Path) -> str:
+    try:
+        onnx.checker.check_model(path, full_check=True)
+    except Exception as error:
+        return str(error)
+    return ""
+
+
 def convert(
     binary: str, source: Path, target: Path, opset: int, feeds: Feeds, expected: list[Array]
 ) -> tuple[str, str]:
@@ -81,10 +89,8 @@ def convert(
     if done.returncode != 0:
         is_refusal = done.returncode == 1 and "model-invalid" not in done.stdout
         return "refused" if is_refusal else "invalid", done.stdout + done.stderr
-    try:
-        onnx.checker.check_model(target, full_check=True)
-    except Exception as error:
-        return "invalid", str(error)
+    if complaint := checker_complaint(target):
+        return "invalid", complaint
     verdict, reason = run(target, feeds, expected)
     return "no kernel" if "NOT_IMPLEMENTED" in reason else verdict, reason
 
@@ -100,7 +106,7 @@ def sweep(binary: str, folder: Path, scratch: Path) -> Iterator[tuple[str, str, 
     source, lowered, raised = (scratch / f"{n}.onnx" for n in ("source", "lowered", "raised"))
     onnx.save(model, source)
     # ONNX Runtime lacks most operators before opset 7, so there the stored outputs alone judge.
-    if opset >= 7 and run(source, *data)[0] != "same":
+    if checker_complaint(source) or (opset >= 7 and run(source, *data)[0] != "same"):
         return
     newest = NEWEST_IN_RUNTIME
     if opset < newest:

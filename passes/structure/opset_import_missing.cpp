@@ -68,7 +68,7 @@ Choice choose(const Nodes& nodes, std::string_view domain, const Model& model) {
   }
   const bool has_one_version =
       domain.starts_with("com.microsoft") || domain == "org.pytorch.aten" ||
-      std::ranges::all_of(nodes, [](Node node) { return bool(node.callee()); });
+      std::ranges::all_of(nodes, [](Node node) { return static_cast<bool>(node.callee()); });
   return {1, !has_one_version};
 }
 

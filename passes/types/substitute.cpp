@@ -98,7 +98,7 @@ std::optional<Substitution> find_substitution(Node node, const Accepts& accepts)
   const auto first = std::ranges::find_if(bindings, is_refused);
   if (first == bindings.end() || !std::ranges::all_of(bindings, &Binding::agrees)) return {};
 
-  const Substitution impossible{.node = node, .refused = first->dtype};
+  Substitution impossible{.node = node, .refused = first->dtype};
   const Schema* cast = find_schema("Cast", node.graph().opset().value_or(0));
   if (cast == nullptr || !can_be_retyped(node)) return impossible;
 

@@ -46,6 +46,7 @@ constexpr auto step_table = std::to_array<Step>({
     {13, "DequantizeLinear QuantizeLinear", nullptr, quantize_per_tensor},
     {13, "Hardmax LogSoftmax Softmax", softmax_to_one_axis, softmax_to_trailing_axes},
     {13, "If Loop", nullptr, tensors_only},
+    {13, "MeanVarianceNormalization", mean_variance_state_axes},
     {13, "ReduceSum", axes_to_input, reduce_axes_to_attribute},
     {13, "Resize", resize_omit_empty, resize_fill_empty},
     {13, "Split", split_to_input, split_to_attribute},
@@ -54,7 +55,7 @@ constexpr auto step_table = std::to_array<Step>({
     {13,
      "Abs Add ArgMax ArgMin Cast Ceil Clip Concat Constant DepthToSpace Div Dropout Equal Erf Exp "
      "Expand Flatten Floor Gather GatherElements GatherND Gemm Greater Identity IsNaN LRN Less Log "
-     "MatMul Max Mean MeanVarianceNormalization Min Mod Mul Neg NegativeLogLikelihoodLoss NonZero "
+     "MatMul Max Mean Min Mod Mul Neg NegativeLogLikelihoodLoss NonZero "
      "Pad Pow Reciprocal Relu Reshape ScatterElements ScatterND Shape Sigmoid Sign Size Slice "
      "SoftmaxCrossEntropyLoss SpaceToDepth Sqrt Sub Sum Tanh Tile Transpose"},
     {14, "BatchNormalization", inference_only, inference_only},

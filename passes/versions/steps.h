@@ -72,6 +72,7 @@ void average_pool_with_whole_windows(Draft& draft);
 void pool_without_skipped_window(Draft& draft);
 void conv_transpose_with_explicit_pads(Draft& draft);
 void group_norm_per_channel(Draft& draft);
+void mean_variance_state_axes(Draft& draft);
 void inference_only(Draft& draft);
 void batch_norm_without_spatial(Draft& draft);
 

@@ -175,4 +175,9 @@ void batch_norm_without_spatial(Draft& draft) {
   draft.remove_attr("spatial");
 }
 
+// From opset 13 ONNX's own inference fails where the default is not spelled out.
+void mean_variance_state_axes(Draft& draft) {
+  if (!draft.has_attr("axes")) draft.set_attr("axes", Ints{0, 2, 3});
+}
+
 }  // namespace onnx_fix::passes::versions
