@@ -214,6 +214,18 @@ def types_and_layers() -> Iterator[Probe]:
             yield f"grid_sample.{mode}.{padding}", sample, image, randn(2, 4, 4, 2)
 
 
+def reductions() -> Iterator[Probe]:
+    x, slots, updates = randn(3), tensor([0, 0, 2]), tensor([1, 5, -inf])
+    for reduce in ("mean", "amax", "sum"):
+        scatter = partial(torch.scatter_reduce, reduce=reduce, include_self=False)
+        yield f"scatter.{reduce}", lambda x, i, s, f=scatter: f(x, 0, i, s), x, slots, updates
+    yield "mean.widened", lambda x: x.mean(dtype=torch.float64), x
+    yield "mean.dim.widened", lambda x: x.mean(0, dtype=torch.float64), tensor([1e8, 1, -1e8])
+    yield "sum.half", torch.sum, x.half()
+    attend, seen = functional.scaled_dot_product_attention, torch.ones(3, 3).tril(-1).bool()
+    yield "attention.row_masked", attend, *randn(3, 2, 2, 3, 4), seen
+
+
 def optimized_away() -> Iterator[Probe]:
     """Sequences of calls that the exporter's optimizer rewrites."""
     x, y = randn(2, 4, 4)
@@ -233,7 +245,13 @@ def probe_samples() -> Iterator[Sample]:
     for dtype in (torch.float32, torch.float16, torch.float64):
         kind = str(dtype).removeprefix("torch.")
         groups[kind] = [*edge_values(dtype), *rare_arguments(dtype)]
-    groups["mixed"] = [*indexing(), *small_numbers(), *types_and_layers(), *optimized_away()]
+    groups["mixed"] = [
+        *indexing(),
+        *small_numbers(),
+        *types_and_layers(),
+        *optimized_away(),
+        *reductions(),
+    ]
     for form, (dynamic, opset) in FORMS.items():
         for kind, probes in groups.items():
             if dynamic and kind in ("float16", "float64"):
