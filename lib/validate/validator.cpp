@@ -49,12 +49,13 @@ bool has_no_substitute(Value value) { return value && !is_ordinary(value.dtype()
 /// A repair may leave an ordinary type, or a reduction that the opset lacks, to the rules after it.
 std::optional<std::string> lasting_fault(Node node) {
   const auto* fault = node.fault();
-  if (fault == nullptr) return is_unreachable(node.graph()) ? std::nullopt : misshapen_inputs(node);
   const bool can_pass =
-      lacks_only_reduction(*fault) || (fault->kind == Fault::Kind::shape && node.graph().owner()) ||
+      fault == nullptr || lacks_only_reduction(*fault) ||
+      (fault->kind == Fault::Kind::shape && node.graph().owner()) ||
       (fault->kind == Fault::Kind::type && std::ranges::none_of(node.inputs(), has_no_substitute) &&
        std::ranges::none_of(node.outputs(), has_no_substitute));
-  return can_pass ? std::nullopt : std::optional(fault->message);
+  if (!can_pass) return fault->message;
+  return is_unreachable(node.graph()) ? std::nullopt : misshapen_inputs(node);
 }
 
 /// Whether a new node's fault could be the one that the node which it replaces had.
