@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lib/graph/convert.h"
 #include "lib/graph/inference.h"
 #include "lib/validate/checks.h"
 
@@ -72,9 +73,19 @@ bool is_unread(const NodeData& node) {
   });
 }
 
-// ONNX's inference reports nothing after one of these.
-bool is_custom(const NodeData& node) {
-  return !node.is_built && node.definition.schema == nullptr && node.callee == nullptr;
+/// Whether the input may have had a fault that ONNX could not see, and that a repair laid bare. Its
+/// inference reports nothing after a custom operator, and knows fewer shapes than ours.
+bool may_have_hidden_a_fault(const ModelData& model) {
+  const auto is_suspect = [](const NodeData& node) {
+    return node.suspect_at_load ||
+           (!node.is_built && node.definition.schema == nullptr && node.callee == nullptr);
+  };
+  const auto was_misdeclared = [](const ValueData& value) {
+    return value.declared != nullptr && value.type_at_load != nullptr &&
+           contradicts(to_type(value.declared->type()), value.type_at_load->type);
+  };
+  return std::ranges::any_of(model.nodes, is_suspect) ||
+         std::ranges::any_of(model.values, was_misdeclared);
 }
 
 struct NodeProblems {
@@ -156,9 +167,8 @@ std::vector<Problem> Validator::validate(bool changed) const {
   const auto verdict = run_onnx_checks(*model_.data().proto, model_);
   if (!verdict.complaint) return verdict.ran_inference ? problems : found.doubtful;
   onnx::ModelProto loaded;
-  if (changed && std::ranges::none_of(model_.data().nodes, &NodeData::suspect_at_load) &&
-      std::ranges::none_of(model_.data().nodes, is_custom) &&
-      loaded.ParseFromString(loaded_proto_) && !run_onnx_checks(loaded, model_).complaint) {
+  if (changed && !may_have_hidden_a_fault(model_.data()) && loaded.ParseFromString(loaded_proto_) &&
+      !run_onnx_checks(loaded, model_).complaint) {
     return {{.message = *verdict.complaint, .is_new = true}};
   }
   if (!found.doubtful.empty()) return found.doubtful;

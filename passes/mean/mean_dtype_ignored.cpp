@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include "lib/graph/edit.h"
@@ -22,7 +23,8 @@ bool is_met(Node node, const mean::DTypeRequest& request) {
   const Node cast = input.producer();
   if (!cast.is("Cast")) return false;
   // A rule chose this type, perhaps for want of a kernel.
-  if (cast.made_by() && input.only_consumer().made_by()) return true;
+  const auto is_ours = [](const Use& use) { return use.node.made_by(); };
+  if (cast.made_by() && std::ranges::all_of(input.uses(), is_ours)) return true;
   return request.late_cast && holds_exactly(request.dtype, cast.input(0).dtype()) &&
          holds_exactly(input.dtype(), request.dtype);
 }

@@ -42,6 +42,9 @@ Outcome repair(Node node, Rewriter& rw) {
     return cannot_fix("no runtime has aten::{}, and its repair needs opset 11", name)
         .hint("raise the model with --opset 18, and repair the result");
   }
+  if (const DType dtype = scatter.index.dtype(); dtype != DType::unknown && !is_integer(dtype)) {
+    return cannot_fix("no runtime has aten::{}, and its index is {}", name, dtype);
+  }
   if (auto refused = refusal(scatter.self, *reduction)) return *refused;
   if (name == "index_reduce" && dim.front() >= 0 && !scatter.src.rank()) {
     return needs_types("no runtime has aten::{}, and the rank of its source is not known", name);

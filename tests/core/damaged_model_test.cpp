@@ -13,8 +13,9 @@ namespace onnx_fix::testing {
 using Catch::Matchers::ContainsSubstring;
 
 TEST_CASE("no rule is shown a miswired node") {
-  const Loaded loaded(fmt::format("g (float[2] x) => (float[2] y) {{ {} }}",
-                                  GENERATE("y = Neg(y)", "y = Neg(nothing)", R"("" = Neg(x))", "y, z = Neg(x)")));
+  const Loaded loaded(
+      fmt::format("g (float[2] x) => (float[2] y) {{ {} }}",
+                  GENERATE("y = Neg(y)", "y = Neg(nothing)", R"("" = Neg(x))", "y, z = Neg(x)")));
   const Rule eager{.name = "toy-eager", .on_node = [](Node, Rewriter&) { return fixed("seen"); }};
   const RunResult result = loaded.run({eager});
   CHECK_FALSE(result.changed);
@@ -46,21 +47,38 @@ TEST_CASE("a repair that would not be valid is reported, and not applied") {
 
 TEST_CASE("a fault that a custom operator hid from ONNX is the model's") {
   const Loaded loaded("g (float[2] x) => (float[3] y) { y = custom.Op(x) }");
-  const Rule lowering{.name = "toy-lowering", .ops = {"Op"}, .on_node = [](Node node, Rewriter& rw) {
-    rw.replace(node.output(), rw.op("Relu", node.inputs()));
-    return fixed("not standard");
-  }};
+  const Rule lowering{
+      .name = "toy-lowering", .ops = {"Op"}, .on_node = [](Node node, Rewriter& rw) {
+        rw.replace(node.output(), rw.op("Relu", node.inputs()));
+        return fixed("not standard");
+      }};
   const auto findings = loaded.run({lowering}).findings;
   REQUIRE(findings.size() == 2);
   CHECK_THAT(findings[1].message, ContainsSubstring("declared as float32[3]"));
 }
 
+TEST_CASE("a false declaration that a repair lets ONNX see is the model's") {
+  const Loaded loaded(R"(g (float[2, 3] x) => (float[3] y) <int64[1] minus = {-1}> {
+    axes = Neg(minus)
+    y = ReduceMean <keepdims = 0> (x, axes)
+  })");
+  const Rule folding{.name = "toy-folding", .ops = {"Neg"}, .on_node = [](Node node, Rewriter& rw) {
+                       rw.replace(node.output(), rw.ints({1}));
+                       return fixed("computed");
+                     }};
+  CHECK_THAT(loaded.run({folding}).findings.back().message,
+             ContainsSubstring("declared as float32[3]"));
+}
+
 TEST_CASE("a declared size of -1 is an unknown one") {
-  CHECK(Loaded("g (float[-1] x, float[3] z) => (float[3] y) { y = Add(x, z) }").run().findings.empty());
+  CHECK(Loaded("g (float[-1] x, float[3] z) => (float[3] y) { y = Add(x, z) }")
+            .run()
+            .findings.empty());
 }
 
 TEST_CASE("an input whose initializer has another shape is reported") {
-  const auto findings = Loaded("g (float[3] x) => (float[2] x) <float[2] x = {1, 2}> {}").run().findings;
+  const auto findings =
+      Loaded("g (float[3] x) => (float[2] x) <float[2] x = {1, 2}> {}").run().findings;
   REQUIRE(findings.size() == 1);
   CHECK_THAT(findings[0].message, ContainsSubstring("its initializer is float32[2]"));
 }
