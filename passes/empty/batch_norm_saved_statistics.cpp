@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lib/graph/edit.h"
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
 #include "passes/calls/batch_norm_call.h"
@@ -21,9 +22,9 @@ bool is_inference(Node norm) {
 /// Whether a graph output is the saved mean or inverse deviation of `norm`.
 bool is_saved_by(Node norm, Value output) {
   const Node maker = output.producer();
-  if (output.rank() != 1 || is_empty(output) || !output.uses().empty()) return false;
+  if (output.rank() != 1 || !output.uses().empty()) return false;
   // The exporter's optimizer leaves an Identity, with no call, where an input is returned.
-  return torch::same_call(maker, norm) ||
+  return (torch::same_call(maker, norm) && !is_empty(output)) ||
          (maker.is("Identity") && maker.input(0) == norm.input(3) && declared_empty_shape(output));
 }
 
@@ -44,7 +45,17 @@ Outcome repair(Node norm, Rewriter& rw) {
     rw.replace(output,
                rw.constant({.dtype = converted_by_user ? output.dtype() : dtype, .dims = {0}}));
   }
-  return fixed("returns running statistics where PyTorch returns empty tensors");
+  // With dynamic shapes the optimizer copies the empty shape back to the input that it returns.
+  const Value mean = norm.input(3);
+  const bool is_misdeclared = mean.is_graph_input() && is_empty(mean) && !is_empty(norm.input(4));
+  if (is_misdeclared) {
+    rw.defer([mean, type = norm.input(4).type(), &model = norm.graph().model()] {
+      edit::set_declared_type(mean, type);
+      edit::infer_all(model);
+    });
+  }
+  return fixed("returns running statistics where PyTorch returns empty tensors{}",
+               is_misdeclared ? ", and declares the running mean empty" : "");
 }
 
 }  // namespace

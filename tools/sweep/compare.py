@@ -116,7 +116,7 @@ def judge(binary: Path, case: Path, runtime: Runtime) -> Result:
     before, detail = runtime.run(source, case)
     with tempfile.TemporaryDirectory() as scratch:
         fixed = Path(scratch, "fixed.onnx")
-        command = [binary, source, "-o", fixed, "--target", TARGET]
+        command: list[str | Path] = [binary, source, "-o", fixed, "--target", TARGET]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         if run.returncode not in (0, 1):
             return Result(before, "broken", "", " ".join(run.stderr.split()))

@@ -66,9 +66,12 @@ def run_eagerly(sample: Sample) -> list[torch.Tensor]:
 
 
 def is_random(node: torch.fx.Node) -> bool:
-    if node.target is torch.ops.aten.scaled_dot_product_attention.default:
-        return any(node.args[4:5])  # dropout_p
-    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+    if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
+        return False
+    # Attention and recurrent layers have the tag for their dropout, which may be off.
+    names = [argument.name for argument in node.target._schema.arguments]
+    given = {**dict(zip(names, node.args, strict=False)), **node.kwargs}
+    return all(given.get(switch) for switch in ("train", "dropout_p") if switch in names)
 
 
 def export_case(sample: Sample, folder: Path) -> None:
