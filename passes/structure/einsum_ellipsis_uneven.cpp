@@ -43,6 +43,7 @@ Ints axes_from(std::int64_t first, std::int64_t count) {
 }
 
 Outcome repair(Node einsum, Rewriter& rw) {
+  if (!einsum.is("Einsum")) return no_match();
   std::string equation = einsum.string_attr("equation").value_or("");
   std::erase(equation, ' ');
   const auto ellipses = ellipses_of(einsum, equation);

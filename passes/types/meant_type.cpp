@@ -30,7 +30,7 @@ int promotion_category(DType dtype) {
 
 }  // namespace
 
-DType meant_type(Value value) {
+DType meant_type(Value value, bool has_fractions) {
   DType by_operand = DType::unknown;
   Values tied{value};  // values that must all have one type
   for (std::size_t next = 0; next < tied.size() && next < max_values_searched; ++next) {
@@ -51,7 +51,7 @@ DType meant_type(Value value) {
       }
     }
   }
-  return by_operand;
+  return has_fractions && !is_float(by_operand) ? DType::unknown : by_operand;
 }
 
 DType cast_to_by_all(Value value) {

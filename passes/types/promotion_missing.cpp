@@ -51,7 +51,7 @@ std::string list_types(const Values& operands) {
 
 Choice for_mixed_types(Node node, const Values& operands, bool sets_result) {
   const DType common = promote_all(operands);
-  const DType meant = sets_result ? meant_type(node.output()) : DType::unknown;
+  const DType meant = sets_result ? meant_type(node.output(), is_float(common)) : DType::unknown;
   if (meant != DType::unknown) {
     const bool is_wide_enough =
         all_convert_exactly(operands, meant) || (is_float(meant) && !is_float(common));
@@ -66,7 +66,9 @@ Choice for_mixed_types(Node node, const Values& operands, bool sets_result) {
   std::erase_if(data, [](Value v) { return v.is_stored_constant(); });
   const DType of_data = promote_all(data);
   const bool is_one = std::ranges::all_of(data, [&](Value v) { return v.dtype() == of_data; });
-  if (!data.empty() && is_one && all_convert_exactly(operands, of_data)) return {of_data, true};
+  const bool would_truncate = node.is("Div") && is_float(common) && is_whole(of_data);
+  if (!data.empty() && is_one && !would_truncate && all_convert_exactly(operands, of_data))
+    return {of_data, true};
   return {common, !sets_result || cast_to_by_all(node.output()) != DType::unknown};
 }
 
