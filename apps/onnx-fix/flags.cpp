@@ -5,6 +5,7 @@
 
 #include "apps/onnx-fix/values.h"
 #include "lib/graph/error.h"
+#include "lib/graph/schema.h"
 
 namespace onnx_fix::cli {
 namespace {
@@ -115,7 +116,10 @@ std::vector<Flag> rule_flags() {
       {.name = "opset",
        .placeholder = "N",
        .help = "Convert the model to this opset",
-       .apply = [](Options& o, std::string_view v) { o.settings.opset = parse_int(v, 1, 999); }},
+       .apply =
+           [](Options& o, std::string_view v) {
+             o.settings.opset = parse_int(v, 1, newest_opset().value_or(1));
+           }},
   };
 }
 

@@ -43,6 +43,7 @@ TEST_CASE("a mistake in usage says what to do, and writes nothing") {
       {{"in.onnx", "--in-place", "--target", "tensorrt:10.0"}, "only onnxruntime takes a version"},
       {{"in.onnx", "--in-place", "--output-format", "jsn"}, "Did you mean \"json\"?"},
       {{"in.onnx", "--in-place", "--opset", "18.5"}, "not a whole number"},
+      {{"in.onnx", "--in-place", "--opset", "99"}, "from 1 to"},
       {{"in.onnx", "--in-place", "-j", "0"}, "from 1 to"},
       {{"in.onnx", "--in-place", "--assume", "pool"}, "NODE:KEY=VALUE"},
       {{"in.onnx", "--in-place", "--assume", "pool:reduction=mean"}, "reduce, include_self, dtype"},
