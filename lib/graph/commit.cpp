@@ -197,16 +197,21 @@ std::size_t unresolved_reads(const Model& model) { return model.data().unresolve
 
 Values corrected_outputs(const Model& model) {
   std::unordered_map<const GraphData*, bool> seen;
-  std::unordered_set<const NodeData*> reached;
-  for (const Node node : model.main_graph().nodes()) {
-    bool is_reached = holds_correction(*node.data(), seen);
-    if (!is_reached && reached.empty()) continue;
-    for_each_read(*node.data(),
-                  [&](const ValueData& value) { is_reached |= reached.contains(value.producer); });
-    if (is_reached) reached.insert(node.data());
+  const Graph graph = model.main_graph();
+  const Nodes nodes = graph.nodes();
+  std::vector<bool> reached(nodes.size());
+  const auto is_reached = [&](const ValueData& value) {
+    const NodeData* producer = value.producer;
+    return producer != nullptr && value.graph == graph.data() && !producer->is_removed &&
+           reached[producer->position];
+  };
+  for (const Node node : nodes) {
+    bool reaches = holds_correction(*node.data(), seen);
+    for_each_read(*node.data(), [&](const ValueData& value) { reaches |= is_reached(value); });
+    reached[node.data()->position] = reaches;
   }
-  auto outputs = model.main_graph().outputs();
-  std::erase_if(outputs, [&](Value output) { return !reached.contains(output.producer().data()); });
+  auto outputs = graph.outputs();
+  std::erase_if(outputs, [&](Value output) { return !is_reached(*output.data()); });
   return outputs;
 }
 

@@ -134,7 +134,7 @@ void index_function_body(GraphData& graph) {
 }  // namespace
 
 GraphData& new_graph(ModelData& model, NodeData* owner) {
-  auto& graph = model.graphs.emplace_back(&model.memory);
+  auto& graph = model.graphs.emplace_back();
   graph.model = &model;
   graph.owner = owner;
   graph.root = owner != nullptr ? owner->graph->root : &graph;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <onnx/onnx_pb.h>
 
 #include <cstdint>
@@ -72,25 +73,27 @@ struct NodeData {
     std::size_t use = 0;  // where in the value's uses, for removal in constant time
   };
 
+  // What every rule asks of every node comes first, to share a cache line.
+  std::string_view op;  // interned
+  bool in_default_domain = true;
+  bool is_removed = false;
+  std::unique_ptr<Fault> fault;
+  Operator definition;
   onnx::NodeProto* proto = nullptr;
   GraphData* graph = nullptr;
-  std::string_view op;  // interned
+
   std::vector<Input> inputs;
   std::vector<ValueData*> outputs;
   std::vector<GraphData*> subgraphs;
   GraphData* callee = nullptr;
-  Operator definition;
-  std::unique_ptr<Fault> fault;
   NodeData* origin = nullptr;
   /// A replacement takes this over, and a node without a name goes by it.
   const ValueData* first_output_at_load = nullptr;
   /// The rule that last built or edited it in this run, or under which its fault appeared.
   std::string_view blamed;
   std::size_t position = 0;
-  bool in_default_domain = true;
   bool is_built = false;
   bool is_edited = false;
-  bool is_removed = false;
   bool is_origin = false;
   bool is_retired = false;
   bool in_cycle = false;
@@ -104,8 +107,6 @@ struct NodeData {
 using BoundAttributes = std::map<std::string, const onnx::AttributeProto*, std::less<>>;
 
 struct GraphData {
-  explicit GraphData(std::pmr::memory_resource* memory) : values(memory) {}
-
   ModelData* model = nullptr;
   // One of the two is set.
   onnx::GraphProto* proto = nullptr;
@@ -119,7 +120,7 @@ struct GraphData {
   std::vector<ValueData*> inputs;
   std::vector<ValueData*> outputs;
   std::vector<ValueData*> initializers;
-  std::pmr::unordered_map<std::string_view, ValueData*> values;
+  absl::flat_hash_map<std::string_view, ValueData*> values;
 
   bool sorted_in_file = true;
   bool needs_sorting = false;

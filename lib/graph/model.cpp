@@ -11,10 +11,13 @@ namespace {
 // The validator holds the repaired model against this.
 void remember_loaded_state(Graph graph) {
   for (auto* node : graph.data()->nodes) {
-    node->suspect_at_load = node->fault != nullptr || graph.owner().fault() != nullptr;
+    node->suspect_at_load = node->fault != nullptr || graph.owner().fault() != nullptr ||
+                            graph.data()->root->calls_differ;
     for_each_read(*node, [&](const ValueData& value) {
+      const NodeData* producer = value.producer;
       node->suspect_at_load |=
-          value.type == nullptr || (value.producer != nullptr && value.producer->suspect_at_load);
+          value.type == nullptr ||
+          (producer != nullptr && (producer->suspect_at_load || producer->fault));
     });
   }
 }

@@ -12,7 +12,8 @@ Outcome repair(Node expand, Rewriter& rw) {
   const Node shape = expand.input(1).producer();
   if (torch::call_head(expand).target != "aten.repeat_interleave.self_int" || !shape.is("Concat"))
     return no_match();
-  const Ints new_axis = unsqueeze.is("Unsqueeze") ? unsqueeze.axes().value_or(Ints{}) : Ints{};
+  Ints new_axis = unsqueeze.is("Unsqueeze") ? unsqueeze.axes().value_or(Ints{}) : Ints{};
+  for (auto& axis : new_axis) axis += axis < 0 ? expand.input(0).rank().value_or(0) : 0;
 
   // The shape is ones, the count, and ones; the optimizer drops a part that is empty.
   const Values parts = shape.inputs();

@@ -9,9 +9,10 @@ namespace {
 
 // ONNX's checker lets this pass, and ONNX Runtime refuses it within one graph.
 Outcome repair(Graph graph, Rewriter& rw) {
-  std::unordered_set<std::string_view> names;
+  const Nodes nodes = graph.nodes();
+  std::unordered_set<std::string_view> names(nodes.size());
   Nodes repeats;
-  for (const Node node : graph.nodes()) {
+  for (const Node node : nodes) {
     if (!node.name().empty() && !names.insert(node.name()).second) repeats.push_back(node);
   }
   if (repeats.empty()) return no_match();

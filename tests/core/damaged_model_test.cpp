@@ -70,6 +70,24 @@ TEST_CASE("a false declaration that a repair lets ONNX see is the model's") {
              ContainsSubstring("declared as float32[3]"));
 }
 
+TEST_CASE("a fault that shows once a function is cloned is the model's") {
+  const Loaded loaded(R"(g (float[2, 3] x) => (float[?, ?] a, float[?, ?] b) {
+    a = local.total <over = [7]> (x)
+    b = local.total <over = [1]> (x)
+  }
+  <domain: "local", opset_import: ["" : 13]>
+  total <over> (v) => (w) { w = ReduceMean <axes : ints = @over> (v) })",
+                      13);
+  const Rule copying{
+      .name = "toy-copying", .ops = {"ReduceMean"}, .on_node = [](Node node, Rewriter& rw) {
+        if (node.made_by()) return no_match();
+        const Ints axes = node.axes().value_or(Ints{});
+        rw.replace(node.output(), rw.reduce("ReduceMax", node.input(0), axes, true));
+        return fixed("a mean");
+      }};
+  CHECK(loaded.run({copying}).findings.back().rule == validator_rule);
+}
+
 TEST_CASE("a declared size of -1 is an unknown one") {
   CHECK(Loaded("g (float[-1] x, float[3] z) => (float[3] y) { y = Add(x, z) }")
             .run()

@@ -111,6 +111,14 @@ TEST_CASE("a recorded call that is too long or too deep names the limit") {
   }
 }
 
+TEST_CASE("a shape of billions of dimensions is reported before it takes memory") {
+  const ProcessResult result = repair_under_caps(model_bytes(fmt::format(
+      "{} g (float[2] x, int64[4294967296] shape) => (float[2] y) {{ y = Reshape(x, shape) }}",
+      limits_header)));
+  CHECK(result.exit == 1);
+  CHECK_THAT(result.out, ContainsSubstring("limit of 1024"));
+}
+
 TEST_CASE("a long chain of nodes cannot overflow the stack") {
   // Backwards, so that it must be sorted, and constant, so that it is evaluated for the axis.
   constexpr int length = sanitized ? 2000 : 20'000;
