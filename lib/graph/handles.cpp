@@ -36,7 +36,8 @@ const onnx::AttributeProto* typed_attribute(const NodeData* node, std::string_vi
 const onnx::AttributeProto* find_attribute(const NodeData& node, std::string_view name) {
   for (const auto& attribute : node.proto->attribute()) {
     if (attribute.name() != name) continue;
-    if (attribute.ref_attr_name().empty() || node.graph->root->function == nullptr) return &attribute;
+    if (attribute.ref_attr_name().empty() || node.graph->root->function == nullptr)
+      return &attribute;
     const auto& bound = node.graph->root->bound;
     const auto found = bound.find(attribute.ref_attr_name());
     if (found == bound.end()) return nullptr;
@@ -178,7 +179,7 @@ std::optional<Ints> Node::axes() const {
   if (has_attr("axes")) return ints_attr("axes");
   if (schema() == nullptr) return std::nullopt;
   // Where the schema has an attribute, a file in the other form has the axes as its second input.
-  const bool is_attribute = schema()->attribute("axes") != nullptr;
+  const bool is_attribute = schema()->attribute("axes") != nullptr && schema()->inputs.size() == 1;
   const auto position = is_attribute ? 1 : schema()->input_position("axes");
   return position && input(*position) ? input(*position).ints() : Ints{};
 }

@@ -2,11 +2,18 @@
 
 #include <algorithm>
 
+#include "lib/graph/convert.h"
 #include "lib/graph/edit.h"
 #include "lib/graph/internal.h"
 
 namespace onnx_fix {
 namespace {
+
+// Which of the two types counts depends on the IR version, which a repair may change.
+bool is_at_odds_with_initializer(const ValueData& value) {
+  return value.is_input && value.initializer != nullptr && value.declared != nullptr &&
+         value.type != nullptr && contradicts(to_type(value.declared->type()), value.type->type);
+}
 
 // The validator holds the repaired model against this.
 void remember_loaded_state(Graph graph) {
@@ -16,7 +23,7 @@ void remember_loaded_state(Graph graph) {
     for_each_read(*node, [&](const ValueData& value) {
       const NodeData* producer = value.producer;
       node->suspect_at_load |=
-          value.type == nullptr ||
+          value.type == nullptr || is_at_odds_with_initializer(value) ||
           (producer != nullptr && (producer->suspect_at_load || producer->fault));
     });
   }

@@ -176,13 +176,6 @@ ModelFile::~ModelFile() = default;
 
 onnx::ModelProto& ModelFile::proto() { return state_->skeleton->proto(); }
 
-std::vector<DataFile> ModelFile::data_files() const {
-  std::vector<DataFile> files;
-  for (const auto& [location, found] : state_->data.files())
-    files.push_back({location, found.path});
-  return files;
-}
-
 bool ModelFile::stream(const onnx::TensorProto& tensor, const Sink& sink) const {
   const auto external = ExternalTensor::of(tensor);
   const Payload* payload = state_->skeleton->payload_at(external.location);

@@ -28,12 +28,6 @@ struct SaveOptions {
   std::uint64_t max_file_bytes = limits::message_bytes;
 };
 
-/// A file of external data that the model names.
-struct DataFile {
-  std::string location;  // as the model spells it, relative to its folder
-  std::string path;      // absolute, with links resolved
-};
-
 /// A complete output under temporary names. Unless it is committed, it is removed on destruction
 /// or when a signal ends the process.
 class StagedOutput {
@@ -62,7 +56,6 @@ class ModelFile final : public TensorStore {
   ~ModelFile() override;
 
   [[nodiscard]] onnx::ModelProto& proto();
-  [[nodiscard]] std::vector<DataFile> data_files() const;
   [[nodiscard]] bool stream(const onnx::TensorProto& tensor, const Sink& sink) const override;
 
   /// Writes proto(), or unless `changed` the input's own bytes, and the data files that the

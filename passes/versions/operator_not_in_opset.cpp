@@ -23,7 +23,11 @@ Outcome replace_withdrawn(Node node, Rewriter& rw) {
   const Step* step = find_step(node.op(), withdrawn_in);
   if (step == nullptr || !fits(node, find_schema(node.op(), withdrawn_in - 1))) return no_match();
   Draft draft(node, node.inputs(), rw);
-  step->up(draft);
+  try {
+    step->up(draft);
+  } catch (const Obstacle& obstacle) {
+    return cannot_fix("opset {} withdrew the operator, and {}", withdrawn_in, obstacle.what());
+  }
   if (!draft.apply()) return no_match();
   return fixed("opset {} replaced the operator by {}", withdrawn_in,
                draft.results().front().producer().op());

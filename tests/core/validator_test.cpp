@@ -27,6 +27,13 @@ TEST_CASE("the validator finds what ONNX's checker lets pass") {
   CHECK_THAT(findings[0].message, ContainsSubstring(words));
 }
 
+TEST_CASE("a second input that the operator has is not taken for its axes") {
+  const Loaded loaded(R"(g (float[20, 10] x) => (float[10, 8] y) <int64[2] shape = {10, 8}> {
+    y = CenterCropPad(x, shape)
+  })");
+  CHECK(loaded.run().findings.empty());
+}
+
 TEST_CASE("an opset from the future is a fault") {
   const auto findings = Loaded("g (float[2] x) => (float[2] y) { y = Relu(x) }", 99).run().findings;
   REQUIRE(findings.size() == 1);
