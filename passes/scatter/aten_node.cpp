@@ -46,6 +46,10 @@ Outcome repair(Node node, Rewriter& rw) {
     return cannot_fix("no runtime has aten::{}, and its index is {}", name, dtype);
   }
   if (auto refused = refusal(scatter.self, *reduction)) return *refused;
+  if (!is_float(scatter.self.dtype()) && is_float(scatter.src.dtype())) {
+    return cannot_fix("no runtime has aten::{}, and it scatters {} into {}", name,
+                      scatter.src.dtype(), scatter.self.dtype());
+  }
   if (name == "index_reduce" && dim.front() >= 0 && !scatter.src.rank()) {
     return needs_types("no runtime has aten::{}, and the rank of its source is not known", name);
   }

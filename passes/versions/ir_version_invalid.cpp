@@ -30,6 +30,7 @@ Outcome repair(Model& model, Rewriter& rw) {
     return no_match();
   }
 
+  if (imports(model.main_graph()).empty()) return cannot_fix("{}, and imports no opset", fault);
   const IrNeed need = needed_ir_version(model);
   if (need.version > newest_ir_version()) {
     return cannot_fix("{}; it holds {}", fault, need.content).hint("use a newer onnx-fix");

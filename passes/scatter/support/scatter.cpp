@@ -91,6 +91,8 @@ Scatter operands(Node node) {
 }
 
 bool is_scatter(Node node) {
+  // Such indices hold no tuple, which the validator reports.
+  if (node.is("ScatterND") && node.input(1).rank() == 0) return false;
   return (node.is("ScatterElements") || node.is("ScatterND")) && node.schema() != nullptr &&
          node.input(0) && node.input(1) && node.input(2) && node.output();
 }
