@@ -45,18 +45,6 @@ TEST_CASE("a repair that would not be valid is reported, and not applied") {
              ContainsSubstring("not masked") && ContainsSubstring(words));
 }
 
-TEST_CASE("a fault that a custom operator hid from ONNX is the model's") {
-  const Loaded loaded("g (float[2] x) => (float[3] y) { y = custom.Op(x) }");
-  const Rule lowering{
-      .name = "toy-lowering", .ops = {"Op"}, .on_node = [](Node node, Rewriter& rw) {
-        rw.replace(node.output(), rw.op("Relu", node.inputs()));
-        return fixed("not standard");
-      }};
-  const auto findings = loaded.run({lowering}).findings;
-  REQUIRE(findings.size() == 2);
-  CHECK_THAT(findings[1].message, ContainsSubstring("declared as float32[3]"));
-}
-
 TEST_CASE("a false declaration that a repair lets ONNX see is the model's") {
   const Loaded loaded(R"(g (float[2, 3] x) => (float[3] y) <int64[1] minus = {-1}> {
     axes = Neg(minus)

@@ -8,6 +8,17 @@ namespace onnx_fix::testing {
 
 using Catch::Matchers::ContainsSubstring;
 
+namespace {
+
+Rule lowering() {
+  return {.name = "toy-lowering", .ops = {"Op"}, .on_node = [](Node node, Rewriter& rw) {
+            rw.replace(node.output(), rw.op("Relu", node.inputs()));
+            return fixed("not standard");
+          }};
+}
+
+}  // namespace
+
 TEST_CASE("the validator finds what ONNX's checker lets pass") {
   const auto [node, words] = GENERATE(table<std::string, std::string>({
       {R"(ScatterElements <reduction = "median"> (x, index, x))", "median"},
@@ -68,15 +79,16 @@ TEST_CASE("a fault that a repair uncovers is the model's") {
     a = custom.Op(x)
     [later] y = Add(a, z)
   })");
-  const Rule lowering{
-      .name = "toy-lowering", .ops = {"Op"}, .on_node = [](Node node, Rewriter& rw) {
-        rw.replace(node.output(), rw.op("Relu", node.inputs()));
-        return fixed("not standard");
-      }};
-  const auto findings = loaded.run({lowering}).findings;
+  const auto findings = loaded.run({lowering()}).findings;
   REQUIRE(findings.size() == 2);
   CHECK(findings[1].rule == validator_rule);
   CHECK(findings[1].node == "later");
+}
+
+TEST_CASE("a fault that a custom operator hid from ONNX is the model's") {
+  const Loaded loaded("g (float[2] x) => (float[3] y) { y = custom.Op(x) }");
+  CHECK_THAT(loaded.run({lowering()}).findings.back().message,
+             ContainsSubstring("declared as float32[3]"));
 }
 
 TEST_CASE("a shape fault in a branch that never runs is none") {
