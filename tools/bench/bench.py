@@ -140,12 +140,15 @@ def small(bench: Bench) -> None:
 
 def nodes(bench: Bench) -> None:
     onnx.save(models.chain(10_000), bench.model)
-    tenth = bench.race("10,000 nodes", bench.every_tool(), ["onnx"])["onnx-fix"]
+    bench.race("10,000 nodes", bench.every_tool(), ["onnx"])
+    # The machine's speed drifts, so the two sizes take turns, as both sides of every ratio do.
+    tenth = bench.model.rename(bench.model.with_name("tenth.onnx"))
+    smaller: dict[str, Command] = {"10,000 nodes": [bench.fixer, tenth, "-o", bench.out / "m.onnx"]}
     onnx.save(models.chain(100_000), bench.model)
     row = "100,000 nodes"
-    best = bench.race(row, bench.every_tool(), ["onnx"])
+    best = bench.race(row, bench.every_tool() | smaller, ["onnx", *smaller])
     bench.judge(row, best, "onnx", 1.5, 300)
-    bench.goal(row, "time ÷ 10,000 nodes", best["onnx-fix"].seconds / tenth.seconds, 13)
+    bench.compare(row, best, "10,000 nodes", 13)
 
 
 def inline(bench: Bench) -> None:
