@@ -102,7 +102,8 @@ bool infer_node(NodeData& node) {
   auto& model = *node.graph->model;
   Inferred inferred = infer_outputs(node);
   // A node that is still being built is to the blame of its own rule.
-  if (inferred.fault && !node.fault && !model.journal.rule.empty()) node.blamed = model.journal.rule;
+  if (inferred.fault && !node.fault && !model.journal.rule.empty())
+    node.blamed = model.journal.rule;
   node.fault = inferred.fault ? std::make_unique<Fault>(std::move(*inferred.fault)) : nullptr;
 
   bool changed = false;

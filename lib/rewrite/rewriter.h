@@ -28,7 +28,8 @@ class Rewriter : public Builder {
   [[nodiscard]] Assumption assumed(Node node) const;
 
   /// Consumers and graph outputs get `with`, which takes over the name. Nodes of this repair keep
-  /// the old value, so `replace(x, cast(x, …))` does what it says.
+  /// the old value, so `replace(x, cast(x, …))` does what it says. A graph output that no node
+  /// makes keeps its old value.
   void replace(Value old, Value with);
   /// Sets one input, in place. Null omits it.
   void set_input(Node node, std::size_t position, Value value);

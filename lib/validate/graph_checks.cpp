@@ -33,7 +33,10 @@ void check_stored_tensors(Graph graph, std::vector<Problem>& problems) {
     const auto* stored = stored_type(*graph.data()->model, *value->initializer);
     const Type declared = to_type(value->declared->type());
     if (stored == nullptr || !contradicts(declared, stored->type)) continue;
-    problems.push_back({graph, {}, fmt::format("the input \"{}\" is declared as {}, and its initializer is {}", value->name, declared, stored->type)});
+    problems.push_back({graph,
+                        {},
+                        fmt::format("the input \"{}\" is declared as {}, and its initializer is {}",
+                                    value->name, declared, stored->type)});
   }
   for (auto* node : graph.data()->nodes) {
     for (const auto& attribute : node->proto->attribute()) {

@@ -27,7 +27,8 @@ class Validator {
   explicit Validator(const Model& model);
   /// Whether, before any repair, every node was valid, had typed inputs and was read.
   [[nodiscard]] bool was_tidy() const { return was_tidy_; }
-  /// What is wrong with the nodes of a repair, if no later rule can put it right and it was not wrong before.
+  /// What is wrong with the nodes of a repair, if no later rule can put it right and it was not
+  /// wrong before.
   [[nodiscard]] std::optional<std::string> objection_to(const Nodes& built) const;
   /// The model's proto must be up to date.
   [[nodiscard]] std::vector<Problem> validate(bool changed) const;

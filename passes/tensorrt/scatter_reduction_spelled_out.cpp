@@ -9,7 +9,8 @@ namespace {
 
 Outcome repair(Node scatter, Rewriter& rw) {
   // Where a function's calls differ there is no value, and the manager then copies the function.
-  const bool has_it = scatter.is("ScatterND") && std::ranges::count(scatter.attr_names(), "reduction") > 0;
+  const bool has_it =
+      scatter.is("ScatterND") && std::ranges::count(scatter.attr_names(), "reduction") > 0;
   if (!has_it || scatter.string_attr("reduction").value_or("none") != "none") {
     return no_match();
   }

@@ -119,7 +119,8 @@ Value reduce(Rewriter& rw, const Scatter& scatter, Reduction reduction, bool inc
   Attrs attrs{{"axis", scatter.axis}};
   Value start = scatter.self;
   if (!include_self) {
-    const DType dtype = (scatter.self.dtype() != DType::unknown ? scatter.self : scatter.src).dtype();
+    const DType dtype =
+        (scatter.self.dtype() != DType::unknown ? scatter.self : scatter.src).dtype();
     // ConstantOfShape has no bfloat16 before opset 20.
     const Tensor neutral =
         neutral_element(reduction, dtype == DType::bfloat16 ? DType::float32 : dtype);
