@@ -2,6 +2,7 @@
 #include <string>
 
 #include "lib/graph/edit.h"
+#include "lib/provenance/call_site.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/retype.h"
 #include "passes/mean/dtype_request.h"
@@ -10,6 +11,8 @@
 
 namespace onnx_fix::passes::mean_dtype_ignored {
 namespace {
+
+constexpr std::string_view name = "mean-dtype-ignored";
 
 /// Whether the input holds only values of the wanted type, and is merely reduced in a wider one.
 bool is_met(Node node, const mean::DTypeRequest& request) {
@@ -27,6 +30,15 @@ bool is_met(Node node, const mean::DTypeRequest& request) {
   if (cast.made_by() && std::ranges::all_of(input.uses(), is_ours)) return true;
   return request.late_cast && holds_exactly(request.dtype, cast.input(0).dtype()) &&
          holds_exactly(input.dtype(), request.dtype);
+}
+
+/// A node that two calls shared keeps the record of the first, though an earlier run has given that
+/// call a node of its own.
+bool was_split_off(Node node) {
+  const Value input = node.input(0);
+  return !node.made_by(name) && std::ranges::any_of(input.uses(), [&](Use use) {
+    return use.node.is("Cast") && use.node.made_by(name) && torch::same_call(use.node, node);
+  });
 }
 
 /// PyTorch rounds to a half type and then accumulates in float32; integers it wraps.
@@ -84,7 +96,7 @@ Outcome repair(Node node, Rewriter& rw) {
         .hint(fmt::format("give the type, as in {}", assume_flag(node, "float32")));
   }
   std::erase_if(requests, [&](const auto& request) { return is_met(node, request); });
-  if (requests.empty()) return no_match();
+  if (requests.empty() || was_split_off(node)) return no_match();
   if (input.dtype() == DType::unknown) {
     if (requests.front().evidence == Evidence::guess) return no_match();
     return needs_types("{} was asked for, and the input's type is not known",
@@ -118,7 +130,7 @@ Outcome repair(Node node, Rewriter& rw) {
 
 Rule rule() {
   return {
-      .name = "mean-dtype-ignored",
+      .name = name,
       .summary = "The dtype= of a mean, sum, product or softmax was dropped or applied too late",
       .evidence = Evidence::recorded_call,
       .changes_results = true,
