@@ -80,12 +80,16 @@ class Bench:
         os.sync()
         repeated = ("onnx-fix", *rivals)
         runs: dict[str, list[Timing]] = {tool: [] for tool in repeated}
-        for _ in range(self.repeats):
-            for tool in repeated:
-                timing = self.run(commands[tool], 600, own_exit if tool == "onnx-fix" else 0)
-                if timing.failure:
-                    sys.exit(f"{tool} did not finish the row '{row}'")
-                runs[tool].append(timing)
+        order = [*repeated] * self.repeats
+        if "cp" in rivals:
+            # A virtual machine gives freed memory back to its host, and a copy that follows
+            # another tool's pays to get it again. So each tool's runs follow each other.
+            order.sort(key=repeated.index)
+        for tool in order:
+            timing = self.run(commands[tool], 600, own_exit if tool == "onnx-fix" else 0)
+            if timing.failure:
+                sys.exit(f"{tool} did not finish the row '{row}'")
+            runs[tool].append(timing)
         best = {
             tool: Timing(min(t.seconds for t in timings), max(t.megabytes for t in timings))
             for tool, timings in runs.items()
@@ -141,7 +145,7 @@ def small(bench: Bench) -> None:
 def nodes(bench: Bench) -> None:
     onnx.save(models.chain(10_000), bench.model)
     bench.race("10,000 nodes", bench.every_tool(), ["onnx"])
-    # The machine's speed drifts, so the two sizes take turns, as both sides of every ratio do.
+    # The machine's speed drifts, so the two sizes take turns.
     tenth = bench.model.rename(bench.model.with_name("tenth.onnx"))
     smaller: dict[str, Command] = {"10,000 nodes": [bench.fixer, tenth, "-o", bench.out / "m.onnx"]}
     onnx.save(models.chain(100_000), bench.model)
