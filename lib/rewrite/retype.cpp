@@ -14,6 +14,7 @@
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/fx_name.h"
 #include "lib/provenance/output_call.h"
+#include "lib/provenance/signature.h"
 #include "lib/rewrite/type_flow.h"
 
 namespace onnx_fix {
@@ -203,7 +204,7 @@ class Retyping {
       return true;
     }
     if (!graph.is_main() && outer_values(output).empty()) return false;
-    const std::string_view recorded = torch::fx_output_name(output);
+    const std::string_view recorded = torch::output_name(output);
     if (!recorded.empty() && is_twin(output, recorded)) obstacle_ = output.producer();
     const std::string_view name = recorded.empty() ? output.name() : recorded;
     return !torch::names_conversion(name);
