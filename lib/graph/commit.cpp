@@ -10,20 +10,15 @@
 namespace onnx_fix {
 namespace {
 
-bool is_orphan(const ValueData* value) {
-  return value == nullptr || (value->uses.empty() && value->output_of.empty());
-}
-
 void remove_orphans(Journal& journal) {
   while (!journal.released.empty()) {
     auto* value = journal.released.back();
     journal.released.pop_back();
-    if (!is_orphan(value) || value->is_input || value->is_removed) continue;
+    if (!is_unread(value) || value->is_input || value->is_removed) continue;
     if (value->initializer != nullptr) {
       value->is_removed = true;
       edit::drop_annotation(Value(value));
-    } else if (value->producer != nullptr &&
-               std::ranges::all_of(value->producer->outputs, is_orphan)) {
+    } else if (value->producer != nullptr && is_orphan(*value->producer)) {
       edit::remove_node(Node(value->producer));
     }
   }
@@ -186,9 +181,10 @@ Nodes nodes_with_ops(Graph graph, const std::vector<std::string_view>& ops) {
   }
   Nodes nodes;
   if (wanted.empty()) return nodes;
-  sort_nodes(*graph.data());
-  for (auto* node : graph.data()->nodes) {
-    if (std::ranges::find(wanted, node->op.data()) != wanted.end()) nodes.emplace_back(node);
+  auto& data = *graph.data();
+  sort_nodes(data);
+  for (std::size_t i = 0; i < data.ops.size(); ++i) {
+    if (std::ranges::find(wanted, data.ops[i]) != wanted.end()) nodes.emplace_back(data.nodes[i]);
   }
   return nodes;
 }

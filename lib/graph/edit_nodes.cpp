@@ -203,18 +203,13 @@ void exchange_producers(Value old, Value with, const std::function<bool(Node)>& 
   inherit_metadata(*second.proto, *first.proto);
   second.corrects_results |= first.corrects_results;
   first.graph->model->journal.released.push_back(with.data());
-  const auto is_unused = [](const ValueData* value) {
-    return value == nullptr || (value->uses.empty() && value->output_of.empty());
-  };
   const auto& touched = first.graph->model->journal.touched;
   const bool name_is_passed_on =
       first.outputs.size() > 1 && std::ranges::any_of(touched, [&](const NodeData* other) {
         return other != &first && other->proto->name() == first.proto->name();
       });
   // The node's name passes on too, so that --assume and other tools still find it.
-  if (std::ranges::all_of(first.outputs, is_unused) && !name_is_passed_on) {
-    second.proto->set_name(first.proto->name());
-  }
+  if (is_orphan(first) && !name_is_passed_on) second.proto->set_name(first.proto->name());
 }
 
 void remove_node(Node node) {

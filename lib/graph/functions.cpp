@@ -213,6 +213,7 @@ bool edit::clone_for_each_signature(Graph graph) {
     call->callee = body;
     call->proto->set_op_type(body->function->name());
     call->op = *model.op_names.insert(body->function->name()).first;
+    call->graph->needs_sorting = true;  // which brings its list of operators up to date
   }
   infer_all(*model.handle);
   return true;

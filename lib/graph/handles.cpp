@@ -9,8 +9,8 @@
 namespace onnx_fix {
 namespace {
 
-template <class To, class Data>
-std::vector<To> to_handles(const std::vector<Data*>& all) {
+template <class To, class Pointers>
+std::vector<To> to_handles(const Pointers& all) {
   std::vector<To> handles;
   handles.reserve(all.size());
   for (auto* data : all) handles.emplace_back(data);
@@ -50,9 +50,13 @@ const onnx::AttributeProto* find_attribute(const NodeData& node, std::string_vie
 std::string_view Value::name() const { return *this ? data()->name : std::string_view{}; }
 Graph Value::graph() const { return Graph(*this ? data()->graph : nullptr); }
 Node Value::producer() const { return Node(*this ? data()->producer : nullptr); }
-std::vector<Use> Value::uses() const { return *this ? data()->uses : std::vector<Use>{}; }
 bool Value::is_graph_input() const { return *this && data()->is_input; }
 bool Value::is_graph_output() const { return *this && !data()->output_of.empty(); }
+
+std::vector<Use> Value::uses() const {
+  if (!*this) return {};
+  return {data()->uses.begin(), data()->uses.end()};
+}
 
 Node Value::only_consumer() const {
   return *this && data()->uses.size() == 1 && !is_graph_output() ? data()->uses[0].node : Node{};

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -48,7 +50,7 @@ struct ValueData {
   const onnx::SparseTensorProto* sparse_initializer = nullptr;
   /// Its entry among the graph's inputs or outputs, else in value_info.
   onnx::ValueInfoProto* declared = nullptr;
-  std::vector<Use> uses;
+  absl::InlinedVector<Use, 1> uses;
   std::vector<GraphData*> output_of;
   const TypeEntry* type = nullptr;
   const TypeEntry* type_at_load = nullptr;
@@ -82,8 +84,8 @@ struct NodeData {
   onnx::NodeProto* proto = nullptr;
   GraphData* graph = nullptr;
 
-  std::vector<Input> inputs;
-  std::vector<ValueData*> outputs;
+  absl::InlinedVector<Input, 2> inputs;
+  absl::InlinedVector<ValueData*, 2> outputs;
   std::vector<GraphData*> subgraphs;
   GraphData* callee = nullptr;
   NodeData* origin = nullptr;
@@ -103,6 +105,11 @@ struct NodeData {
   bool corrects_results = false;
 };
 
+inline bool is_unread(const ValueData* value) {
+  return value == nullptr || (value->uses.empty() && value->output_of.empty());
+}
+inline bool is_orphan(const NodeData& node) { return std::ranges::all_of(node.outputs, is_unread); }
+
 /// The attributes that a function's body sees. Null: the calls disagree.
 using BoundAttributes = std::map<std::string, const onnx::AttributeProto*, std::less<>>;
 
@@ -117,6 +124,8 @@ struct GraphData {
 
   /// In order once `sort_nodes` has run. Until then it may hold removed nodes.
   std::vector<NodeData*> nodes;
+  /// Each node's interned operator as of the last sort: a rule finds its own without touching all.
+  std::vector<const char*> ops;
   std::vector<ValueData*> inputs;
   std::vector<ValueData*> outputs;
   std::vector<ValueData*> initializers;
@@ -156,9 +165,11 @@ struct ModelData {
   onnx::ModelProto* proto = nullptr;
   const TensorStore* store = nullptr;
 
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::deque<ValueData> values{&memory};
-  std::pmr::deque<NodeData> nodes{&memory};
+  // Apart, so that a walk over the nodes reads memory at an even stride.
+  std::pmr::monotonic_buffer_resource value_memory;
+  std::pmr::monotonic_buffer_resource node_memory;
+  std::pmr::deque<ValueData> values{&value_memory};
+  std::pmr::deque<NodeData> nodes{&node_memory};
   std::deque<GraphData> graphs;
   GraphData* main = nullptr;
   std::vector<GraphData*> functions;

@@ -50,7 +50,11 @@ std::vector<NodeData*> dependency_order(const GraphData& graph) {
 }
 
 void number_nodes(GraphData& graph) {
-  for (std::size_t i = 0; i < graph.nodes.size(); ++i) graph.nodes[i]->position = i;
+  graph.ops.resize(graph.nodes.size());
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    graph.nodes[i]->position = i;
+    graph.ops[i] = graph.nodes[i]->op.data();
+  }
 }
 
 }  // namespace

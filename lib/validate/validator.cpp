@@ -67,12 +67,6 @@ bool may_be_inherited(Node node) {
          (fault->kind != Fault::Kind::unknown_operator && fault->kind != Fault::Kind::signature);
 }
 
-bool is_unread(const NodeData& node) {
-  return std::ranges::all_of(node.outputs, [](const ValueData* value) {
-    return value == nullptr || (value->uses.empty() && value->output_of.empty());
-  });
-}
-
 /// Whether the input may have had a fault that ONNX could not see, and that a repair laid bare. Its
 /// inference reports nothing after a custom operator, and knows fewer shapes than ours.
 bool may_have_hidden_a_fault(const ModelData& model) {
@@ -135,7 +129,7 @@ Validator::Validator(const Model& model)
   for (const Graph graph : model.graphs()) {
     for (const Node node : graph.nodes()) {
       if (overlooked_fault(node)) unsound_at_load_.insert(node.data());
-      was_tidy_ = was_tidy_ && !node.data()->suspect_at_load && !is_unread(*node.data());
+      was_tidy_ = was_tidy_ && !node.data()->suspect_at_load && !is_orphan(*node.data());
     }
   }
   was_tidy_ = was_tidy_ && unsound_at_load_.empty();

@@ -1,6 +1,3 @@
-#include <string_view>
-#include <unordered_set>
-
 #include "lib/graph/names.h"
 #include "lib/rewrite/rule.h"
 
@@ -9,12 +6,7 @@ namespace {
 
 // ONNX's checker lets this pass, and ONNX Runtime refuses it within one graph.
 Outcome repair(Graph graph, Rewriter& rw) {
-  const Nodes nodes = graph.nodes();
-  std::unordered_set<std::string_view> names(nodes.size());
-  Nodes repeats;
-  for (const Node node : nodes) {
-    if (!node.name().empty() && !names.insert(node.name()).second) repeats.push_back(node);
-  }
+  const Nodes repeats = nodes_with_repeated_names(graph);
   if (repeats.empty()) return no_match();
   for (const Node node : repeats) rw.defer([node] { edit::make_name_unique(node); });
   if (repeats.size() == 1) return fixed("two nodes are named \"{}\"", repeats[0].name());
