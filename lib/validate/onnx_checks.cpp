@@ -1,11 +1,11 @@
 #include <onnx/checker.h>
-#include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
 
 #include "lib/graph/convert.h"
 #include "lib/graph/schema_registry.h"
 #include "lib/validate/checks.h"
+#include "lib/validate/sliced_inference.h"
 
 namespace onnx_fix {
 namespace {
@@ -187,8 +187,7 @@ OnnxVerdict run_onnx_checks(onnx::ModelProto& proto, const Model& model) {
   try {
     run_checker(copy);
     if (!can_run_inference(model)) return {};
-    const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1);
-    onnx::shape_inference::InferShapes(copy, &schema_registry(), strict);
+    infer_in_slices(copy);
   } catch (const std::exception& error) {
     // That is ONNX missing a tensor which we keep on disk, not a fault.
     if (std::string_view(error.what()).find("from external tensor") != std::string_view::npos)

@@ -1,0 +1,185 @@
+#include "lib/validate/sliced_inference.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include <algorithm>
+#include <deque>
+#include <vector>
+
+#include "lib/graph/internal.h"
+#include "lib/graph/schema_registry.h"
+
+namespace onnx_fix {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+/// Also what its subgraphs define, since ONNX holds that against outer declarations.
+void list_names_needed(const onnx::NodeProto& node, Names& names) {
+  names.insert(names.end(), node.input().begin(), node.input().end());
+  for (const auto& attribute : node.attribute()) {
+    if (!attribute.has_g()) continue;
+    for (const auto& tensor : attribute.g().initializer()) names.push_back(tensor.name());
+    for (const auto& inner : attribute.g().node()) {
+      list_names_needed(inner, names);
+      names.insert(names.end(), inner.output().begin(), inner.output().end());
+    }
+  }
+}
+
+/// What inference knows of a value outside the slice that computes it.
+struct SharedValue {
+  onnx::ValueInfoProto* type = nullptr;
+  onnx::TensorProto* initializer = nullptr;
+  onnx::SparseTensorProto* sparse_initializer = nullptr;
+  onnx::NodeProto* constant = nullptr;
+};
+
+struct GraphSlice {
+  int begin = 0;
+  int end = 0;
+  Names imports;
+};
+
+class SlicedInference {
+ public:
+  explicit SlicedInference(onnx::ModelProto& model) : model_(model) {
+    auto& graph = *model.mutable_graph();
+    shared_.reserve(static_cast<std::size_t>(graph.initializer_size()) +
+                    static_cast<std::size_t>(graph.value_info_size()));
+    // In ONNX's order: the last declaration counts.
+    for (auto* list : {graph.mutable_value_info(), graph.mutable_input(), graph.mutable_output()}) {
+      for (auto& declared : *list) {
+        if (declared.has_type()) shared_[declared.name()].type = &declared;
+      }
+    }
+    for (auto& tensor : *graph.mutable_initializer()) {
+      stored_value(tensor.name()).initializer = &tensor;
+    }
+    for (auto& tensor : *graph.mutable_sparse_initializer()) {
+      stored_value(tensor.values().name()).sparse_initializer = &tensor;
+    }
+    for (const auto& function : model.functions()) {
+      functions_.insert(function_id(function.domain(), function.name(), function.overload()));
+    }
+  }
+
+  void run(int nodes_per_slice) {
+    const int count = model_.graph().node_size();
+    std::vector<GraphSlice> slices;
+    for (int begin = 0; begin < count; begin = slices.back().end) {
+      slices.push_back(cut(begin, begin + std::min(nodes_per_slice, count - begin)));
+    }
+    infer(declared_initializers_);
+    for (const GraphSlice& slice : slices) infer(slice);
+  }
+
+ private:
+  SharedValue& stored_value(std::string_view name) {
+    SharedValue& value = shared_[name];
+    if (value.type != nullptr) declared_initializers_.imports.push_back(name);
+    return value;
+  }
+
+  GraphSlice cut(int begin, int end) {
+    GraphSlice slice{.begin = begin, .end = end};
+    absl::flat_hash_set<std::string_view> present;
+    present.reserve(2 * static_cast<std::size_t>(end - begin));
+    Names needed;
+    for (int i = begin; i < end; ++i) {
+      const auto& node = model_.graph().node(i);
+      needed.clear();
+      list_names_needed(node, needed);
+      for (const auto name : needed) {
+        if (!present.insert(name).second) continue;
+        slice.imports.push_back(name);
+        shared_.try_emplace(name);
+      }
+      present.insert(node.output().begin(), node.output().end());
+    }
+    return slice;
+  }
+
+  void infer(const GraphSlice& slice) {
+    // On an arena, so that it never frees what it borrows.
+    google::protobuf::Arena arena;
+    auto& part = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+    part.set_ir_version(model_.ir_version());
+    *part.mutable_opset_import() = model_.opset_import();
+    for (auto& function : *model_.mutable_functions()) lend(&function, part.mutable_functions());
+
+    auto& graph = *part.mutable_graph();
+    lend(custom_node_, graph.mutable_node());
+    for (const auto name : slice.imports) {
+      const SharedValue& value = shared_.at(name);
+      lend(value.type, graph.mutable_value_info());
+      lend(value.initializer, graph.mutable_initializer());
+      lend(value.sparse_initializer, graph.mutable_sparse_initializer());
+      lend(value.constant, graph.mutable_node());
+    }
+    std::vector<SharedValue*> undeclared;
+    for (int i = slice.begin; i < slice.end; ++i) {
+      add_node(*model_.mutable_graph()->mutable_node(i), graph, undeclared);
+    }
+
+    const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1);
+    onnx::shape_inference::InferShapes(part, &schema_registry(), strict);
+    for (SharedValue* value : undeclared) {
+      if (value->type->type().value_case() == onnx::TypeProto::VALUE_NOT_SET) value->type = nullptr;
+    }
+  }
+
+  void add_node(onnx::NodeProto& node, onnx::GraphProto& graph,
+                std::vector<SharedValue*>& undeclared) {
+    lend(&node, graph.mutable_node());
+    if (custom_node_ == nullptr && is_custom(node)) custom_node_ = &node;
+    for (const auto& name : node.output()) {
+      const auto found = shared_.find(name);
+      if (found == shared_.end() || name.empty()) continue;
+      SharedValue& value = found->second;
+      if (node.op_type() == "Constant" && is_default_domain(node.domain())) value.constant = &node;
+      if (value.type == nullptr) {
+        // ONNX fills in a declaration that has no type.
+        value.type = &inferred_.emplace_back();
+        value.type->set_name(name);
+        undeclared.push_back(&value);
+      }
+      lend(value.type, graph.mutable_value_info());
+    }
+  }
+
+  [[nodiscard]] bool is_custom(const onnx::NodeProto& node) const {
+    const auto& imports = model_.opset_import();
+    const auto import =
+        std::ranges::find(imports, node.domain(), &onnx::OperatorSetIdProto::domain);
+    const int opset = import != imports.end() ? static_cast<int>(import->version()) : 0;
+    return schema_registry().GetSchema(node.op_type(), opset, node.domain()) == nullptr &&
+           !functions_.contains(function_id(node.domain(), node.op_type(), node.overload()));
+  }
+
+  template <class Message>
+  static void lend(Message* message, google::protobuf::RepeatedPtrField<Message>* to) {
+    if (message != nullptr) to->UnsafeArenaAddAllocated(message);
+  }
+
+  onnx::ModelProto& model_;
+  absl::flat_hash_map<std::string_view, SharedValue> shared_;
+  absl::flat_hash_set<std::string> functions_;
+  std::deque<onnx::ValueInfoProto> inferred_;
+  /// No nodes: ONNX holds each initializer against its declaration, whether it is read or not.
+  GraphSlice declared_initializers_;
+  /// ONNX reports little after a custom operator, so the first one opens every later slice.
+  onnx::NodeProto* custom_node_ = nullptr;
+};
+
+}  // namespace
+
+void infer_in_slices(onnx::ModelProto& model, int nodes_per_slice) {
+  // ONNX searches all functions for cycles once a slice, which must not outweigh the slice.
+  for (const auto& function : model.functions()) nodes_per_slice += function.node_size();
+  SlicedInference(model).run(nodes_per_slice);
+}
+
+}  // namespace onnx_fix
