@@ -1,10 +1,8 @@
-#include <onnx/checker.h>
-
 #include <algorithm>
 
 #include "lib/graph/convert.h"
-#include "lib/graph/schema_registry.h"
 #include "lib/validate/checks.h"
+#include "lib/validate/model_checker.h"
 #include "lib/validate/sliced_inference.h"
 
 namespace onnx_fix {
@@ -111,33 +109,6 @@ void copy_for_checks(onnx::GraphProto& from, onnx::GraphProto& to, const TensorS
   detach_from_files(to, store);
   borrow_or_copy(*from.mutable_initializer(), *to.mutable_initializer(), store);
   borrow_or_copy(*from.mutable_node(), *to.mutable_node(), store);
-}
-
-/// The model's own fields, around an empty graph.
-onnx::ModelProto header_of(const onnx::ModelProto& model) {
-  onnx::ModelProto header;
-  header.set_ir_version(model.ir_version());
-  *header.mutable_opset_import() = model.opset_import();
-  *header.mutable_metadata_props() = model.metadata_props();
-  header.mutable_graph()->set_name(model.graph().name());
-  return header;
-}
-
-// The steps of ONNX's check_model, which would build every schema at the first node that it met.
-void run_checker(const onnx::ModelProto& model) {
-  onnx::checker::check_model(header_of(model));
-  std::unordered_map<std::string, int> opsets;
-  for (const auto& import : model.opset_import()) {
-    opsets[import.domain()] = static_cast<int>(import.version());
-  }
-  if (opsets.empty()) opsets[onnx::ONNX_DOMAIN] = 1;
-  onnx::checker::CheckerContext context;
-  context.set_ir_version(static_cast<int>(model.ir_version()));
-  context.set_opset_imports(std::move(opsets));
-  context.set_schema_registry(&schema_registry());
-  onnx::checker::check_graph(model.graph(), context, {});
-  if (model.ir_version() < onnx::IR_VERSION_2021_7_30) return;
-  onnx::checker::check_model_local_functions(model, context, {});
 }
 
 // ONNX's inference expands every call, and crashes on some untyped inputs. Our own pass over the

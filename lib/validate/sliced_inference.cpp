@@ -10,24 +10,10 @@
 
 #include "lib/graph/internal.h"
 #include "lib/graph/schema_registry.h"
+#include "lib/validate/names_needed.h"
 
 namespace onnx_fix {
 namespace {
-
-using Names = std::vector<std::string_view>;
-
-/// Also what its subgraphs define, since ONNX holds that against outer declarations.
-void list_names_needed(const onnx::NodeProto& node, Names& names) {
-  names.insert(names.end(), node.input().begin(), node.input().end());
-  for (const auto& attribute : node.attribute()) {
-    if (!attribute.has_g()) continue;
-    for (const auto& tensor : attribute.g().initializer()) names.push_back(tensor.name());
-    for (const auto& inner : attribute.g().node()) {
-      list_names_needed(inner, names);
-      names.insert(names.end(), inner.output().begin(), inner.output().end());
-    }
-  }
-}
 
 /// What inference knows of a value outside the slice that computes it.
 struct SharedValue {

@@ -1,4 +1,4 @@
-#include "lib/validate/sliced_inference.h"
+// The validator's own ways of calling ONNX must give the verdicts of the plain calls.
 
 #include <fmt/format.h>
 #include <onnx/checker.h>
@@ -7,6 +7,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
+#include "lib/validate/model_checker.h"
+#include "lib/validate/sliced_inference.h"
 #include "tests/support/model_text.h"
 #include "tests/support/sample_models.h"
 
@@ -14,13 +16,38 @@ namespace onnx_fix::testing {
 namespace {
 
 template <class Check>
-bool is_passed(Check check) {
+std::string complaint_of(Check check) {
   try {
     check();
-    return true;
-  } catch (const std::exception&) {
-    return false;
+    return {};
+  } catch (const std::exception& error) {
+    return error.what();
   }
+}
+
+template <class Check>
+bool is_passed(Check check) {
+  return complaint_of(check).empty();
+}
+
+/// The model, and copies that each break one of the checker's rules for a graph.
+std::vector<onnx::ModelProto> with_broken_copies(const onnx::ModelProto& model) {
+  const auto& whole = model.graph();
+  std::vector<onnx::ModelProto> models{model};
+  const auto copy = [&] { return models.emplace_back(model).mutable_graph(); };
+  *copy()->add_node() = whole.node(0);
+  *copy()->add_input() = whole.input(0);
+  copy()->mutable_node()->SwapElements(0, whole.node_size() - 1);
+  copy()->mutable_node(0)->set_op_type("Unheard");
+  copy()->mutable_input(0)->clear_type();
+  copy()->mutable_output(0)->clear_type();
+  copy()->mutable_output(0)->set_name("undefined");
+  if (whole.initializer().empty()) return models;
+  *copy()->add_initializer() = whole.initializer(0);
+  copy()->mutable_initializer(0)->clear_data_type();
+  copy()->add_initializer()->set_data_type(onnx::TensorProto::FLOAT);
+  models.emplace_back(model).set_ir_version(3);
+  return models;
 }
 
 bool passes_whole(onnx::ModelProto model) {
@@ -42,6 +69,45 @@ onnx::ModelProto with_a_rank_too_many(onnx::ModelProto model) {
 }
 
 }  // namespace
+
+TEST_CASE("the checker says what ONNX's says of the models of all rule tests") {
+  int accepted = 0;
+  int refused = 0;
+  for (const SampleModel& sample : sample_models()) {
+    onnx::ModelProto model;
+    if (!model.ParseFromString(sample.bytes) || model.graph().node().empty() ||
+        model.graph().input().empty() || model.graph().output().empty()) {
+      continue;
+    }
+    CAPTURE(sample.file);
+    for (const auto& variant : with_broken_copies(model)) {
+      const auto complaint = complaint_of([&] { onnx::checker::check_model(variant); });
+      ++(complaint.empty() ? accepted : refused);
+      CHECK(complaint_of([&] { run_checker(variant); }) == complaint);
+    }
+  }
+  CHECK(accepted > 100);
+  CHECK(refused > 100);
+}
+
+TEST_CASE("a subgraph may read what comes before its node, and may not define it again") {
+  const auto [body, is_sound] = GENERATE(table<std::string, bool>({
+      {"p = Neg(before)", true},
+      {"p = Neg(after)", false},
+      {"after = Neg(x)\n p = Neg(after)", true},
+      {"before = Neg(x)\n p = Neg(x)", false},
+  }));
+  const auto model = parse_model(fmt::format(R"(<ir_version: 10, opset_import: ["" : 18]>
+  g (float[3] x, bool c) => (float[3] y) {{
+    before = Relu(x)
+    y = If(c) <then_branch = t () => (float[] p) {{ {} }},
+               else_branch = e () => (float[] q) {{ q = Abs(x) }}>
+    after = Relu(x)
+  }})",
+                                             body));
+  CAPTURE(body);
+  CHECK(is_passed([&] { run_checker(model); }) == is_sound);
+}
 
 TEST_CASE("a slice knows what inference knew before it") {
   // Each model holds with a 3 for the braces, and not with a 4.
