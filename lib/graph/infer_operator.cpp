@@ -147,23 +147,6 @@ std::optional<Fault> input_type_fault(Node node) {
   return std::nullopt;
 }
 
-// ONNX's inference makes a dimension for each element that a shape is said to have.
-std::optional<Fault> endless_shape_fault(Node node) {
-  constexpr std::int64_t max_rank = 1024;
-  for (std::size_t i = 0; i < node.data()->inputs.size(); ++i) {
-    const auto* formal = node.schema()->input(i);
-    const auto length = node.input(i).dim(0).value_or(0);
-    if (formal == nullptr || length <= max_rank) continue;
-    if (formal->name.ends_with("shape") || formal->name.starts_with("size") ||
-        node.is("ConstantOfShape")) {
-      return Fault{
-          Fault::Kind::shape,
-          fmt::format("its shape has {} dimensions, past the limit of {}", length, max_rank)};
-    }
-  }
-  return std::nullopt;
-}
-
 // What the type constraints alone say of an output.
 DType constrained_dtype(Node node, std::size_t position) {
   if (node.is("Cast")) return dtype_from_onnx(node.int_attr("to").value_or(0));
@@ -248,8 +231,7 @@ Inferred infer_through_schema(NodeData& data, NodeContext& context) {
   bool shapes_hold = is_readable && has_all_it_needs(data);
   if (!result.fault) result.fault = input_type_fault(node);
   if (shapes_hold) {
-    auto fault = endless_shape_fault(node);
-    if (!fault) fault = run_inference(*data.definition.onnx_schema, context);
+    auto fault = run_inference(*data.definition.onnx_schema, context);
     shapes_hold = !fault || fault->kind != Fault::Kind::shape;
     if (!result.fault) result.fault = std::move(fault);
   }

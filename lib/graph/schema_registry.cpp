@@ -9,6 +9,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "lib/graph/inference_guards.h"
+
 // ONNX's own registry builds every schema on first use, which takes longer than repairing a small
 // model. This one calls the same builders, but only for the operators that are asked for.
 
@@ -58,6 +60,7 @@ class LazySchemaRegistry final : public onnx::ISchemaRegistry {
     auto& schema = built_[newest - schema_builders.data()];
     if (!schema) {
       schema = std::make_unique<onnx::OpSchema>(newest->build());
+      guard_inference(*schema);
       schema->Finalize();
     }
     return schema.get();
