@@ -16,6 +16,19 @@ void erase_messages(google::protobuf::RepeatedPtrField<Message>& field, Predicat
   field.DeleteSubrange(kept, field.size() - kept);
 }
 
+bool is_dropped(const GraphData& graph, const onnx::ValueInfoProto& info) {
+  const auto* value = find_value(&graph, info.name());
+  return value != nullptr && value->annotation_dropped;
+}
+
+// A subgraph may annotate a value of the graphs around it.
+bool lags_behind(const GraphData& graph) {
+  return graph.needs_sync || (graph.owner != nullptr &&
+                              std::ranges::any_of(graph.proto->value_info(), [&](const auto& info) {
+                                return is_dropped(graph, info);
+                              }));
+}
+
 template <class Proto>
 void sync_nodes(GraphData& graph, Proto& proto, const std::vector<onnx::NodeProto*>& removed) {
   auto& field = *proto.mutable_node();
@@ -25,9 +38,8 @@ void sync_nodes(GraphData& graph, Proto& proto, const std::vector<onnx::NodeProt
   field.DeleteSubrange(static_cast<int>(graph.nodes.size()), static_cast<int>(removed.size()));
 
   erase_messages(*proto.mutable_value_info(), [&](const onnx::ValueInfoProto& info) {
-    const auto* value = find_value(&graph, info.name());
     // ONNX would give a nameless one's type to each input that a new node omits.
-    return info.name().empty() || (value != nullptr && value->annotation_dropped);
+    return info.name().empty() || is_dropped(graph, info);
   });
 }
 
@@ -76,7 +88,6 @@ void drop_annotation(Value value) {
   auto& data = *value.data();
   data.annotation_dropped = true;
   data.graph->needs_sync = true;
-  for (const Use& use : data.uses) use.node.data()->graph->needs_sync = true;
   const bool is_interface =
       data.is_input || std::ranges::find(data.output_of, data.graph) != data.output_of.end();
   // A function declares even its inputs and outputs only in value_info.
@@ -108,7 +119,7 @@ void sync_proto(Model& model) {
     retire(node);
   }
   for (const Graph graph : model.graphs()) {
-    if (graph.data()->needs_sync) sync_graph(*graph.data(), removed[graph.data()]);
+    if (lags_behind(*graph.data())) sync_graph(*graph.data(), removed[graph.data()]);
   }
 }
 

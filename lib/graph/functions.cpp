@@ -70,8 +70,8 @@ CallsByFunction find_calls(const ModelData& model) {
   return calls;
 }
 
-// Functions that are part of a recursion come last.
-std::vector<GraphData*> callers_first(const ModelData& model, CallsByFunction& calls) {
+/// Without the functions that a recursion reaches.
+std::vector<GraphData*> acyclic_order(const ModelData& model, CallsByFunction& calls) {
   std::unordered_map<const GraphData*, std::size_t> waiting;
   std::vector<GraphData*> order{model.main};
   for (auto* function : model.functions) {
@@ -83,10 +83,16 @@ std::vector<GraphData*> callers_first(const ModelData& model, CallsByFunction& c
       if (node.callee != nullptr && --waiting[node.callee] == 0) order.push_back(node.callee);
     });
   }
-  for (auto* function : model.functions) {
-    if (waiting[function] != 0) order.push_back(function);
-  }
   order.erase(order.begin());
+  return order;
+}
+
+std::vector<GraphData*> callers_first(const ModelData& model, CallsByFunction& calls) {
+  auto order = acyclic_order(model, calls);
+  const std::unordered_set<const GraphData*> placed(order.begin(), order.end());
+  for (auto* function : model.functions) {
+    if (!placed.contains(function)) order.push_back(function);
+  }
   return order;
 }
 
@@ -199,6 +205,8 @@ bool edit::clone_for_each_signature(Graph graph) {
   auto& model = *function.model;
   if (function.function == nullptr || model.functions.size() > max_functions / 2) return false;
   auto calls = find_calls(model);
+  // Each clone of a recursion would call for another.
+  if (std::ranges::count(acyclic_order(model, calls), &function) == 0) return false;
   if (!function.calls_differ) {
     // The difference may lie with whoever calls the callers.
     return std::ranges::any_of(calls[&function], [](const NodeData* call) {

@@ -239,15 +239,16 @@ std::string Graph::scope() const {
 std::optional<int> Graph::opset(std::string_view domain) const {
   if (!*this) return std::nullopt;
   const auto* function = data()->root->function;
+  const onnx::OperatorSetIdProto* found = nullptr;
   for (const auto& import :
        function != nullptr ? function->opset_import() : data()->model->proto->opset_import()) {
-    if (is_default_domain(domain) ? is_default_domain(import.domain())
-                                  : import.domain() == domain) {
-      constexpr std::int64_t far_future = 9999;  // rules count through opsets
-      return static_cast<int>(std::clamp<std::int64_t>(import.version(), 0, far_future));
-    }
+    // As in ONNX's checker: the last import counts, and "ai.onnx" only where "" has none.
+    const bool is_alias = is_default_domain(domain) && is_default_domain(import.domain());
+    if (import.domain() == domain || (is_alias && found == nullptr)) found = &import;
   }
-  return std::nullopt;
+  if (found == nullptr) return std::nullopt;
+  constexpr std::int64_t far_future = 9999;  // rules count through opsets
+  return static_cast<int>(std::clamp<std::int64_t>(found->version(), 0, far_future));
 }
 
 Nodes Graph::nodes() const {

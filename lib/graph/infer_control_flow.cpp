@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "lib/graph/convert.h"
 #include "lib/graph/inference.h"
 
@@ -35,7 +37,9 @@ Inferred infer_if(NodeData& node) {
   auto* then_branch = Node(&node).subgraph("then_branch").data();
   auto* else_branch = Node(&node).subgraph("else_branch").data();
   for (const auto* branch : {then_branch, else_branch}) {
-    if (branch == nullptr || branch->outputs.size() != node.outputs.size()) {
+    const auto must_be_fed = [](const ValueData* input) { return input->initializer == nullptr; };
+    if (branch == nullptr || branch->outputs.size() != node.outputs.size() ||
+        std::ranges::any_of(branch->inputs, must_be_fed)) {
       return malformed_subgraphs(node);
     }
   }
@@ -67,7 +71,8 @@ Inferred infer_loop(NodeData& node) {
   auto& model = *node.graph->model;
   auto* body = Node(&node).subgraph("body").data();
   auto carried = input_types(node, 2);
-  if (body == nullptr || body->inputs.size() != carried.size() + 2 ||
+  const bool omits_carried = !carried.empty() && node.inputs.back().value == nullptr;
+  if (body == nullptr || omits_carried || body->inputs.size() != carried.size() + 2 ||
       body->outputs.size() != node.outputs.size() + 1 || node.outputs.size() < carried.size()) {
     return malformed_subgraphs(node);
   }

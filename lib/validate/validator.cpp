@@ -47,6 +47,18 @@ std::optional<std::string> annotation_fault(Node node) {
 
 bool has_no_substitute(Value value) { return value && !is_ordinary(value.dtype()); }
 
+/// No integer type stands in for a float, as it would have to in Equal before opset 11.
+bool takes_no_float_it_is_given(Node node) {
+  const Values inputs = node.inputs();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto* formal = node.schema() != nullptr ? node.schema()->input(i) : nullptr;
+    if (formal == nullptr || !is_float(inputs[i].dtype())) continue;
+    if (std::ranges::none_of(formal->dtypes, [](DType dtype) { return is_float(dtype); }))
+      return true;
+  }
+  return false;
+}
+
 /// A repair may leave an ordinary type, or a reduction that the opset lacks, to the rules after it.
 std::optional<std::string> lasting_fault(Node node) {
   const auto* fault = node.fault();
@@ -54,7 +66,8 @@ std::optional<std::string> lasting_fault(Node node) {
       fault == nullptr || lacks_only_reduction(*fault) ||
       (fault->kind == Fault::Kind::shape && node.graph().owner()) ||
       (fault->kind == Fault::Kind::type && std::ranges::none_of(node.inputs(), has_no_substitute) &&
-       std::ranges::none_of(node.outputs(), has_no_substitute));
+       std::ranges::none_of(node.outputs(), has_no_substitute) &&
+       (node.op() == node.origin().op() || !takes_no_float_it_is_given(node)));
   if (!can_pass) return fault->message;
   return is_unreachable(node.graph()) ? std::nullopt : misshapen_inputs(node);
 }
@@ -78,7 +91,13 @@ bool may_have_hidden_a_fault(const ModelData& model) {
     return value.declared != nullptr && value.type_at_load != nullptr &&
            contradicts(to_type(value.declared->type()), value.type_at_load->type);
   };
+  // An input that is also an output is declared twice.
+  const auto is_at_odds_with_input = [&](const onnx::ValueInfoProto& output) {
+    const Value value(find_value(model.main, output.name()));
+    return value.is_graph_input() && contradicts(to_type(output.type()), value.type());
+  };
   return std::ranges::any_of(model.nodes, is_suspect) ||
+         std::ranges::any_of(model.proto->graph().output(), is_at_odds_with_input) ||
          std::ranges::any_of(model.values, was_misdeclared);
 }
 
@@ -161,8 +180,8 @@ std::vector<Problem> Validator::validate(bool changed) const {
   const auto verdict = run_onnx_checks(*model_.data().proto, model_);
   if (!verdict.complaint) return verdict.ran_inference ? problems : found.doubtful;
   onnx::ModelProto loaded;
-  if (changed && !may_have_hidden_a_fault(model_.data()) && loaded.ParseFromString(loaded_proto_) &&
-      !run_onnx_checks(loaded, model_).complaint) {
+  if (changed && unsound_at_load_.empty() && !may_have_hidden_a_fault(model_.data()) &&
+      loaded.ParseFromString(loaded_proto_) && !run_onnx_checks(loaded, model_).complaint) {
     return {{.message = *verdict.complaint, .is_new = true}};
   }
   if (!found.doubtful.empty()) return found.doubtful;

@@ -21,7 +21,7 @@ Outcome repair(Node node, Rewriter& rw) {
   const auto slot = axes::find_slot(axes::standard_schema(node));
   if (!slot || !slot->position) return no_match();
   const Value input = node.input(*slot->position);
-  if (!input || input.constant() || is_normalised(input)) return no_match();
+  if (!input || input.constant() || input.dim(0) == 0 || is_normalised(input)) return no_match();
   if (!is_integer(input.dtype())) return needs_types("the type of its {} is not known", slot->name);
 
   const Value zero = rw.scalar(0, input.dtype());

@@ -8,6 +8,10 @@ namespace {
 Outcome repair(Node gru, Rewriter& rw) {
   if (!torch::call_head(gru).is("aten.gru") || gru.int_attr("linear_before_reset").value_or(0) != 0)
     return no_match();
+  if (rw.opset() < 3) {
+    return cannot_fix("the reset gate comes before the linear layer, and its repair needs opset 3")
+        .hint("export the model again at a later opset");
+  }
   rw.set_attr(gru, "linear_before_reset", std::int64_t{1});
   return fixed("the reset gate came before the linear layer, where PyTorch has it after");
 }

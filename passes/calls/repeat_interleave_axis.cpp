@@ -1,6 +1,8 @@
 // The export gives the input a new axis and expands it. A count that is only known at run time is
 // put one place too early in the shape to expand to.
 
+#include <algorithm>
+
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
 
@@ -23,6 +25,10 @@ Outcome repair(Node expand, Rewriter& rw) {
   auto after = parts.back().ints();
   if (!before || !after || after->empty() || count.ints() ||
       new_axis != Ints{std::ssize(*before) + 1}) {
+    return no_match();
+  }
+  const auto is_one = [](std::int64_t size) { return size == 1; };
+  if (!std::ranges::all_of(*before, is_one) || !std::ranges::all_of(*after, is_one)) {
     return no_match();
   }
 

@@ -19,12 +19,18 @@ bool is_inference(Node norm) {
           !calls::is_training_batch_norm(norm));
 }
 
+// With dynamic shapes the optimizer copies the empty shape back to the input that it returns.
+bool has_misdeclared_mean(Node norm) {
+  return norm.input(3).is_graph_input() && is_empty(norm.input(3)) && !is_empty(norm.input(4));
+}
+
 /// Whether a graph output is the saved mean or inverse deviation of `norm`.
 bool is_saved_by(Node norm, Value output) {
   const Node maker = output.producer();
   if (output.rank() != 1 || !output.uses().empty()) return false;
+  const bool is_filled = !is_empty(output) || (has_misdeclared_mean(norm) && !maker.made_by());
   // The exporter's optimizer leaves an Identity, with no call, where an input is returned.
-  return (torch::same_call(maker, norm) && !is_empty(output)) ||
+  return (torch::same_call(maker, norm) && is_filled) ||
          (maker.is("Identity") && maker.input(0) == norm.input(3) && declared_empty_shape(output));
 }
 
@@ -40,22 +46,30 @@ Outcome repair(Node norm, Rewriter& rw) {
   const DType dtype = norm.input(3).dtype();
   if (dtype == DType::unknown) return no_match();
 
+  std::string redeclared;
   for (const Value output : saved) {
+    // A commit corrects only a declaration that the old type proves wrong.
+    if (declared_shape(output) && !declared_empty_shape(output) && !output.static_shape()) {
+      const Type empty{.kind = Type::Kind::tensor, .shape = Shape{Dim{.size = 0}}};
+      rw.defer([output, empty] { edit::set_declared_type(output, empty); });
+      redeclared += fmt::format("; the output \"{}\" is now empty", output.name());
+    }
     const bool converted_by_user = norm.input(3).producer().is("Cast");
     rw.replace(output,
                rw.constant({.dtype = converted_by_user ? output.dtype() : dtype, .dims = {0}}));
   }
-  // With dynamic shapes the optimizer copies the empty shape back to the input that it returns.
   const Value mean = norm.input(3);
-  const bool is_misdeclared = mean.is_graph_input() && is_empty(mean) && !is_empty(norm.input(4));
+  const bool is_misdeclared = has_misdeclared_mean(norm);
   if (is_misdeclared) {
-    rw.defer([mean, type = norm.input(4).type(), &model = norm.graph().model()] {
+    Type type = norm.input(4).type();
+    type.dtype = dtype;
+    rw.defer([mean, type, &model = norm.graph().model()] {
       edit::set_declared_type(mean, type);
       edit::infer_all(model);
     });
   }
-  return fixed("returns running statistics where PyTorch returns empty tensors{}",
-               is_misdeclared ? ", and declares the running mean empty" : "");
+  return fixed("returns running statistics where PyTorch returns empty tensors{}{}",
+               is_misdeclared ? ", and declares the running mean empty" : "", redeclared);
 }
 
 }  // namespace

@@ -8,11 +8,11 @@ namespace onnx_fix::passes::logaddexp_overflow {
 namespace {
 
 /// The natural logarithm of one term of the sum, without the trip through exp.
-Value exponent(Rewriter& rw, Value term) {
+Value exponent(Rewriter& rw, Value term, DType dtype) {
   if (const Value x = calls::input_of(term, "Exp")) return calls::widened(rw, x);
   if (const Value x = calls::input_of(term, "Pow", 1);
       x && calls::behind(calls::input_of(term, "Pow"), "CastLike").uniform() == 2) {
-    const Value wide = calls::widened(rw, x);
+    const Value wide = calls::widened(rw, rw.cast(x, dtype));
     return rw.mul(wide, rw.scalar(std::numbers::ln2, wide.dtype()));
   }
   // The optimizer has folded the power of a constant operand.
@@ -31,8 +31,8 @@ Outcome repair(Node log, Rewriter& rw) {
   if (!is_float(dtype))
     return needs_types("log(exp(a) + exp(b)) overflows, and the operands' type is not known");
 
-  const Value a = exponent(rw, sum.input(0));
-  const Value b = exponent(rw, sum.input(1));
+  const Value a = exponent(rw, sum.input(0), dtype);
+  const Value b = exponent(rw, sum.input(1), dtype);
   if (!a || !b) return no_match();
   rw.replace(log.output(), rw.cast(calls::log_add_exp(rw, a, b), dtype));
   return fixed("the operands were exponentiated, which overflows or underflows far from 0");

@@ -54,8 +54,8 @@ bool may_be_late(Node node, Node cast, DType to) {
   const bool users_own = cast.name().find("_to_copy") != std::string_view::npos ||
                          torch::names_conversion(cast.output().name());
   const DType from = node.input(0).dtype();
-  return exported_late && !users_own && node.output().only_consumer() && is_float(to) &&
-         (!is_float(from) || holds_exactly(to, from));
+  return exported_late && !users_own && !cast.made_by() && node.output().only_consumer() &&
+         is_float(to) && (!is_float(from) || holds_exactly(to, from));
 }
 
 std::optional<Evidence> evidence_of_late_cast(Node node, Node cast, DType to) {
@@ -66,6 +66,11 @@ std::optional<Evidence> evidence_of_late_cast(Node node, Node cast, DType to) {
   if (is_named_as_one_call(node, cast)) return Evidence::exporter_name;
   if (may_be_late(node, cast, to)) return Evidence::guess;
   return std::nullopt;
+}
+
+/// Whether a call gives the mean in whatever type it is given, as the exporter's `aten_mean` does.
+bool is_plain_function(Graph callee) {
+  return callee && std::ranges::all_of(callee.nodes(), [](Node node) { return !node.input(1); });
 }
 
 DType cast_target(Node cast) {
@@ -82,7 +87,8 @@ std::vector<std::string_view> ops_with_dtype() {
 
 std::string_view function_name(Node node) {
   for (const Function& function : functions_with_dtype) {
-    if (node.op() == function.op && (node.domain().empty() || node.callee())) return function.name;
+    if (node.op() == function.op && (node.domain().empty() || is_plain_function(node.callee())))
+      return function.name;
   }
   return {};
 }

@@ -42,11 +42,13 @@ Outcome repair(Node node, Rewriter& rw) {
     return cannot_fix("no runtime has aten::{}, and its repair needs opset 11", name)
         .hint("raise the model with --opset 18, and repair the result");
   }
-  if (const DType dtype = scatter.index.dtype(); dtype != DType::unknown && !is_integer(dtype)) {
+  if (const DType dtype = scatter.index.dtype();
+      dtype != DType::unknown && dtype != DType::int32 && dtype != DType::int64) {
     return cannot_fix("no runtime has aten::{}, and its index is {}", name, dtype);
   }
   if (auto refused = refusal(scatter.self, *reduction)) return *refused;
-  if (!is_float(scatter.self.dtype()) && is_float(scatter.src.dtype())) {
+  // PyTorch itself refuses two types.
+  if (scatter.src.dtype() != DType::unknown && scatter.src.dtype() != scatter.self.dtype()) {
     return cannot_fix("no runtime has aten::{}, and it scatters {} into {}", name,
                       scatter.src.dtype(), scatter.self.dtype());
   }

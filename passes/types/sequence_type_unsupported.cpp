@@ -34,7 +34,9 @@ bool only_moves(Graph graph, Graph body, DType dtype) {
 }
 
 /// The sequence that a reader passes on with the same type of elements, or null.
-Value passed_on(Node reader, DType dtype) {
+Value passed_on(Use use, DType dtype) {
+  const Node reader = use.node;
+  if (use.position != 0) return {};
   if (reader.is("SequenceMap")) {
     const Graph body = reader.subgraph("body");
     const bool keeps_type = reader.inputs().size() == 1 && body.outputs().size() == 1 &&
@@ -81,7 +83,7 @@ Outcome repair(Node source, Rewriter& rw) {
         rw.move_to(reader);
         rw.replace(reader.output(),
                    rw.op("Cast", {reader.output()}, {{"to", static_cast<std::int64_t>(dtype)}}));
-      } else if (const Value next = passed_on(reader, dtype)) {
+      } else if (const Value next = passed_on(use, dtype)) {
         if (reader.is("SequenceInsert")) widen_input(reader, 1);
         open.push_back(next);
       } else if (!reader.is("SequenceLength")) {

@@ -7,7 +7,10 @@ void move_ints_to_input(Draft& draft, const std::string& name, std::size_t posit
   if (!draft.has_attr(name)) return;
   require(!draft.input(position), name + " is given both as an attribute and as an input");
   const auto elements = draft.get(name, Ints{});
-  if (!elements.empty()) draft.set_input(position, draft.rw().ints(elements));
+  // To the others an empty list is the same as none.
+  if (!elements.empty() || draft.node().is("Unsqueeze")) {
+    draft.set_input(position, draft.rw().ints(elements));
+  }
   draft.remove_attr(name);
 }
 
