@@ -180,8 +180,8 @@ std::vector<Problem> Validator::validate(bool changed) const {
   const auto verdict = run_onnx_checks(*model_.data().proto, model_);
   if (!verdict.complaint) return verdict.ran_inference ? problems : found.doubtful;
   onnx::ModelProto loaded;
-  if (changed && unsound_at_load_.empty() && !may_have_hidden_a_fault(model_.data()) &&
-      loaded.ParseFromString(loaded_proto_) && !run_onnx_checks(loaded, model_).complaint) {
+  if (changed && !may_have_hidden_a_fault(model_.data()) && loaded.ParseFromString(loaded_proto_) &&
+      !run_onnx_checks(loaded, model_).complaint) {
     return {{.message = *verdict.complaint, .is_new = true}};
   }
   if (!found.doubtful.empty()) return found.doubtful;

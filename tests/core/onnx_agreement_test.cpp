@@ -113,8 +113,11 @@ TEST_CASE("a slice knows what inference knew before it") {
   // Each model holds with a 3 for the braces, and not with a 4.
   const std::string graph =
       GENERATE(as<std::string>{},
-               "g (float[3] x) => (float[{}] y) {{ a = Relu(x)\n"
-               "  b = Relu(x)\n y = Relu(a) }}",
+               R"(g (float[3] x) => (float[{}] y) {{
+    a = Relu(x)
+    b = Relu(x)
+    y = Relu(a)
+  }})",
                R"(g (float[6] x) => (float[2, {}] y) <int64[2] s = {{2, 3}}> {{
     a = Relu(x)
     y = Reshape(a, s)
