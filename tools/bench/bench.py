@@ -155,6 +155,11 @@ def nodes(bench: Bench) -> None:
     bench.compare(row, best, "10,000 nodes", 13)
 
 
+def subgraphs(bench: Bench) -> None:
+    onnx.save(models.branching_chain(100_000), bench.model)
+    bench.race("100,000 nodes, 2,000 of them If", bench.every_tool(), [])
+
+
 def inline(bench: Bench) -> None:
     models.write_layers(bench.model, 10**9, external=False)
     row = "1 GB inline"
@@ -240,7 +245,7 @@ def runtime(bench: Bench) -> None:
 
 
 ROWS: dict[str, Callable[[Bench], None]] = {
-    row.__name__: row for row in (small, nodes, inline, external, batch, runtime)
+    row.__name__: row for row in (small, nodes, subgraphs, inline, external, batch, runtime)
 }
 
 

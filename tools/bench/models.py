@@ -81,6 +81,22 @@ def chain(count: int) -> onnx.ModelProto:
     )
 
 
+def branching_chain(count: int) -> onnx.ModelProto:
+    """The same chain, with every fiftieth node an If."""
+    model = chain(count)
+    model.graph.input.append(helper.make_tensor_value_info("flag", TensorProto.BOOL, []))
+    for node in model.graph.node[9::50]:
+        branches = {}
+        for name, op in (("then_branch", "Tanh"), ("else_branch", "Relu")):
+            result = f"{node.name}_{op}"
+            body = [helper.make_node(op, node.input, [result])]
+            branches[name] = helper.make_graph(body, name, [], [floats(result, 8, 16)])
+        branch = helper.make_node("If", ["flag"], node.output, node.name)
+        branch.attribute.extend(helper.make_attribute(*item) for item in branches.items())
+        node.CopyFrom(branch)
+    return model
+
+
 def write_layers(path: Path, total_bytes: int, external: bool) -> None:
     """MatMul layers with 4 MiB of weights each, then a mean and a negative axis."""
     count = total_bytes // LAYER_BYTES
