@@ -19,8 +19,6 @@
 namespace onnx_fix::platform {
 namespace {
 
-constexpr std::size_t copy_buffer_bytes = std::size_t{1} << 20U;
-
 FileStatus descriptor_status(int descriptor) {
   struct stat raw{};
   return ::fstat(descriptor, &raw) == 0 ? FileStatus::from(raw) : FileStatus{};
@@ -80,22 +78,21 @@ void InputFile::fail_as_changed() const {
 
 bool InputFile::same_bytes(const InputFile& other) const {
   if (size() != other.size()) return false;
-  std::string ours;
-  std::string theirs;
-  for (std::uint64_t offset = 0; offset < size() && ours == theirs; offset += ours.size()) {
-    ours.resize(std::min<std::uint64_t>(copy_buffer_bytes, size() - offset));
-    theirs.resize(ours.size());
-    read(offset, ours);
-    other.read(offset, theirs);
+  const CopyBuffer our_memory;
+  const CopyBuffer their_memory;
+  char* const ours = our_memory.start_for(0, 0);
+  char* const theirs = their_memory.start_for(0, 0);
+  for (std::uint64_t offset = 0; offset < size(); offset += CopyBuffer::capacity) {
+    const std::size_t count = std::min<std::uint64_t>(CopyBuffer::capacity, size() - offset);
+    read(offset, {ours, count});
+    other.read(offset, {theirs, count});
+    if (std::memcmp(ours, theirs, count) != 0) return false;
   }
-  return ours == theirs;
+  return true;
 }
 
 OutputFile::OutputFile(std::string path, std::string label, unsigned permissions)
-    : path_(std::move(path)),
-      label_(std::move(label)),
-      // NOLINTNEXTLINE(*-avoid-c-arrays)
-      buffer_(std::make_unique_for_overwrite<char[]>(copy_buffer_bytes)) {
+    : path_(std::move(path)), label_(std::move(label)) {
 #ifdef O_TMPFILE
   // Naming the file later goes through /proc.
   static const bool can_name_later = ::access("/proc/self/fd", X_OK) == 0;
@@ -116,16 +113,16 @@ OutputFile::~OutputFile() {
 
 void OutputFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
-    const std::size_t count = bytes.copy(&buffer_[buffered_], copy_buffer_bytes - buffered_);
+    const std::size_t count = bytes.copy(&buffer_[buffered_], CopyBuffer::capacity - buffered_);
     bytes.remove_prefix(count);
     buffered_ += count;
-    if (buffered_ == copy_buffer_bytes) flush();
+    if (buffered_ == CopyBuffer::capacity) flush();
   }
 }
 
 void OutputFile::copy(const InputFile& from, std::uint64_t offset, std::uint64_t length) {
   if (size() == 0 && length == from.size() && clone(from)) return;
-  if (!from.status().has_holes || length < copy_buffer_bytes) {
+  if (!from.status().has_holes || length < CopyBuffer::capacity) {
     copy_dense(from, offset, length);
     return;
   }
@@ -149,18 +146,24 @@ bool OutputFile::clone([[maybe_unused]] const InputFile& from) {
 
 // Faster than copy_file_range on ext4.
 void OutputFile::copy_dense(const InputFile& from, std::uint64_t offset, std::uint64_t length) {
+  // A short range would not repay moving what is buffered.
+  if (char* const start = memory_.start_for(offset - buffered_, flushed_);
+      start != buffer_ && length >= buffered_) {
+    std::memmove(start, buffer_, buffered_);
+    buffer_ = start;
+  }
   while (length > 0) {
-    const std::size_t count = std::min<std::uint64_t>(length, copy_buffer_bytes - buffered_);
+    const std::size_t count = std::min<std::uint64_t>(length, CopyBuffer::capacity - buffered_);
     from.read(offset, {&buffer_[buffered_], count});
     offset += count;
     length -= count;
     buffered_ += count;
-    if (buffered_ == copy_buffer_bytes) flush();
+    if (buffered_ == CopyBuffer::capacity) flush();
   }
 }
 
 void OutputFile::flush() {
-  std::string_view rest(buffer_.get(), std::exchange(buffered_, 0));
+  std::string_view rest(buffer_, std::exchange(buffered_, 0));
   while (!rest.empty()) {
     const ssize_t put =
         ::pwrite(descriptor_, rest.data(), rest.size(), static_cast<off_t>(flushed_));

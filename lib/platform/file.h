@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "lib/platform/copy_buffer.h"
 #include "lib/platform/path.h"
 
 namespace onnx_fix::platform {
@@ -65,7 +65,8 @@ class OutputFile {
   std::string label_;
   int descriptor_ = -1;
   bool nameless_ = false;
-  std::unique_ptr<char[]> buffer_;  // NOLINT(*-avoid-c-arrays): a vector would touch every page
+  CopyBuffer memory_;
+  char* buffer_ = memory_.start_for(0, 0);
   std::size_t buffered_ = 0;
   std::uint64_t flushed_ = 0;
 };

@@ -39,6 +39,23 @@ TEST_CASE("an unchanged model keeps bytes that protobuf would write differently"
   CHECK(read_file(dir / "out.onnx") == bytes);
 }
 
+TEST_CASE("weights come out whole however far an edit shifts them") {
+  const TempDir dir;
+  const std::string input = inline_model(weights(2'500'000));
+  const std::string path = dir.write("in.onnx", input);
+  // The copy's buffer starts elsewhere for a shift of under 64 bytes.
+  for (const std::size_t added : {0, 1, 29, 61, 62, 4093, 4100}) {
+    CAPTURE(added);
+    io::ModelFile file(path);
+    onnx::ModelProto expected = parsed(input);
+    for (onnx::ModelProto* model : {&expected, &file.proto()}) {
+      model->set_doc_string(std::string(added, '.'));
+    }
+    file.save(dir / "out.onnx", true);
+    CHECK((read_file(dir / "out.onnx") == expected.SerializeAsString()));
+  }
+}
+
 TEST_CASE("a placeholder can be copied, moved and deleted") {
   const TempDir dir;
   onnx::ModelProto expected = parsed(inline_model(weights(5000)));
