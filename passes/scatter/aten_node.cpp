@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "passes/scatter/support/lowering.h"
 
 namespace onnx_fix::passes::scatter_aten_node {
@@ -45,6 +47,11 @@ Outcome repair(Node node, Rewriter& rw) {
   if (const DType dtype = scatter.index.dtype();
       dtype != DType::unknown && dtype != DType::int32 && dtype != DType::int64) {
     return cannot_fix("no runtime has aten::{}, and its index is {}", name, dtype);
+  }
+  // PyTorch gives a scalar one dimension, and no tensor more than 64.
+  const auto rank = std::max<std::int64_t>(scatter.self.rank().value_or(64), 1);
+  if (dim.front() < -rank || dim.front() >= rank) {
+    return cannot_fix("no runtime has aten::{}, and its dim {} is out of range", name, dim.front());
   }
   if (auto refused = refusal(scatter.self, *reduction)) return *refused;
   // PyTorch itself refuses two types.
