@@ -82,16 +82,20 @@ onnx::ModelProto header_of(const onnx::ModelProto& model) {
   return header;
 }
 
-void run_checker(const onnx::ModelProto& model) {
-  onnx::checker::check_model(header_of(model));
+std::unordered_map<std::string, int> imported_opsets(const onnx::ModelProto& model) {
   std::unordered_map<std::string, int> opsets;
   for (const auto& import : model.opset_import()) {
     opsets[import.domain()] = static_cast<int>(import.version());
   }
   if (opsets.empty()) opsets[onnx::ONNX_DOMAIN] = 1;
+  return opsets;
+}
+
+void run_checker(const onnx::ModelProto& model) {
+  onnx::checker::check_model(header_of(model));
   CheckerContext context;
   context.set_ir_version(static_cast<int>(model.ir_version()));
-  context.set_opset_imports(std::move(opsets));
+  context.set_opset_imports(imported_opsets(model));
   context.set_schema_registry(&schema_registry());
   if (!is_plainly_sound(model.graph(), context)) {
     onnx::checker::check_graph(model.graph(), context, {});

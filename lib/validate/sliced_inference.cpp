@@ -10,6 +10,7 @@
 
 #include "lib/graph/internal.h"
 #include "lib/graph/schema_registry.h"
+#include "lib/validate/model_checker.h"
 #include "lib/validate/names_needed.h"
 
 namespace onnx_fix {
@@ -137,10 +138,8 @@ class SlicedInference {
   }
 
   [[nodiscard]] bool is_custom(const onnx::NodeProto& node) const {
-    const auto& imports = model_.opset_import();
-    const auto import =
-        std::ranges::find(imports, node.domain(), &onnx::OperatorSetIdProto::domain);
-    const int opset = import != imports.end() ? static_cast<int>(import->version()) : 0;
+    const auto import = opsets_.find(node.domain());
+    const int opset = import != opsets_.end() ? import->second : 0;
     return schema_registry().GetSchema(node.op_type(), opset, node.domain()) == nullptr &&
            !functions_.contains(function_id(node.domain(), node.op_type(), node.overload()));
   }
@@ -151,6 +150,7 @@ class SlicedInference {
   }
 
   onnx::ModelProto& model_;
+  std::unordered_map<std::string, int> opsets_ = imported_opsets(model_);
   absl::flat_hash_map<std::string_view, SharedValue> shared_;
   absl::flat_hash_set<std::string> functions_;
   std::deque<onnx::ValueInfoProto> inferred_;
