@@ -1,22 +1,26 @@
 #include "passes/rules.h"
 
+#include <algorithm>
 #include <vector>
 
 namespace onnx_fix::passes {
 
-#define RULE(id) \
-  namespace id { \
-  Rule rule();   \
+#define RULE(phase, id) \
+  namespace id {        \
+  Rule rule();          \
   }
 #include "passes/rules.def"
 #undef RULE
 
 std::span<const Rule> all_rules() {
-  static const std::vector<Rule> rules{
-#define RULE(id) id::rule(),
+  static const auto rules = [] {
+    std::vector<Rule> listed;
+#define RULE(in_phase, id) listed.emplace_back(id::rule()).phase = Phase::in_phase;
 #include "passes/rules.def"
 #undef RULE
-  };
+    std::ranges::stable_sort(listed, {}, &Rule::phase);
+    return listed;
+  }();
   return rules;
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write passes/kernels/kernel_table.inc: the types that ONNX Runtime cannot run on the CPU.
+"""Write passes/targets/kernel_table.inc: the types that ONNX Runtime cannot run on the CPU.
 
     tools/kernel_table.py [PYTHON...]
 
@@ -29,7 +29,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.defs import OpSchema
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
-TABLE = Path(__file__).parent.parent / "passes/kernels/kernel_table.inc"
+TABLE = Path(__file__).parent.parent / "passes/targets/kernel_table.inc"
 OLDEST_OPSET = 7
 # ONNX's name for each probed type, and the table's.
 TYPES = {

@@ -19,11 +19,11 @@ using report::Mode;
 using report::Report;
 using report::Style;
 
-ExitCode exit_code_of(const FileReport& file, Mode mode) {
+ExitCode exit_code_of(const FileReport& file, const Report& report) {
   if (!file.error.empty()) return ExitCode::failure;
-  const auto is_error = [&](const Finding& f) { return report::is_error_on_disk(f, mode); };
+  const auto fails = [&](const Finding& f) { return report.fails_on(f); };
   const bool found =
-      mode == Mode::diff ? file.changed : std::ranges::any_of(file.findings, is_error);
+      report.mode == Mode::diff ? file.changed : std::ranges::any_of(file.findings, fails);
   return found ? ExitCode::findings : ExitCode::success;
 }
 
@@ -55,7 +55,10 @@ std::string closing_output(const Report& report, Format format, const Style& sty
 ExitCode run_batch(const Options& options, Mode mode) {
   const std::vector<Job> jobs = plan_jobs(options);
   const Style style = style_for(options);
-  Report report{.mode = mode, .tool_version = ONNX_FIX_VERSION, .rules = rule_catalog()};
+  Report report{.mode = mode,
+                .fail_on = options.fail_on,
+                .tool_version = ONNX_FIX_VERSION,
+                .rules = rule_catalog()};
   report.files.resize(jobs.size());
   ProgressBar progress(jobs.size(), options);
 
@@ -72,7 +75,7 @@ ExitCode run_batch(const Options& options, Mode mode) {
   std::size_t count = 0;
   ExitCode code = ExitCode::success;
   run_jobs(jobs, options, [&](std::size_t position, FileReport file) {
-    code = std::max(code, exit_code_of(file, mode));
+    code = std::max(code, exit_code_of(file, report));
     report.files[position] = std::move(file);
     finished[position] = true;
     while (announced < jobs.size() && finished[announced]) announce(report.files[announced++]);

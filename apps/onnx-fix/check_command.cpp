@@ -1,6 +1,6 @@
 #include "apps/onnx-fix/batch.h"
 #include "apps/onnx-fix/commands.h"
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
 

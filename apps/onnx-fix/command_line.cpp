@@ -15,7 +15,7 @@
 #include "apps/onnx-fix/help.h"
 #include "apps/onnx-fix/suggest.h"
 #include "apps/onnx-fix/values.h"
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
 namespace {

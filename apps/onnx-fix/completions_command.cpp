@@ -8,7 +8,7 @@
 #include "apps/onnx-fix/flags.h"
 #include "apps/onnx-fix/rule_catalog.h"
 #include "apps/onnx-fix/values.h"
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "apps/onnx-fix/flags.h"
 #include "apps/onnx-fix/suggest.h"
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
 namespace {

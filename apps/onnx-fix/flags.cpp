@@ -4,8 +4,8 @@
 #include <array>
 
 #include "apps/onnx-fix/values.h"
-#include "lib/graph/error.h"
-#include "lib/graph/schema.h"
+#include "lib/platform/error.h"
+#include "lib/schema/schema.h"
 
 namespace onnx_fix::cli {
 namespace {
@@ -16,6 +16,7 @@ using Takes = Flag::Takes;
 
 // In the order of the enumerations.
 constexpr std::array format_names{"text"sv, "json"sv, "github"sv, "sarif"sv, "markdown"sv};
+constexpr std::array failing_severities{"error"sv, "warning"sv};
 constexpr std::array color_names{"auto"sv, "always"sv, "never"sv};
 
 // A file may have come with a checkout or a download, and is read without being asked for.
@@ -105,7 +106,7 @@ std::vector<Flag> rule_flags() {
       {.name = "assume",
        .kind = Kind::list,
        .placeholder = "NODE:KEY=VALUE",
-       .help = "Say what a node meant. Keys: reduce, include_self, dtype",
+       .help = "Say what a node meant. Keys: reduce, include_self, dtype, output_size, epsilon",
        .apply = [](Options& o,
                    std::string_view v) { o.settings.assumptions.push_back(parse_assumption(v)); }},
       {.name = "target",
@@ -119,6 +120,24 @@ std::vector<Flag> rule_flags() {
        .apply =
            [](Options& o, std::string_view v) {
              o.settings.opset = parse_int(v, 1, newest_opset().value_or(1));
+           }},
+      {.name = "shape",
+       .kind = Kind::list,
+       .placeholder = "NAME:DIMS",
+       .help = "Set an input's shape, as in x:batch,3,224,224. A name makes a size dynamic",
+       .apply =
+           [](Options& o, std::string_view v) {
+             auto [name, shape] = parse_shape(v);
+             o.settings.shapes[name] = std::move(shape);
+           }},
+      {.name = "dim",
+       .kind = Kind::list,
+       .placeholder = "NAME=N",
+       .help = "Pin a named size wherever it occurs",
+       .apply =
+           [](Options& o, std::string_view v) {
+             const auto [name, size] = parse_pinned_size(v);
+             o.settings.pinned_sizes[name] = size;
            }},
   };
 }
@@ -172,6 +191,14 @@ std::vector<Flag> report_flags() {
        .choices = {format_names.begin(), format_names.end()},
        .apply = [](Options& o,
                    std::string_view v) { o.format = Format(parse_choice(v, format_names)); }},
+      {.name = "fail-on",
+       .placeholder = "SEVERITY",
+       .help = "error (default) or warning: the least that gives exit 1 if it remains",
+       .choices = {failing_severities.begin(), failing_severities.end()},
+       .apply =
+           [](Options& o, std::string_view v) {
+             o.fail_on = Severity(parse_choice(v, failing_severities));
+           }},
       {.name = "color",
        .placeholder = "WHEN",
        .help = "auto (default), always or never",

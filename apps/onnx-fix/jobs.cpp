@@ -9,7 +9,7 @@
 #include <map>
 #include <set>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
 namespace {

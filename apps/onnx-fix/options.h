@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "lib/rewrite/finding.h"
 #include "lib/rewrite/settings.h"
 #include "lib/verify/verify.h"
 
@@ -30,6 +31,7 @@ struct Options {
   verify::VerifySettings verification;
   std::string onnxruntime_library;
 
+  Severity fail_on = Severity::error;
   Format format = Format::text;
   Color color = Color::automatic;
   bool quiet = false;

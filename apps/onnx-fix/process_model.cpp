@@ -9,9 +9,10 @@
 #include <utility>
 
 #include "apps/onnx-fix/console.h"
-#include "lib/graph/error.h"
 #include "lib/graph/model.h"
+#include "lib/infer/infer.h"
 #include "lib/io/model_file.h"
+#include "lib/platform/error.h"
 #include "lib/rewrite/pass_manager.h"
 #include "passes/rules.h"
 
@@ -40,6 +41,7 @@ class StepTimer {
 
 RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& timer) {
   Model model(file.proto(), &file);
+  infer::load(model);
   timer.finished("index");
   Settings settings = options.settings;
   settings.record_changes = options.diff || options.format == Format::markdown;

@@ -4,7 +4,7 @@
 #include "apps/onnx-fix/batch.h"
 #include "apps/onnx-fix/commands.h"
 #include "apps/onnx-fix/console.h"
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "apps/onnx-fix/rule_pages.h"
 #include "apps/onnx-fix/suggest.h"
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 #include "lib/rewrite/pass_manager.h"
 #include "passes/rules.h"
 

@@ -6,7 +6,7 @@
 #include "apps/onnx-fix/commands.h"
 #include "apps/onnx-fix/console.h"
 #include "apps/onnx-fix/rule_catalog.h"
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 #include "passes/rules.h"
 
 namespace onnx_fix::cli {

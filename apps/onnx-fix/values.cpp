@@ -11,7 +11,7 @@
 
 #include "apps/onnx-fix/rule_catalog.h"
 #include "apps/onnx-fix/suggest.h"
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
 namespace {
@@ -59,6 +59,15 @@ DType parse_element_type(std::string_view text) {
                               "float64"sv, "int32"sv,    "int64"sv};
   throw Error(fmt::format("\"{}\" is no element type, such as {}.{}", text, fmt::join(common, ", "),
                           did_you_mean(text, common)));
+}
+
+/// "3x224x224" or "3,224,224".
+std::vector<std::int64_t> parse_sizes(std::string_view text, int least) {
+  std::vector<std::int64_t> sizes;
+  for (const std::string_view size : split_at(text, "x,")) {
+    sizes.push_back(parse_int(size, least, std::numeric_limits<int>::max()));
+  }
+  return sizes;
 }
 
 Release parse_release(std::string_view text) {
@@ -116,19 +125,26 @@ Assumption parse_assumption(std::string_view text) {
     return Error(fmt::format("\"{}\" is not NODE:KEY=VALUE, as in pool:reduce=mean.", text));
   };
   if (colon == std::string_view::npos || colon == 0) throw malformed();
+  constexpr std::array keys{"reduce"sv, "include_self"sv, "dtype"sv, "output_size"sv, "epsilon"sv};
   Assumption assumption{.glob = std::string(text.substr(0, colon))};
   for (const std::string_view pair : split_at(text.substr(colon + 1), ",")) {
     const auto sides = split_at(pair, "=");
     if (sides.size() != 2) throw malformed();
-    switch (parse_choice(sides[0], std::array{"reduce"sv, "include_self"sv, "dtype"sv})) {
+    switch (parse_choice(sides[0], keys)) {
       case 0:
         assumption.reduce = parse_reduction(sides[1]);
         break;
       case 1:
         assumption.include_self = parse_bool(sides[1]);
         break;
-      default:
+      case 2:
         assumption.dtype = parse_element_type(sides[1]);
+        break;
+      case 3:
+        assumption.output_size = parse_sizes(sides[1], 1);
+        break;
+      default:
+        assumption.epsilon = parse_amount(sides[1]);
     }
   }
   return assumption;
@@ -152,13 +168,46 @@ std::pair<std::string, std::vector<std::int64_t>> parse_input_shape(std::string_
   if (colon == std::string_view::npos || colon == 0) {
     throw Error(fmt::format("\"{}\" is not NAME:DIMS, as in x:1x3x224x224.", text));
   }
-  std::vector<std::int64_t> dims;
-  if (colon + 1 < text.size()) {
-    for (const std::string_view dim : split_at(text.substr(colon + 1), "x,")) {
-      dims.push_back(parse_int(dim, 0, std::numeric_limits<int>::max()));
+  const std::string_view dims = text.substr(colon + 1);
+  return {std::string(text.substr(0, colon)),
+          dims.empty() ? std::vector<std::int64_t>{} : parse_sizes(dims, 0)};
+}
+
+std::pair<std::string, Shape> parse_shape(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || colon == 0) {
+    throw Error(fmt::format("\"{}\" is not NAME:DIMS, as in x:batch,3,224,224.", text));
+  }
+  std::string_view dims = trimmed(text.substr(colon + 1));
+  if ((dims.starts_with('[') && dims.ends_with(']')) ||
+      (dims.starts_with('(') && dims.ends_with(')'))) {
+    dims = dims.substr(1, dims.size() - 2);
+  }
+  if (dims.ends_with(',')) dims.remove_suffix(1);
+  Shape shape;
+  for (const std::string_view dim :
+       dims.empty() ? std::vector<std::string_view>{} : split_at(dims, ",")) {
+    if (dim.empty() || dim == "?" || dim == "None" || dim.starts_with('-')) {
+      throw Error(
+          fmt::format("\"{}\" is neither a size nor a name. Give a dynamic size a name, as in "
+                      "x:batch,3,224,224.",
+                      dim));
+    }
+    if (dim.front() < '0' || dim.front() > '9') {
+      shape.push_back({.symbol = std::string(dim)});
+    } else {
+      for (const std::int64_t size : parse_sizes(dim, 0)) shape.push_back({.size = size});
     }
   }
-  return {std::string(text.substr(0, colon)), dims};
+  return {std::string(trimmed(text.substr(0, colon))), shape};
+}
+
+std::pair<std::string, std::int64_t> parse_pinned_size(std::string_view text) {
+  const auto sides = split_at(text, "=");
+  if (sides.size() != 2 || sides[0].empty()) {
+    throw Error(fmt::format("\"{}\" is not NAME=N, as in batch=1.", text));
+  }
+  return {std::string(sides[0]), parse_int(sides[1], 0, std::numeric_limits<int>::max())};
 }
 
 }  // namespace onnx_fix::cli

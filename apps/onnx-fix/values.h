@@ -30,4 +30,9 @@ void parse_target(std::string_view text, Settings& settings);
 /// `NAME:2x3` or `NAME:2,3`.
 std::pair<std::string, std::vector<std::int64_t>> parse_input_shape(std::string_view text);
 
+/// "x:batch,3,224,224".
+std::pair<std::string, Shape> parse_shape(std::string_view text);
+/// "batch=3".
+std::pair<std::string, std::int64_t> parse_pinned_size(std::string_view text);
+
 }  // namespace onnx_fix::cli

@@ -6,9 +6,9 @@
 #include <system_error>
 
 #include "apps/onnx-fix/process_model.h"
-#include "lib/graph/error.h"
 #include "lib/platform/child_process.h"
 #include "lib/platform/environment.h"
+#include "lib/platform/error.h"
 #include "lib/report/transfer.h"
 
 namespace onnx_fix::cli {

@@ -1,6 +1,7 @@
 #include "lib/graph/annotations.h"
 
-#include "lib/graph/convert.h"
+#include "lib/graph/detail/data.h"
+#include "lib/tensor/proto.h"
 
 namespace onnx_fix {
 

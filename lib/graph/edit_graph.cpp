@@ -1,7 +1,8 @@
 #include <algorithm>
 
-#include "lib/graph/convert.h"
+#include "lib/graph/detail/data.h"
 #include "lib/graph/edit.h"
+#include "lib/tensor/proto.h"
 
 namespace onnx_fix {
 namespace {
@@ -105,6 +106,17 @@ void set_declared_type(Value value, const Type& type) {
   }
 
   drop_annotation(value);
+}
+
+void set_subgraph_output(Graph subgraph, std::size_t position, Value value) {
+  auto& graph = *subgraph.data();
+  auto& readers = graph.outputs.at(position)->output_of;
+  readers.erase(std::ranges::find(readers, &graph));
+  auto& data = *value.data();
+  data.declared = graph.proto->mutable_output(static_cast<int>(position));
+  data.declared->set_name(data.name);
+  data.output_of.push_back(&graph);
+  graph.outputs[position] = &data;
 }
 
 void sort(Graph graph) { graph.data()->sorted_in_file = graph.data()->needs_sync = true; }

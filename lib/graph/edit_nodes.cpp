@@ -1,7 +1,8 @@
 #include <algorithm>
 
-#include "lib/graph/convert.h"
+#include "lib/graph/detail/data.h"
 #include "lib/graph/edit.h"
+#include "lib/tensor/proto.h"
 
 namespace onnx_fix {
 namespace {
@@ -48,16 +49,19 @@ void inherit_metadata(onnx::NodeProto& to, const onnx::NodeProto& from) {
   }
 }
 
-void record_rule(NodeData& node, std::string_view rule) {
-  if (Node(&node).made_by(rule)) return;
-  for (auto& entry : *node.proto->mutable_metadata_props()) {
-    if (entry.key() != rule_metadata_key) continue;
-    entry.mutable_value()->append(",").append(rule);
-    return;
+std::string& metadata_entry(onnx::NodeProto& proto, std::string_view key) {
+  for (auto& entry : *proto.mutable_metadata_props()) {
+    if (entry.key() == key) return *entry.mutable_value();
   }
-  auto& entry = *node.proto->add_metadata_props();
-  entry.set_key(rule_metadata_key);
-  entry.set_value(rule);
+  auto& entry = *proto.add_metadata_props();
+  entry.set_key(key);
+  return *entry.mutable_value();
+}
+
+void record_rule(NodeData& node, std::string_view rule) {
+  if (Node(&node).built_by(rule)) return;
+  std::string& rules = metadata_entry(*node.proto, rule_metadata_key);
+  rules.append(rules.empty() ? "" : ",").append(rule);
 }
 
 void declare(onnx::ValueInfoProto& info, const ValueData& value, const Type& type) {
@@ -66,10 +70,6 @@ void declare(onnx::ValueInfoProto& info, const ValueData& value, const Type& typ
 }
 
 }  // namespace
-
-std::string_view display_name(Node node) {
-  return node.name().empty() ? node.output().name() : node.name();
-}
 
 namespace edit {
 
@@ -91,6 +91,7 @@ Node add_node(Graph graph, std::string_view op, const Values& inputs, std::size_
     if (op != "Constant") *proto.mutable_metadata_props() = anchor.data()->proto->metadata_props();
   }
   record_rule(node, rule);
+  set_role(Node(&node), Role::helper);
 
   for (std::size_t i = 0; i < inputs.size(); ++i) write_input(node, i, inputs[i].data());
   trim_omitted_inputs(node);
@@ -118,7 +119,7 @@ void copy_definition(Node to, Node from) {
   if (source.has_overload()) proto.set_overload(source.overload());
   if (source.has_doc_string()) proto.set_doc_string(source.doc_string());
   to.data()->in_default_domain = from.data()->in_default_domain;
-  to.data()->callee = from.data()->callee;
+  link_callee(*to.data(), from.data()->callee);
 }
 
 Graph add_subgraph(Node node, std::string_view attribute) {
@@ -151,6 +152,12 @@ void add_subgraph_output(Graph subgraph, Value value) {
   declare(*data.declared, data, {.kind = Type::Kind::tensor, .dtype = value.dtype()});
   data.output_of.push_back(&graph);
   graph.outputs.push_back(&data);
+}
+
+void set_role(Node node, Role role) {
+  node.data()->role = role;
+  metadata_entry(*node.data()->proto, role_metadata_key) =
+      role_names.at(static_cast<std::size_t>(role));
 }
 
 void set_input(Node node, std::size_t position, Value value) {
@@ -210,6 +217,10 @@ void exchange_producers(Value old, Value with, const std::function<bool(Node)>& 
       });
   // The node's name passes on too, so that --assume and other tools still find it.
   if (is_orphan(first) && !name_is_passed_on) second.proto->set_name(first.proto->name());
+}
+
+void exchange_names(Node a, Node b) {
+  a.data()->proto->mutable_name()->swap(*b.data()->proto->mutable_name());
 }
 
 void remove_node(Node node) {

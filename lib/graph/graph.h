@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/graph/attribute.h"
-#include "lib/graph/schema.h"
-#include "lib/graph/type.h"
+#include "lib/schema/schema.h"
+#include "lib/tensor/attribute.h"
+#include "lib/tensor/type.h"
 
 // Read-only handles on a model. They are cheap to copy and may be null. A null handle answers every
 // question with nothing, so `node.input(0).producer().is("Cast")` needs no checks on the way.
@@ -93,6 +93,18 @@ struct Fault {
   std::string message;
 };
 
+/// What a node is to the model that was exported. Built nodes inherit the recorded call, and only
+/// their role tells whether that call still describes them.
+enum class Role : std::uint8_t {
+  original,
+  /// The same computation in another form, as after a step to another opset.
+  rewritten,
+  /// It takes the place of a node whose result was wrong.
+  corrected,
+  /// A part of a repair that stands for no node of the export.
+  helper,
+};
+
 class Node : public Handle<NodeData> {
  public:
   using Handle::Handle;
@@ -132,9 +144,11 @@ class Node : public Handle<NodeData> {
 
   /// Empty where the key is absent.
   [[nodiscard]] std::string_view metadata(std::string_view key) const;
-  /// Whether a rule built this node or one that it replaces, in this run or an earlier one.
-  /// Without a name: any rule. Built nodes inherit the recorded call, so guards may need this.
-  [[nodiscard]] bool made_by(std::string_view rule = {}) const;
+  [[nodiscard]] Role role() const;
+  /// Whether it still computes what the exporter wrote: it is original, or merely rewritten.
+  [[nodiscard]] bool is_as_exported() const { return role() <= Role::rewritten; }
+  /// Whether that rule built this node or one that it replaces, in this run or an earlier one.
+  [[nodiscard]] bool built_by(std::string_view rule) const;
   /// The node that this one stands for in the input file; itself unless a rule built it.
   [[nodiscard]] Node origin() const;
 };
@@ -173,5 +187,10 @@ class Graph : public Handle<GraphData> {
   [[nodiscard]] Value find(std::string_view name) const;
   [[nodiscard]] std::string_view metadata(std::string_view key) const;
 };
+
+/// A node's name, or its first output's if it has none.
+std::string_view display_name(Node node);
+/// The nodes that call a function. None for any other graph.
+Nodes calls_of(Graph function);
 
 }  // namespace onnx_fix

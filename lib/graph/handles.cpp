@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "lib/graph/convert.h"
+#include "lib/graph/detail/constants.h"
 #include "lib/graph/edit.h"
-#include "lib/graph/evaluate.h"
+#include "lib/tensor/proto.h"
 
 namespace onnx_fix {
 namespace {
@@ -203,11 +203,13 @@ std::string_view Node::metadata(std::string_view key) const {
   return *this ? find_metadata(*data()->proto, key) : std::string_view{};
 }
 
-bool Node::made_by(std::string_view rule) const {
+Role Node::role() const { return *this ? data()->role : Role::original; }
+
+bool Node::built_by(std::string_view rule) const {
   auto rules = metadata(rule_metadata_key);
   while (!rules.empty()) {
     const auto first = rules.substr(0, rules.find(','));
-    if (rule.empty() || first == rule) return true;
+    if (first == rule) return true;
     rules.remove_prefix(std::min(rules.size(), first.size() + 1));
   }
   return false;
@@ -266,6 +268,19 @@ Values Graph::initializers() const {
 std::string_view Graph::metadata(std::string_view key) const {
   if (!*this) return {};
   return is_function() ? find_metadata(*data()->function, key) : find_metadata(*data()->proto, key);
+}
+
+std::string_view display_name(Node node) {
+  return node.name().empty() ? node.output().name() : node.name();
+}
+
+Nodes calls_of(Graph function) {
+  Nodes calls;
+  if (!function.is_function()) return calls;
+  for (auto* call : function.data()->callers) {
+    if (!call->is_removed && call->callee == function.data()) calls.emplace_back(call);
+  }
+  return calls;
 }
 
 }  // namespace onnx_fix

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "lib/graph/detail/data.h"
+#include "lib/graph/edit.h"
 #include "lib/graph/generated_name.h"
-#include "lib/graph/internal.h"
 
 namespace onnx_fix {
 namespace {
@@ -43,6 +44,12 @@ void add_indexed_output(GraphData& graph, const std::string& name, onnx::ValueIn
   value.output_of.push_back(&graph);
   if (value.graph == &graph && !value.is_input && declared != nullptr) value.declared = declared;
   graph.outputs.push_back(&value);
+}
+
+Role recorded_role(Node node) {
+  if (node.metadata(rule_metadata_key).empty()) return Role::original;
+  const auto* found = std::ranges::find(role_names, node.metadata(role_metadata_key));
+  return found == role_names.end() ? Role::corrected : Role(found - role_names.begin());
 }
 
 void index_graph(GraphData& graph, onnx::GraphProto& proto);
@@ -159,11 +166,12 @@ NodeData& new_node(GraphData& graph, onnx::NodeProto& proto) {
   node.op = *model.op_names.insert(proto.op_type()).first;
   node.in_default_domain = is_default_domain(proto.domain());
   node.origin = &node;
+  node.role = recorded_role(Node(&node));
   node.position = graph.nodes.size();
   if (!model.functions.empty()) {
     const auto found =
         model.function_by_id.find(function_id(proto.domain(), proto.op_type(), proto.overload()));
-    if (found != model.function_by_id.end()) node.callee = found->second;
+    if (found != model.function_by_id.end()) link_callee(node, found->second);
   }
   graph.nodes.push_back(&node);
   reserve_name(model, proto.name());
@@ -181,6 +189,11 @@ GraphData& index_function(ModelData& model, onnx::FunctionProto& function) {
   auto& graph = register_function(model, function);
   index_function_body(graph);
   return graph;
+}
+
+void link_callee(NodeData& node, GraphData* function) {
+  node.callee = function;
+  if (function != nullptr) function->callers.push_back(&node);
 }
 
 void link_input(NodeData& node, std::size_t position, ValueData* value) {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "lib/graph/internal.h"
+#include "lib/graph/detail/data.h"
 #include "lib/graph/versions.h"
 
 namespace onnx_fix {

@@ -2,45 +2,17 @@
 
 #include <algorithm>
 
-#include "lib/graph/convert.h"
+#include "lib/graph/detail/data.h"
 #include "lib/graph/edit.h"
-#include "lib/graph/internal.h"
+#include "lib/tensor/proto.h"
 
 namespace onnx_fix {
-namespace {
-
-// Which of the two types counts depends on the IR version, which a repair may change.
-bool is_at_odds_with_initializer(const ValueData& value) {
-  return value.is_input && value.initializer != nullptr && value.declared != nullptr &&
-         value.type != nullptr && contradicts(to_type(value.declared->type()), value.type->type);
-}
-
-// The validator holds the repaired model against this.
-void remember_loaded_state(Graph graph) {
-  for (auto* node : graph.data()->nodes) {
-    node->suspect_at_load = node->fault != nullptr || graph.owner().fault() != nullptr ||
-                            graph.data()->root->calls_differ;
-    for_each_read(*node, [&](const ValueData& value) {
-      const NodeData* producer = value.producer;
-      node->suspect_at_load |=
-          value.type == nullptr || is_at_odds_with_initializer(value) ||
-          (producer != nullptr && (producer->suspect_at_load || producer->fault));
-    });
-  }
-}
-
-}  // namespace
-
 Model::Model(onnx::ModelProto& proto, const TensorStore* store)
     : data_(std::make_unique<ModelData>()) {
   data_->handle = this;
   data_->proto = &proto;
   data_->store = store;
   index_model(*data_);
-  edit::infer_all(*this);
-  for (auto& value : data_->values) value.type_at_load = value.type_at_last_commit = value.type;
-  for (const Graph graph : graphs()) remember_loaded_state(graph);
-  data_->is_loaded = true;
 }
 
 Model::~Model() = default;
@@ -67,4 +39,38 @@ std::vector<Graph> Model::graphs() const {
   return all;
 }
 
+void Model::forget_analyses() { analyses_.clear(); }
+
+namespace edit {
+
+bool is_removed(Node node) { return node.data()->is_removed; }
+
+std::string_view name_at_load(Node node) {
+  const auto* output = node ? node.data()->first_output_at_load : nullptr;
+  return node.name().empty() && output != nullptr ? output->name : node.name();
+}
+
+Nodes nodes_with_ops(Graph graph, const std::vector<std::string_view>& ops) {
+  if (ops.empty()) return graph.nodes();
+  // Operator names are interned, so their addresses tell them apart.
+  const auto& names = graph.data()->model->op_names;
+  std::vector<const char*> wanted;
+  for (const auto op : ops) {
+    if (const auto found = names.find(std::string(op)); found != names.end()) {
+      wanted.push_back(found->data());
+    }
+  }
+  Nodes nodes;
+  if (wanted.empty()) return nodes;
+  auto& data = *graph.data();
+  sort_nodes(data);
+  for (std::size_t i = 0; i < data.ops.size(); ++i) {
+    if (std::ranges::find(wanted, data.ops[i]) != wanted.end()) nodes.emplace_back(data.nodes[i]);
+  }
+  return nodes;
+}
+
+std::size_t unresolved_reads(const Model& model) { return model.data().unresolved_reads; }
+
+}  // namespace edit
 }  // namespace onnx_fix

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string_view>
+#include <typeindex>
 #include <vector>
 
 #include "lib/graph/graph.h"
@@ -20,6 +22,7 @@ class TensorStore;
 class Model {
  public:
   /// Both must outlive the Model. Without a store, external tensors have unknown contents.
+  /// Values have no types before `infer::load`.
   explicit Model(onnx::ModelProto& proto, const TensorStore* store = nullptr);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
@@ -34,11 +37,23 @@ class Model {
   /// False means that no node, in any domain, has this operator.
   [[nodiscard]] bool may_hold(std::string_view op) const;
 
+  /// The result of an analysis, which is constructed from the model on first use. The pass manager
+  /// drops it once a rule that changed the model has visited every node, so it does not know the
+  /// values that the current rule has built.
+  template <class Analysis>
+  [[nodiscard]] Analysis& analysis() const {
+    auto& cached = analyses_[std::type_index(typeid(Analysis))];
+    if (!cached) cached = std::make_shared<Analysis>(*this);
+    return *static_cast<Analysis*>(cached.get());
+  }
+  void forget_analyses();
+
   /// Only lib/ looks inside.
   [[nodiscard]] ModelData& data() const { return *data_; }
 
  private:
   std::unique_ptr<ModelData> data_;
+  mutable std::map<std::type_index, std::shared_ptr<void>> analyses_;
 };
 
 }  // namespace onnx_fix

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "lib/graph/internal.h"
+#include "lib/graph/detail/data.h"
 
 namespace onnx_fix {
 

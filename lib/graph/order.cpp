@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/graph/internal.h"
+#include "lib/graph/detail/data.h"
 
 namespace onnx_fix {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "lib/graph/internal.h"
+#include "lib/graph/detail/data.h"
 
 namespace onnx_fix {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::io {
 namespace {

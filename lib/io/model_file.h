@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "lib/graph/tensor_store.h"
 #include "lib/io/limits.h"
+#include "lib/tensor/tensor_store.h"
 
 namespace onnx {
 class ModelProto;

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "lib/graph/dtype.h"
-#include "lib/graph/tensor_store.h"
 #include "lib/io/source.h"
+#include "lib/tensor/dtype.h"
+#include "lib/tensor/tensor_store.h"
 
 namespace onnx_fix::io {
 

@@ -1,6 +1,6 @@
 #include "lib/io/source.h"
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 #include "lib/platform/file.h"
 
 namespace onnx_fix::io {

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::io {
 namespace {

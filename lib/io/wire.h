@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "lib/graph/error.h"
 #include "lib/io/source.h"
+#include "lib/platform/error.h"
 
 /// Protobuf's wire format, read as strictly and as leniently as protobuf reads it.
 namespace onnx_fix::io {

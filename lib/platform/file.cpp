@@ -14,7 +14,7 @@
 #include <cstring>
 #include <utility>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::platform {
 namespace {

@@ -13,7 +13,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::platform {
 

@@ -136,7 +136,7 @@ Node CallSite::find(std::string_view op) const {
 }
 
 bool CallSite::touched_by(std::string_view rule) const {
-  return std::ranges::any_of(nodes_, [&](Node node) { return node.made_by(rule); });
+  return std::ranges::any_of(nodes_, [&](Node node) { return node.built_by(rule); });
 }
 
 Values CallSite::inputs() const {

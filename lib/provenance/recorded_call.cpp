@@ -4,7 +4,7 @@
 #include <charconv>
 #include <system_error>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::torch {
 namespace {

@@ -101,7 +101,7 @@ std::string as_github(const Report& report, const Style& style) {
       continue;
     }
     for (const Group& group : group_findings(file.findings)) {
-      if (is_quiet && !is_error_on_disk(*group.front(), report.mode)) continue;
+      if (is_quiet && !report.fails_on(*group.front())) continue;
       out += annotate_group(group, file, report, style, checkout);
     }
     if (is_quiet) continue;

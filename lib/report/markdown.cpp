@@ -55,7 +55,7 @@ std::string findings_table(const FileReport& file, const Report& report, const S
   std::string rows;
   for (const Group& group : group_findings(file.findings)) {
     const Finding& first = *group.front();
-    if (style.detail == Style::Detail::errors_only && !is_error_on_disk(first, report.mode)) {
+    if (style.detail == Style::Detail::errors_only && !report.fails_on(first)) {
       continue;
     }
     const bool lists_all = style.detail == Style::Detail::full;

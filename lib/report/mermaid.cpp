@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 
+#include "lib/graph/traits.h"
 #include "lib/report/escape.h"
 
 namespace onnx_fix::report {
@@ -30,10 +31,12 @@ std::string mermaid_label(std::string_view text) {
 
 /// They make sizes and fills, and would crowd out the computation.
 constexpr std::array filler_ops{"Constant"sv, "ConstantOfShape"sv, "Range"sv, "Shape"sv, "Size"sv};
-/// They pass their first input on, so an arrow can stand for them.
-constexpr std::array passing_ops{"Cast"sv,      "CastLike"sv, "Expand"sv, "Flatten"sv,
-                                 "Identity"sv,  "Reshape"sv,  "Slice"sv,  "Squeeze"sv,
-                                 "Transpose"sv, "Unsqueeze"sv};
+
+/// Whether it passes its first input on, so that an arrow can stand for it.
+bool passes_input_on(const NodeText& node) {
+  return node.op.starts_with("Cast") ||
+         (has_trait(node.op, Trait::rearranges) && !node.op.starts_with("Gather"));
+}
 
 bool is_one_of(const NodeText& node, std::span<const std::string_view> ops) {
   return std::ranges::count(ops, node.op) > 0;
@@ -54,7 +57,7 @@ std::vector<const NodeText*> nodes_worth_drawing(const std::vector<NodeText>& no
   std::vector<const NodeText*> computing;
   for (const NodeText& node : nodes) {
     if (node.op != "Constant" || nodes.size() == 1) all.push_back(&node);
-    if (!is_one_of(node, filler_ops) && !is_one_of(node, passing_ops)) computing.push_back(&node);
+    if (!is_one_of(node, filler_ops) && !passes_input_on(node)) computing.push_back(&node);
   }
   return all.size() <= most_nodes_drawn || computing.empty() ? all : computing;
 }
@@ -80,7 +83,7 @@ class Flowchart {
     for (const NodeText& node : nodes) {
       read.insert(node.inputs.begin(), node.inputs.end());
       if (node.outputs.empty() || source_of_.contains(node.outputs.front())) continue;
-      const bool passes = is_one_of(node, passing_ops) && !node.inputs.empty();
+      const bool passes = passes_input_on(node) && !node.inputs.empty();
       stands_for_[node.outputs.front()] = passes ? std::string_view(node.inputs.front()) : ""sv;
       is_abridged_ = is_abridged_ || node.op != "Constant";
     }

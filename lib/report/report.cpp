@@ -32,8 +32,8 @@ bool is_fixed_on_disk(const Finding& finding, Mode mode) {
   return finding.fixed && mode == Mode::repair;
 }
 
-bool is_error_on_disk(const Finding& finding, Mode mode) {
-  return finding.severity == Severity::error && !is_fixed_on_disk(finding, mode);
+bool Report::fails_on(const Finding& finding) const {
+  return finding.severity <= fail_on && !is_fixed_on_disk(finding, mode);
 }
 
 RuleInfo Report::rule(std::string_view name) const {

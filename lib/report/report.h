@@ -53,8 +53,6 @@ Status status_of(const FileReport& file, Mode mode);
 
 /// Whether the repair was written, as against only possible.
 bool is_fixed_on_disk(const Finding& finding, Mode mode);
-/// Whether the user's model has this error when the run is over.
-bool is_error_on_disk(const Finding& finding, Mode mode);
 
 struct RuleInfo {
   std::string_view name;
@@ -68,10 +66,13 @@ struct RuleInfo {
 
 struct Report {
   Mode mode = Mode::repair;
+  Severity fail_on = Severity::error;
   std::string_view tool_version;
   std::span<const RuleInfo> rules;
   std::vector<FileReport> files;
 
+  /// Whether the finding is grave enough to fail the run, and the user's model still has it.
+  [[nodiscard]] bool fails_on(const Finding& finding) const;
   /// An empty entry for a name that is not listed.
   [[nodiscard]] RuleInfo rule(std::string_view name) const;
 };

@@ -46,7 +46,7 @@ class TextWriter {
 
   [[nodiscard]] bool is_shown(const Finding& finding) const {
     return style_.detail != Style::Detail::errors_only || is_diffed(finding) ||
-           is_error_on_disk(finding, report_.mode);
+           report_.fails_on(finding);
   }
 
   void write_group(const Group& group) {

@@ -19,7 +19,7 @@ bool names_match(const Assumption& assumption, Node node) {
 }  // namespace
 
 bool is_about(const Assumption& assumption, Node node) {
-  return !node.made_by() && names_match(assumption, node);
+  return node.is_as_exported() && names_match(assumption, node);
 }
 
 std::vector<Finding> unmatched_assumptions(const Model& model, const Settings& settings) {

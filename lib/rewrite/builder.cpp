@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "lib/graph/edit.h"
+#include "lib/infer/infer.h"
 
 namespace onnx_fix {
 namespace {
@@ -36,7 +37,7 @@ Node Builder::node(std::string_view op, const Values& inputs, const Attrs& attrs
                    std::size_t outputs) {
   const Node made = start(op, inputs, outputs);
   for (const Attr& attr : attrs) edit::set_attr(made, attr.name, attr.value);
-  edit::infer(made);
+  infer::node(made);
   return made;
 }
 
@@ -51,8 +52,13 @@ Value Builder::copy(Node node, const Values& leading_inputs, const Attrs& attrs)
   const Node made = start(node.op(), inputs, node.outputs().size());
   edit::copy_definition(made, node);
   for (const Attr& attr : attrs) edit::set_attr(made, attr.name, attr.value);
-  edit::infer(made);
+  infer::node(made);
+  copies_.emplace_back(made, node);
   return made.output();
+}
+
+Node Builder::copy_as(Node node, std::string_view op, const Values& inputs, const Attrs& attrs) {
+  return copies_.emplace_back(this->node(op, inputs, attrs, node.outputs().size()), node).first;
 }
 
 Value Builder::constant(const Tensor& tensor) {
@@ -161,7 +167,7 @@ Values Builder::branch(Value condition, const std::function<Values()>& then_bran
   while (made.outputs().size() < made.subgraph("then_branch").outputs().size()) {
     edit::add_output(made);
   }
-  edit::infer(made);
+  infer::node(made);
   return made.outputs();
 }
 
@@ -180,7 +186,7 @@ Values Builder::loop(Value condition, const Values& carried,
     current.push_back(edit::add_subgraph_input(graph, type));
   }
   fill(graph, [&] { return body(current); });
-  edit::infer(made);
+  infer::node(made);
   return made.outputs();
 }
 

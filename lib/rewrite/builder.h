@@ -31,6 +31,9 @@ class Builder {
   /// A node without subgraphs again, on other leading inputs, with `attrs` set over its own.
   Value copy(Node node, const Values& leading_inputs, const Attrs& attrs = {});
 
+  /// The node in another form: one operator that computes the same outputs from these inputs.
+  Node copy_as(Node node, std::string_view op, const Values& inputs, const Attrs& attrs);
+
   Value constant(const Tensor& tensor);
   Value scalar(double number, DType dtype);
   /// An int64 scalar, and an int64 vector.
@@ -71,6 +74,8 @@ class Builder {
 
  protected:
   [[nodiscard]] const Nodes& built() const { return built_; }
+  /// Each node that `copy` or `copy_as` built, and its source.
+  [[nodiscard]] const std::vector<std::pair<Node, Node>>& copies() const { return copies_; }
   [[nodiscard]] Node anchor() const { return anchor_; }
   [[nodiscard]] std::string_view rule() const { return rule_; }
 
@@ -83,6 +88,7 @@ class Builder {
   Node anchor_;
   std::string_view rule_;
   Nodes built_;
+  std::vector<std::pair<Node, Node>> copies_;
   std::vector<std::pair<Tensor, Value>> constants_;
 };
 

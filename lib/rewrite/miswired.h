@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lib/graph/graph.h"
-#include "lib/graph/schema.h"
+#include "lib/schema/schema.h"
 
 namespace onnx_fix {
 

@@ -18,6 +18,7 @@ namespace onnx_fix {
 struct Outcome {
   enum class Kind : std::uint8_t { no_match, fixed, cannot_fix, needs_types };
   Kind kind = Kind::no_match;
+  std::string_view why;
   std::string message;
   std::string advice;
   std::optional<Evidence> evidence;
@@ -43,7 +44,8 @@ struct Outcome {
 
 Outcome make_outcome(Outcome::Kind kind, fmt::string_view text, fmt::format_args args);
 
-inline Outcome no_match() { return {}; }
+/// The fault is not there. `why` is what --explain shows, and must outlive the run.
+inline Outcome no_match(std::string_view why = {}) { return {.why = why}; }
 
 /// The message says what was wrong, since `check` shows it too.
 template <class... Args>

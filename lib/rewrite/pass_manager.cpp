@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "lib/graph/edit.h"
-#include "lib/graph/error.h"
+#include "lib/infer/infer.h"
+#include "lib/platform/error.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/assumptions.h"
 #include "lib/rewrite/miswired.h"
@@ -58,7 +59,7 @@ class PassManager {
       }
     }
     timed("validator", [&] { report_problems(); });
-    for (const Value output : result_.changed ? edit::corrected_outputs(model_) : Values{}) {
+    for (const Value output : result_.changed ? infer::corrected_outputs(model_) : Values{}) {
       result_.corrected_outputs.emplace_back(output.name());
     }
     return std::move(result_);
@@ -93,6 +94,7 @@ class PassManager {
       }
     } while (has_cloned_);
     said_.clear();
+    if (applied_.contains(rule.name)) model_.forget_analyses();
   }
 
   void visit(const Rule& rule, Graph graph) {
@@ -104,6 +106,8 @@ class PassManager {
     for (const Node node : edit::nodes_with_ops(graph, rule.ops)) {
       if (has_cloned_) return;
       if (edit::is_removed(node) || is_miswired(node) || said_.contains(node.data())) continue;
+      if (rule.phase == Phase::intent && (node.role() == Role::helper || node.built_by(rule.name)))
+        continue;
       attempt(rule, graph, node, [&](Rewriter& rw) { return rule.on_node(node, rw); });
     }
   }
@@ -125,7 +129,7 @@ class PassManager {
       rewriter.discard();
       if (finding.severity == Severity::note) return;
       has_cloned_ = is_allowed(outcome) &&
-                    edit::clone_for_each_signature(outcome.node ? outcome.node.graph() : graph);
+                    infer::clone_for_each_signature(outcome.node ? outcome.node.graph() : graph);
       result_.changed |= has_cloned_;
       if (has_cloned_) return;
     }
@@ -139,7 +143,7 @@ class PassManager {
     const Node reported = outcome.node ? outcome.node : node;
     locate(finding, graph, reported);
     if (finding.fixed) {
-      rewriter.commit(finding);
+      rewriter.commit(finding, rule.phase == Phase::intent ? Role::corrected : Role::rewritten);
       result_.changed = round_changed_ = true;
       applied_.insert(rule.name);
     } else {

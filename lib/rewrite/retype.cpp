@@ -9,8 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "lib/graph/callers.h"
-#include "lib/graph/edit.h"
+#include "lib/graph/graph.h"
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/fx_name.h"
 #include "lib/provenance/output_call.h"
@@ -56,18 +55,6 @@ Values outer_values(Value output) {
   return results;
 }
 
-/// After `rw.replace(value, …)`, gives one consumer the replaced value back.
-void keep_reading(Rewriter& rw, Use use, Value value) {
-  // By its producer, since the handle goes to the replacement together with the name.
-  const Node producer = value.producer();
-  const Values siblings = producer.outputs();
-  const auto position =
-      static_cast<std::size_t>(std::ranges::find(siblings, value) - siblings.begin());
-  rw.defer([=] {
-    edit::set_input(use.node, use.position, producer ? producer.output(position) : value);
-  });
-}
-
 /// First finds every value whose type changes, then edits. Nodes stay in place, so that they keep
 /// their identity for later rules, and the commit infers their new types.
 class Retyping {
@@ -92,7 +79,7 @@ class Retyping {
   }
 
  private:
-  enum class Wish : std::uint8_t { new_type, old_type, unrecorded, ambiguous };
+  enum class Expected : std::uint8_t { new_type, old_type, unrecorded, ambiguous };
 
   [[nodiscard]] bool is_changed(Value value) const { return is_changed_.contains(value.data()); }
   [[nodiscard]] bool is_carried(Use use) const {
@@ -142,10 +129,11 @@ class Retyping {
     Values peers;
     for (const Use peer : tied_inputs(use)) peers.push_back(peer.node.input(peer.position));
     const auto has_new_type = [&](Value peer) { return peer.dtype() == to_; };
-    const Wish wish =
-        std::ranges::any_of(peers, has_new_type) ? Wish::new_type : recorded_wish(use.node, value);
-    if (wish == Wish::old_type) return false;
-    if (wish == Wish::unrecorded && !std::ranges::all_of(peers, [&](Value peer) {
+    const Expected expected = std::ranges::any_of(peers, has_new_type)
+                                  ? Expected::new_type
+                                  : recorded_expectation(use.node, value);
+    if (expected == Expected::old_type) return false;
+    if (expected == Expected::unrecorded && !std::ranges::all_of(peers, [&](Value peer) {
           return is_changed(peer) || is_free_of_data(peer) || before_cast(peer).dtype() == to_;
         })) {
       return false;
@@ -154,8 +142,8 @@ class Retyping {
     const bool truncated = !is_float(from_) && std::ranges::any_of(peers, [&](Value peer) {
       return peer.dtype() == from_ && is_free_of_data(peer);
     });
-    if (wish != Wish::ambiguous && !truncated && can_take_new_type(use)) return true;
-    if (wish != Wish::unrecorded) obstacle_ = use.node;
+    if (expected != Expected::ambiguous && !truncated && can_take_new_type(use)) return true;
+    if (expected != Expected::unrecorded) obstacle_ = use.node;
     return false;
   }
 
@@ -169,24 +157,25 @@ class Retyping {
            });
   }
 
-  [[nodiscard]] Wish recorded_wish(Node consumer, Value value) const {
+  [[nodiscard]] Expected recorded_expectation(Node consumer, Value value) const {
     const auto call = torch::recorded_call(consumer);
-    if (!call) return Wish::unrecorded;
-    if (torch::same_call(consumer, value.producer())) return Wish::new_type;
+    if (!call) return Expected::unrecorded;
+    if (torch::same_call(consumer, value.producer())) return Expected::new_type;
     const std::string_view own = torch::call_head(value.producer()).name;
     const Values inputs = consumer.inputs();
-    Wish wish = Wish::new_type;  // what else was deleted in between is a clone, a view or the like
+    Expected expected =
+        Expected::new_type;  // what else was deleted in between is a clone, a view or the like
     for (const std::string& name : fx_operands(*call)) {
-      if (name == own) return Wish::new_type;
+      if (name == own) return Expected::new_type;
       if (std::ranges::any_of(inputs, [&](Value input) {
             return input != value && torch::has_fx_name(input, name);
           })) {
         continue;
       }
-      if (torch::names_conversion(name)) wish = Wish::old_type;
-      if (wish == Wish::new_type && is_twin(value, name)) wish = Wish::ambiguous;
+      if (torch::names_conversion(name)) expected = Expected::old_type;
+      if (expected == Expected::new_type && is_twin(value, name)) expected = Expected::ambiguous;
     }
-    return wish;
+    return expected;
   }
 
   /// Whether `name` is another call that an optimizer merged into the faulty one. The two had the
@@ -256,13 +245,13 @@ class Retyping {
       // Not `cast`: until the commit, `now` may still appear to have the old type.
       back = rw_.op("Cast", {now}, {{"to", static_cast<std::int64_t>(from_)}});
     }
-    const Value heir = output_stays ? back : now;
-    if (heir != value) rw_.replace(value, heir);
+    const Value replacement = output_stays ? back : now;
+    if (replacement != value) rw_.replace(value, replacement);
     for (const Use use : uses) {
       const Value wanted = is_carried(use) ? now : back;
-      if (wanted == heir) continue;
+      if (wanted == replacement) continue;
       if (wanted == value) {
-        keep_reading(rw_, use, value);
+        rw_.keep_reading(use, value);
       } else {
         rw_.set_input(use.node, use.position, wanted);
       }
@@ -293,7 +282,7 @@ Node retype(Rewriter& rw, Value old, Value with) {
 
 void replace_output(Rewriter& rw, Value output, Value with) {
   rw.replace(output, with);
-  for (const Use use : output.uses()) keep_reading(rw, use, output);
+  for (const Use use : output.uses()) rw.keep_reading(use, output);
 }
 
 }  // namespace onnx_fix

@@ -4,7 +4,11 @@
 
 #include <algorithm>
 
+#include "lib/graph/annotations.h"
 #include "lib/graph/edit.h"
+#include "lib/graph/names.h"
+#include "lib/graph/versions.h"
+#include "lib/infer/infer.h"
 #include "lib/rewrite/assumptions.h"
 #include "lib/rewrite/node_text.h"
 
@@ -21,6 +25,8 @@ Assumption Rewriter::assumed(Node node) const {
     if (given.reduce) merged.reduce = given.reduce;
     if (given.include_self) merged.include_self = given.include_self;
     if (given.dtype) merged.dtype = given.dtype;
+    if (given.output_size) merged.output_size = given.output_size;
+    if (given.epsilon) merged.epsilon = given.epsilon;
   }
   return merged;
 }
@@ -41,6 +47,69 @@ void Rewriter::set_attr(Node node, std::string name, AttrValue value) {
 
 void Rewriter::remove_attr(Node node, std::string name) {
   defer([node, name = std::move(name)] { edit::remove_attr(node, name); });
+}
+
+void Rewriter::set_subgraph_output(Graph subgraph, std::size_t position, Value value) {
+  defer([=, this] { edit::set_subgraph_output(subgraph, position, current(value)); });
+}
+
+void Rewriter::replace_keeping_name(Value old, Value with, Node copy) {
+  const Node node = old.producer();
+  replace(old, with);
+  defer([=] {
+    if (old.producer().name() == node.name()) edit::exchange_names(old.producer(), copy);
+  });
+}
+
+void Rewriter::keep_reading(Use use, Value value) {
+  // By its producer, since the handle goes to the replacement together with the name.
+  const Node producer = value.producer();
+  const Values siblings = producer.outputs();
+  const auto position =
+      static_cast<std::size_t>(std::ranges::find(siblings, value) - siblings.begin());
+  defer([=] {
+    edit::set_input(use.node, use.position, producer ? producer.output(position) : value);
+  });
+}
+
+void Rewriter::drop_annotation(Value value) {
+  defer([value] { edit::drop_annotation(value); });
+}
+
+void Rewriter::declare(Value value, Type type) {
+  must_infer_all_ |= value.is_graph_input() && value.graph().is_main();
+  defer([value, type = std::move(type)] { edit::set_declared_type(value, type); });
+}
+
+void Rewriter::declare_container(Value output) {
+  defer([output] { edit::declare_container(output); });
+}
+
+void Rewriter::sort(Graph graph) {
+  defer([graph] { edit::sort(graph); });
+}
+
+void Rewriter::make_name_unique(Node node) {
+  defer([node] { edit::make_name_unique(node); });
+}
+
+void Rewriter::set_name(Graph graph, std::string name) {
+  defer([graph, name = std::move(name)] { edit::set_name(graph, name); });
+}
+
+void Rewriter::set_import(Graph root, std::string domain, int version) {
+  must_infer_all_ = true;
+  defer([root, domain = std::move(domain), version] { edit::set_import(root, domain, version); });
+}
+
+void Rewriter::remove_import(Graph root, std::string domain) {
+  defer([root, domain = std::move(domain)] { edit::remove_import(root, domain); });
+}
+
+void Rewriter::set_ir_version(std::int64_t version) {
+  // From version 4 an initializer that is also an input can be fed, and is no constant.
+  must_infer_all_ |= std::min(version, model_.ir_version()) < 4;
+  defer([this, version] { edit::set_ir_version(model_, version); });
 }
 
 void Rewriter::defer(std::function<void()> edit) { edits_.push_back(std::move(edit)); }
@@ -71,11 +140,21 @@ void Rewriter::apply_replacement(Value old, Value with) {
     with = op("Identity", {with});
     own_nodes_.insert(with.producer().data());
   }
+  results_.emplace_back(with.producer(), old.producer());
   edit::exchange_producers(old, with, is_own);
   taken_over_.emplace(with.data(), old);
 }
 
-void Rewriter::commit(Finding& finding) {
+void Rewriter::assign_roles(Role role) {
+  const auto assign = [&](const std::pair<Node, Node>& pair) {
+    edit::set_role(pair.first, std::max(role, pair.second.role()));
+  };
+  std::ranges::for_each(copies(), assign);
+  // The last node of a lowering is only a part of the node that it replaces.
+  if (role == Role::corrected) std::ranges::for_each(results_, assign);
+}
+
+void Rewriter::commit(Finding& finding, Role role) {
   for (const Node node : built()) own_nodes_.insert(node.data());
   Nodes changed;
   std::unordered_set<NodeData*> seen;
@@ -84,11 +163,13 @@ void Rewriter::commit(Finding& finding) {
     changed.push_back(node);
     finding.removed.push_back(node_text(node));
   };
-  edit::begin(model_, rule(), settings_.record_changes ? record : std::function<void(Node)>{});
+  infer::begin(model_, rule(), settings_.record_changes ? record : std::function<void(Node)>{});
   for (const auto& apply : edits_) apply();
+  assign_roles(role);
+  if (must_infer_all_) infer::all(model_);
   const auto edited = std::ssize(finding.removed);
   for (const Value output :
-       edit::finish(model_, built(), finding.changes_results).retyped_outputs) {
+       infer::finish(model_, built(), finding.changes_results).retyped_outputs) {
     finding.message += fmt::format("; the output \"{}\" is now {}", output.name(), output.type());
   }
   if (!settings_.record_changes) return;
@@ -102,6 +183,6 @@ void Rewriter::commit(Finding& finding) {
   }
 }
 
-void Rewriter::discard() { edit::abandon(built()); }
+void Rewriter::discard() { infer::abandon(built()); }
 
 }  // namespace onnx_fix

@@ -35,16 +35,42 @@ class Rewriter : public Builder {
   void set_input(Node node, std::size_t position, Value value);
   void set_attr(Node node, std::string name, AttrValue value);
   void remove_attr(Node node, std::string name);
-  /// Any other edit: `edit` calls functions of lib/graph when the repair is applied.
-  void defer(std::function<void()> edit);
+  /// Has a subgraph return one of its own values in that position.
+  void set_subgraph_output(Graph subgraph, std::size_t position, Value value);
+  /// `replace` for the output of a node that a copy takes the place of. `with` is the copy's own
+  /// output or a Cast of it, and the node's name goes to the copy in either case.
+  void replace_keeping_name(Value old, Value with, Node copy);
+  /// After `replace(value, …)`, gives one consumer the replaced value back.
+  void keep_reading(Use use, Value value);
+
+  /// Drops the value's entries in value_info.
+  void drop_annotation(Value value);
+  /// Sets the element type, and the shape if `type` has one, of a graph's input or output. For an
+  /// input, every type is then inferred again.
+  void declare(Value value, Type type);
+  /// Declares a graph output that is no tensor with its inferred type.
+  void declare_container(Value output);
+
+  /// Has the nodes written in dependency order.
+  void sort(Graph graph);
+  void make_name_unique(Node node);
+  void set_name(Graph graph, std::string name);
+
+  /// `root` is the main graph or a function. The import is added if there is none.
+  void set_import(Graph root, std::string domain, int version);
+  void remove_import(Graph root, std::string domain);
+  void set_ir_version(std::int64_t version);
 
   // For the pass manager.
   /// Applies the edits, and lists the changed nodes in `finding` if the settings ask for it.
-  void commit(Finding& finding);
+  /// `role` is for the nodes that take the place of the exported ones.
+  void commit(Finding& finding, Role role);
   void discard();
   using Builder::built;
 
  private:
+  void defer(std::function<void()> edit);
+  void assign_roles(Role role);
   [[nodiscard]] Value current(Value value) const;
   void apply_replacement(Value old, Value with);
 
@@ -54,6 +80,9 @@ class Rewriter : public Builder {
   /// Each built value that has taken over a name, and the value of that name.
   std::unordered_map<ValueData*, Value> taken_over_;
   std::unordered_set<NodeData*> own_nodes_;
+  /// Each built node that now makes an old value, and the node that made it before.
+  std::vector<std::pair<Node, Node>> results_;
+  bool must_infer_all_ = false;
 };
 
 }  // namespace onnx_fix

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,28 @@
 
 namespace onnx_fix {
 
+/// Rules run by phase, and within a phase in the order of their table.
+enum class Phase : std::uint8_t {
+  /// What everything after it relies on: imports, order, and the form of each node.
+  structure,
+  /// A conversion to a newer opset, so that repairs can use its operators.
+  raise_opset,
+  /// What the recorded call, or the user, asked for. These rules are not shown helper nodes.
+  intent,
+  /// Shapes that ONNX reads in another way than the exporter meant them.
+  shapes,
+  types,
+  /// Sizes that were frozen to the example's, and those that a flag sets.
+  sizes,
+  precision,
+  /// A conversion to an older opset, once the exporter's forms have been read.
+  lower_opset,
+  /// What the target lacks or computes wrongly.
+  target,
+  style,
+  cleanup,
+};
+
 struct Rule {
   /// Kebab-case, subject first, naming the fault.
   std::string_view name;
@@ -17,6 +40,8 @@ struct Rule {
   std::string_view summary;
   /// What a count of its findings is called, where that reads better than the summary.
   std::string_view plural;
+  /// Set by the table that lists the rule.
+  Phase phase = Phase::intent;
   Severity severity = Severity::error;
   Evidence evidence = Evidence::specification;
   /// Whether the repair alters what a model that ran computes.

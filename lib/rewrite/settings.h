@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "lib/graph/dtype.h"
+#include "lib/tensor/type.h"
 
 namespace onnx_fix {
 
@@ -24,6 +25,8 @@ struct Assumption {
   std::optional<std::string> reduce;  // as PyTorch spells it: sum, prod, mean, amax, amin; or none
   std::optional<bool> include_self;
   std::optional<DType> dtype;
+  std::optional<std::vector<std::int64_t>> output_size;
+  std::optional<double> epsilon;
 };
 
 struct Settings {
@@ -35,6 +38,10 @@ struct Settings {
   Target target = Target::onnx;
   std::optional<Release> target_release;
   std::optional<int> opset;
+  /// --shape: by the input's name. Each dimension is a size or a symbol.
+  std::map<std::string, Shape> shapes;
+  /// --dim: by symbol.
+  std::map<std::string, std::int64_t> pinned_sizes;
   /// Fill each finding's `removed` and `added`.
   bool record_changes = false;
 };

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "lib/graph/internal.h"
+#include "lib/graph/detail/data.h"
 #include "lib/validate/validator.h"
 
 namespace onnx_fix {

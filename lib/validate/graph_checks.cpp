@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "lib/graph/convert.h"
+#include "lib/graph/detail/data.h"
+#include "lib/tensor/proto.h"
 #include "lib/validate/checks.h"
 
 namespace onnx_fix {

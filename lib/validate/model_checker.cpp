@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "lib/graph/schema_registry.h"
+#include "lib/schema/schema_registry.h"
 #include "lib/validate/names_needed.h"
 
 namespace onnx_fix {

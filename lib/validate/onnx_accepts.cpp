@@ -1,7 +1,7 @@
 #include "lib/validate/onnx_accepts.h"
 
+#include "lib/graph/detail/data.h"
 #include "lib/graph/edit.h"
-#include "lib/graph/internal.h"
 #include "lib/validate/checks.h"
 
 namespace onnx_fix {

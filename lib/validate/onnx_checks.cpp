@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "lib/graph/convert.h"
+#include "lib/graph/detail/data.h"
+#include "lib/tensor/proto.h"
 #include "lib/validate/checks.h"
 #include "lib/validate/model_checker.h"
 #include "lib/validate/sliced_inference.h"

@@ -8,8 +8,8 @@
 #include <deque>
 #include <vector>
 
-#include "lib/graph/internal.h"
-#include "lib/graph/schema_registry.h"
+#include "lib/graph/detail/data.h"
+#include "lib/schema/schema_registry.h"
 #include "lib/validate/model_checker.h"
 #include "lib/validate/names_needed.h"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "lib/graph/convert.h"
-#include "lib/graph/inference.h"
+#include "lib/infer/detail/inference.h"
+#include "lib/tensor/proto.h"
 #include "lib/validate/checks.h"
 
 namespace onnx_fix {

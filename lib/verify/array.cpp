@@ -1,12 +1,11 @@
 #include "lib/verify/array.h"
+#include "lib/tensor/floats.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cmath>
 #include <cstring>
 #include <limits>
 
@@ -29,28 +28,8 @@ std::int64_t sign_extended(std::uint64_t bits, DType dtype) {
   return static_cast<std::int64_t>(bits << unused) >> unused;
 }
 
-double from_float16_bits(std::uint64_t bits) {
-  const auto exponent = static_cast<int>((bits >> 10U) & 0x1fU);
-  const auto fraction = static_cast<double>(bits & 0x3ffU);
-  double magnitude = std::ldexp(exponent == 0 ? fraction * 2 : fraction + 1024, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? HUGE_VAL : std::nan("");
-  return (bits & 0x8000U) == 0 ? magnitude : -magnitude;
-}
-
-std::uint64_t to_float16_bits(float value) {
-  const auto bits = std::bit_cast<std::uint32_t>(value);
-  const std::uint32_t sign = (bits >> 16U) & 0x8000U;
-  const std::uint32_t magnitude = (bits & 0x7fffffffU) >> 13U;
-  constexpr std::uint32_t bias_difference = (127U - 15U) << 10U;
-  return magnitude <= bias_difference ? sign : sign | (magnitude - bias_difference);
-}
-
 std::uint64_t to_bits(double value, DType dtype) {
-  const auto single = static_cast<float>(value);
-  if (dtype == DType::float64) return std::bit_cast<std::uint64_t>(value);
-  if (dtype == DType::float32) return std::bit_cast<std::uint32_t>(single);
-  if (dtype == DType::bfloat16) return std::bit_cast<std::uint32_t>(single) >> 16U;
-  if (dtype == DType::float16) return to_float16_bits(single);
+  if (is_float(dtype)) return encode_float(value, dtype);
   return static_cast<std::uint64_t>(static_cast<std::int64_t>(value));
 }
 
@@ -69,11 +48,7 @@ bool Array::is_numeric() const {
 
 double Array::real(std::size_t i) const {
   const std::uint64_t bits = element_bits(*this, i);
-  if (dtype == DType::float64) return std::bit_cast<double>(bits);
-  if (dtype == DType::float32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-  if (dtype == DType::bfloat16)
-    return std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16U));
-  if (dtype == DType::float16) return from_float16_bits(bits);
+  if (is_float(dtype)) return decode_float(bits, dtype);
   if (dtype == DType::boolean) return bits == 0 ? 0 : 1;
   return is_unsigned(dtype) ? static_cast<double>(bits)
                             : static_cast<double>(sign_extended(bits, dtype));

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "lib/graph/tensor.h"
+#include "lib/tensor/tensor.h"
 
 namespace onnx_fix::verify {
 

@@ -4,8 +4,9 @@
 #include <array>
 #include <unordered_set>
 
-#include "lib/graph/callers.h"
+#include "lib/graph/graph.h"
 #include "lib/graph/model.h"
+#include "lib/graph/traits.h"
 
 namespace onnx_fix::verify {
 namespace {
@@ -29,13 +30,10 @@ void append_values(Values& to, const Values& more) {
 
 /// Whether elements of that input reach the outputs as they are, or shifted by an offset.
 bool passes_elements_on(Use use) {
-  constexpr std::array first_input{"Cast"sv,    "CastLike"sv,  "Expand"sv,   "Flatten"sv,
-                                   "Gather"sv,  "GatherND"sv,  "Identity"sv, "GatherElements"sv,
-                                   "Reshape"sv, "Slice"sv,     "Split"sv,    "Squeeze"sv,
-                                   "Tile"sv,    "Transpose"sv, "Unsqueeze"sv};
   if (use.node.is("Concat") || use.node.is("Add")) return true;
   if (use.node.is("Where")) return use.position > 0;
-  return use.position == 0 && std::ranges::count(first_input, use.node.op()) > 0;
+  return use.position == 0 &&
+         (has_trait(use.node, Trait::rearranges) || use.node.op().starts_with("Cast"));
 }
 
 /// An unknown Dim where the shape of what is indexed is not known.

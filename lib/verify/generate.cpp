@@ -7,7 +7,7 @@
 #include <random>
 #include <set>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 #include "lib/verify/data_flow.h"
 #include "lib/verify/symbolic_size.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "lib/graph/type.h"
+#include "lib/tensor/type.h"
 
 namespace onnx {
 class ModelProto;

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::verify {
 namespace {

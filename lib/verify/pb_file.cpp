@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::verify {
 namespace {

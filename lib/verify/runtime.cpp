@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "lib/graph/error.h"
 #include "lib/platform/child_process.h"
 #include "lib/platform/environment.h"
+#include "lib/platform/error.h"
 #include "lib/platform/python_packages.h"
 #include "lib/platform/shared_library.h"
 #include "lib/verify/ort_session.h"

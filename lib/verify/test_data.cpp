@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <map>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 #include "lib/platform/file.h"
 #include "lib/verify/npy.h"
 #include "lib/verify/pb_file.h"

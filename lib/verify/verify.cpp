@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/graph/error.h"
 #include "lib/graph/model.h"
+#include "lib/platform/error.h"
 #include "lib/verify/data_flow.h"
 #include "lib/verify/execute.h"
 #include "lib/verify/test_data.h"

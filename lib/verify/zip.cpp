@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 // The offsets are those of PKWARE's APPNOTE.TXT, section 4.3.
 

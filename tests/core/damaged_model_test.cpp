@@ -7,6 +7,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "lib/graph/edit.h"
+#include "lib/infer/infer.h"
 #include "tests/core/loaded.h"
 
 namespace onnx_fix::testing {
@@ -81,7 +82,7 @@ TEST_CASE("a fault that shows once a function is cloned is the model's") {
                       13);
   const Rule copying{
       .name = "toy-copying", .ops = {"ReduceMean"}, .on_node = [](Node node, Rewriter& rw) {
-        if (node.made_by()) return no_match();
+        if (!node.is_as_exported()) return no_match();
         const Ints axes = node.axes().value_or(Ints{});
         rw.replace(node.output(), rw.reduce("ReduceMax", node.input(0), axes, true));
         return fixed("a mean");
@@ -196,7 +197,7 @@ TEST_CASE("a function that calls itself is not cloned") {
   <domain: "local", opset_import: ["" : 18, "local" : 1]>
   f (v) => (w) { w = Neg(v)
     again = local.f(v) })");
-  CHECK_FALSE(edit::clone_for_each_signature(loaded.value("w").graph()));
+  CHECK_FALSE(infer::clone_for_each_signature(loaded.value("w").graph()));
 }
 
 TEST_CASE("an early rule gets another turn once a late one has mended its types") {

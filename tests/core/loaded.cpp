@@ -2,6 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include "lib/infer/infer.h"
 #include "tests/support/model_listing.h"
 #include "tests/support/model_text.h"
 
@@ -11,7 +12,9 @@ Loaded::Loaded(std::string_view text, int opset)
     : proto_(std::make_unique<onnx::ModelProto>(parse_model(
           fmt::format(R"(<ir_version: 10, opset_import: ["" : {}, "local" : 1, "custom" : 1]>{}{})",
                       opset, "\n", text)))),
-      model_(std::make_unique<Model>(*proto_)) {}
+      model_(std::make_unique<Model>(*proto_)) {
+  infer::load(*model_);
+}
 
 Loaded::~Loaded() = default;
 

@@ -31,7 +31,7 @@ TEST_CASE("a replacement takes over the names, and its type reaches the outputs"
   CHECK(result.findings[0].message == "too narrow; the output \"y\" is now float64[2]");
   CHECK(result.corrected_outputs == std::vector<std::string>{"y"});
   CHECK(loaded.value("a").producer().name() == "first");
-  CHECK(loaded.value("a").producer().made_by("toy-rule"));
+  CHECK(loaded.value("a").producer().built_by("toy-rule"));
   CHECK_FALSE(loaded.value("a").declared_type());
 }
 

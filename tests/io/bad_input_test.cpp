@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 #include "tests/io/models.h"
 
 namespace onnx_fix::testing {

@@ -1,4 +1,4 @@
-#include "lib/graph/schema_registry.h"
+#include "lib/schema/schema_registry.h"
 
 #include <onnx/defs/schema.h>
 

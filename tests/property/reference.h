@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "lib/graph/dtype.h"
+#include "lib/tensor/dtype.h"
 
 namespace onnx_fix::testing {
 

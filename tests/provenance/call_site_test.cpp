@@ -5,6 +5,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "lib/graph/model.h"
+#include "lib/infer/infer.h"
 #include "lib/provenance/signature.h"
 #include "tests/support/model_text.h"
 
@@ -37,7 +38,8 @@ g (float[2] first, float[2] second, bool flag) => (float[2] out, float[2] picked
 
 TEST_CASE("a call site knows its nodes, operands and result") {
   onnx::ModelProto proto = testing::parse_model(call_site_model);
-  const Model model(proto);
+  Model model(proto);
+  infer::load(model);
   const Graph graph = model.main_graph();
   const Node inner = graph.find("inner").producer();
   const Node last = graph.find("blend").producer();

@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "lib/graph/error.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix::torch {
 namespace {

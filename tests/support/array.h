@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/graph/dtype.h"
+#include "lib/tensor/dtype.h"
 
 namespace onnx_fix::testing {
 

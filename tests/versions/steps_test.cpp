@@ -1,4 +1,4 @@
-#include "passes/versions/steps.h"
+#include "passes/spec/versions/steps.h"
 
 #include <onnx/defs/schema.h>
 

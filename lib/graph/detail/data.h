@@ -1,0 +1,225 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <memory_resource>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "lib/graph/model.h"
+#include "lib/schema/operator.h"
+#include "lib/tensor/proto.h"
+
+// What the handles point at. For lib/graph, lib/infer and lib/validate only.
+
+namespace onnx_fix {
+
+/// As the metadata spells each Role.
+inline constexpr std::array<std::string_view, 4> role_names{"original", "rewritten", "corrected",
+                                                            "helper"};
+
+/// Interned, so equal types have equal addresses. Null stands for an unknown type.
+struct TypeEntry {
+  onnx::TypeProto proto;
+  Type type;
+};
+using TypeList = std::vector<const TypeEntry*>;
+
+/// The elements of a small value. Those of a shape may be only partly known.
+struct Known {
+  Shape ints;
+  std::vector<double> reals;
+  std::vector<std::string> strings;
+  bool operator==(const Known&) const = default;
+};
+
+struct ValueData {
+  std::string name;
+  GraphData* graph = nullptr;
+  NodeData* producer = nullptr;
+  const onnx::TensorProto* initializer = nullptr;
+  const onnx::SparseTensorProto* sparse_initializer = nullptr;
+  /// Its entry among the graph's inputs or outputs, else in value_info.
+  onnx::ValueInfoProto* declared = nullptr;
+  absl::InlinedVector<Use, 1> uses;
+  std::vector<GraphData*> output_of;
+  const TypeEntry* type = nullptr;
+  const TypeEntry* type_at_load = nullptr;
+  const TypeEntry* type_at_last_commit = nullptr;
+  std::shared_ptr<const Known> known;
+  bool is_input = false;
+  bool is_undefined = false;
+  bool is_removed = false;
+  /// Its value_info entries go when the proto is next brought up to date.
+  bool annotation_dropped = false;
+};
+
+struct NodeData {
+  struct Input {
+    ValueData* value = nullptr;
+    std::size_t use = 0;  // where in the value's uses, for removal in constant time
+  };
+
+  // What every rule asks of every node comes first, to share a cache line.
+  std::string_view op;  // interned
+  bool in_default_domain = true;
+  bool is_removed = false;
+  std::unique_ptr<Fault> fault;
+  Operator definition;
+  onnx::NodeProto* proto = nullptr;
+  GraphData* graph = nullptr;
+
+  absl::InlinedVector<Input, 2> inputs;
+  absl::InlinedVector<ValueData*, 2> outputs;
+  std::vector<GraphData*> subgraphs;
+  GraphData* callee = nullptr;
+  NodeData* origin = nullptr;
+  /// A replacement takes this over, and a node without a name goes by it.
+  const ValueData* first_output_at_load = nullptr;
+  /// The rule that last built or edited it in this run, or under which its fault appeared.
+  std::string_view blamed;
+  std::size_t position = 0;
+  Role role = Role::original;
+  bool is_built = false;
+  bool is_edited = false;
+  bool is_origin = false;
+  bool is_retired = false;
+  bool in_cycle = false;
+  bool redefines_a_name = false;
+  /// At load it had a fault, or an input that a fault or a missing type made unreliable.
+  bool suspect_at_load = false;
+  bool corrects_results = false;
+};
+
+inline bool is_unread(const ValueData* value) {
+  return value == nullptr || (value->uses.empty() && value->output_of.empty());
+}
+inline bool is_orphan(const NodeData& node) { return std::ranges::all_of(node.outputs, is_unread); }
+
+/// The attributes that a function's body sees. Null: the calls disagree.
+using BoundAttributes = std::map<std::string, const onnx::AttributeProto*, std::less<>>;
+
+struct GraphData {
+  ModelData* model = nullptr;
+  // One of the two is set.
+  onnx::GraphProto* proto = nullptr;
+  onnx::FunctionProto* function = nullptr;
+  NodeData* owner = nullptr;
+  std::string owner_attribute;
+  GraphData* root = nullptr;
+
+  /// In order once `sort_nodes` has run. Until then it may hold removed nodes.
+  std::vector<NodeData*> nodes;
+  /// Each node's interned operator as of the last sort: a rule finds its own without touching all.
+  std::vector<const char*> ops;
+  std::vector<ValueData*> inputs;
+  std::vector<ValueData*> outputs;
+  std::vector<ValueData*> initializers;
+  absl::flat_hash_map<std::string_view, ValueData*> values;
+
+  bool sorted_in_file = true;
+  bool needs_sorting = false;
+  /// The proto lags behind the index: `sync_proto` has work to do.
+  bool needs_sync = false;
+  /// A branch that a constant condition never takes.
+  bool is_unreachable = false;
+
+  // For a function.
+  /// May also hold nodes that were removed, or that now call another function.
+  std::vector<NodeData*> callers;
+  BoundAttributes bound;
+  bool calls_differ = false;
+  bool is_being_inferred = false;
+};
+
+/// The outputs' types for one combination of operator, attributes and inputs.
+struct Inferred {
+  TypeList outputs;
+  std::optional<Fault> fault;
+};
+
+/// What the edits of the repair in hand have left to do.
+struct Journal {
+  std::string_view rule;
+  std::function<void(Node)> before_change;
+  std::vector<NodeData*> touched;
+  std::vector<ValueData*> released;
+  std::vector<ValueData*> retyped;
+  bool functions_stale = false;
+};
+
+struct ModelData {
+  Model* handle = nullptr;
+  onnx::ModelProto* proto = nullptr;
+  const TensorStore* store = nullptr;
+
+  // Apart, so that a walk over the nodes reads memory at an even stride.
+  std::pmr::monotonic_buffer_resource value_memory;
+  std::pmr::monotonic_buffer_resource node_memory;
+  std::pmr::deque<ValueData> values{&value_memory};
+  std::pmr::deque<NodeData> nodes{&node_memory};
+  std::deque<GraphData> graphs;
+  GraphData* main = nullptr;
+  std::vector<GraphData*> functions;
+  std::unordered_map<std::string, GraphData*> function_by_id;
+  std::unordered_set<std::string> op_names;
+  /// Removed nodes that others name as their origin.
+  std::deque<onnx::NodeProto> retired;
+
+  std::unordered_map<std::string, TypeEntry> types;
+  std::unordered_map<std::string, Inferred> inferred_operators;
+  std::unordered_map<std::string, Inferred> inferred_calls;
+  /// Node inferences left for function calls and loop rounds, which could otherwise blow up.
+  std::int64_t repeat_budget = 0;
+  int call_depth = 0;
+
+  Journal journal;
+  bool is_loaded = false;
+  std::uint64_t next_name = 0;
+  /// Counts reads of attributes on which a function's calls disagree.
+  std::size_t unresolved_reads = 0;
+};
+
+// index.cpp
+GraphData& new_graph(ModelData& model, NodeData* owner);
+ValueData& new_value(GraphData& graph, std::string name);
+NodeData& new_node(GraphData& graph, onnx::NodeProto& proto);
+void index_model(ModelData& model);
+GraphData& index_function(ModelData& model, onnx::FunctionProto& function);
+void link_callee(NodeData& node, GraphData* function);
+void link_input(NodeData& node, std::size_t position, ValueData* value);
+ValueData* find_value(const GraphData* graph, std::string_view name);
+std::string function_id(const std::string& domain, const std::string& name,
+                        const std::string& overload);
+/// Unique in the model, and derived from `stem`.
+std::string fresh_name(ModelData& model, std::string_view stem);
+
+// types.cpp
+/// Null for a type that says nothing.
+const TypeEntry* intern_type(ModelData& model, const onnx::TypeProto& proto);
+const TypeEntry* intern_type(ModelData& model, const Type& type);
+const TypeEntry* stored_type(ModelData& model, const onnx::TensorProto& tensor);
+
+// order.cpp
+/// Puts the index in order and drops removed nodes from it.
+void sort_nodes(GraphData& graph);
+/// The values that a node reads, itself or in its subgraphs.
+void for_each_read(const NodeData& node, const std::function<void(ValueData&)>& visit);
+
+// handles.cpp
+/// Follows a reference to the caller's attribute. Null if absent, or if the calls disagree.
+const onnx::AttributeProto* find_attribute(const NodeData& node, std::string_view name);
+
+}  // namespace onnx_fix

@@ -1,0 +1,267 @@
+// A small evaluator: enough to follow shapes and axes through the arithmetic that exporters write.
+
+#include <algorithm>
+#include <cmath>
+
+#include "lib/graph/detail/constants.h"
+#include "lib/graph/traits.h"
+#include "lib/infer/detail/inference.h"
+#include "lib/tensor/proto.h"
+
+namespace onnx_fix {
+namespace {
+
+constexpr std::int64_t max_evaluated_elements = 64;
+
+// A single element stands for all, as in broadcasting.
+void append_from(Known& to, const Known& from, std::size_t i) {
+  if (size_of(from) == 1) i = 0;
+  if (i < from.ints.size()) to.ints.push_back(from.ints[i]);
+  if (i < from.reals.size()) to.reals.push_back(from.reals[i]);
+}
+
+struct Evaluation {
+  Node node;
+  DType dtype;
+  std::size_t count;
+
+  [[nodiscard]] const Known* in(std::size_t position) const {
+    const Value value = node.input(position);
+    return value ? known_elements(*value.data()) : nullptr;
+  }
+  /// An operand that needs no broadcasting beyond repeating one element.
+  [[nodiscard]] const Known* operand(std::size_t position) const {
+    const auto* known = in(position);
+    return known != nullptr && (size_of(*known) == 1 || size_of(*known) == count) ? known : nullptr;
+  }
+};
+
+Known same_elements(const Evaluation& e) {
+  Known result;
+  if (const auto* source = e.operand(0)) {
+    for (std::size_t i = 0; i < e.count; ++i) append_from(result, *source, i);
+  }
+  return result;
+}
+
+Known evaluate_constant(const Evaluation& e) {
+  const auto names = e.node.attr_names();
+  const auto value = names.size() == 1 ? e.node.attr(names.front()) : std::nullopt;
+  if (!value) return {};
+  if (const auto* tensor = std::get_if<Tensor>(&*value)) return to_known(*tensor);
+  if (const auto* integer = std::get_if<std::int64_t>(&*value))
+    return to_known({.ints = {*integer}});
+  if (const auto* integers = std::get_if<Ints>(&*value)) return to_known({.ints = *integers});
+  if (const auto* real = std::get_if<float>(&*value)) return {.reals = {*real}};
+  if (const auto* text = std::get_if<std::string>(&*value)) return {.strings = {*text}};
+  const auto* reals = std::get_if<std::vector<float>>(&*value);
+  return reals != nullptr ? Known{.reals = {reals->begin(), reals->end()}} : Known{};
+}
+
+Known evaluate_cast(const Evaluation& e) {
+  const Value source = e.node.input(0);
+  if (source.dtype() == e.dtype) return same_elements(e);
+  if (bit_width(e.dtype) < (is_float(e.dtype) ? 16 : 8) || is_complex(e.dtype)) return {};
+  const auto tensor = source.constant();
+  return tensor ? to_known(tensor->cast(e.dtype)) : Known{};
+}
+
+Known evaluate_shape(const Evaluation& e) {
+  const auto& shape = e.node.input(0).type().shape;
+  if (!shape) return {};
+  const auto rank = std::ssize(*shape);
+  const auto start = e.node.int_attr("start").value_or(0);
+  const auto first = std::clamp<std::int64_t>(start < 0 ? start + rank : start, 0, rank);
+  const auto last = std::min(rank, first + static_cast<std::int64_t>(e.count));
+  return {.ints = {shape->begin() + first, shape->begin() + last}};
+}
+
+Known evaluate_size(const Evaluation& e) {
+  const auto shape = e.node.input(0).static_shape();
+  return {.ints = {{.size = shape ? element_count(*shape) : std::nullopt}}};
+}
+
+Known evaluate_fill(const Evaluation& e) {
+  const auto value = e.node.attr("value");
+  const auto* tensor = value ? std::get_if<Tensor>(&*value) : nullptr;
+  if (tensor == nullptr && e.node.has_attr("value")) return {};
+  const Known element = tensor != nullptr ? to_known(*tensor) : Known{.reals = {0}};
+  Known result;
+  for (std::size_t i = 0; i < e.count; ++i) append_from(result, element, 0);
+  return result;
+}
+
+Known evaluate_gather(const Evaluation& e) {
+  const auto* source = e.node.input(0).rank() == 1 ? e.in(0) : nullptr;
+  if (source == nullptr) return {};
+  const auto size = static_cast<std::int64_t>(size_of(*source));
+  Known result;
+  for (const auto index : e.node.input(1).ints().value_or(Ints{})) {
+    if (index < -size || index >= size) return {};
+    append_from(result, *source, static_cast<std::size_t>(index < 0 ? index + size : index));
+  }
+  return result;
+}
+
+Known evaluate_slice(const Evaluation& e) {
+  const auto* source = e.node.input(0).rank() == 1 ? e.in(0) : nullptr;
+  if (source == nullptr) return {};
+  const auto starts = e.node.input(1).ints();
+  const auto steps = e.node.input(4) ? e.node.input(4).ints() : Ints{1};
+  const auto size = static_cast<std::int64_t>(size_of(*source));
+  if (!starts || !steps || starts->size() != 1 || steps->size() != 1 || size == 0) return {};
+  const auto start = starts->front() < 0 ? starts->front() + size : starts->front();
+  const auto first = std::clamp<std::int64_t>(start, 0, size - 1);
+  const auto step = std::clamp(steps->front(), -size, size);
+  Known result;
+  for (std::int64_t i = 0; i < static_cast<std::int64_t>(e.count); ++i) {
+    append_from(result, *source, static_cast<std::size_t>(first + (i * step)));
+  }
+  return result;
+}
+
+Known evaluate_concat(const Evaluation& e) {
+  Known result;
+  for (const Value part : e.node.inputs()) {
+    const auto size = part.rank() == 1 ? part.dim(0) : std::nullopt;
+    if (!size || *size > max_evaluated_elements) return {};
+    const auto* known = known_elements(*part.data());
+    for (std::size_t i = 0; i < static_cast<std::size_t>(*size); ++i) {
+      if (known != nullptr) append_from(result, *known, i);
+      if (known == nullptr && is_integer(e.dtype)) result.ints.emplace_back();
+    }
+  }
+  return result;
+}
+
+Known evaluate_range(const Evaluation& e) {
+  const auto start = e.node.input(0).ints();
+  const auto step = e.node.input(2).ints();
+  if (!start || !step || start->size() != 1 || step->size() != 1) return {};
+  Known result;
+  auto next = static_cast<std::uint64_t>(start->front());
+  for (std::size_t i = 0; i < e.count; ++i, next += static_cast<std::uint64_t>(step->front())) {
+    result.ints.push_back({.size = static_cast<std::int64_t>(next)});
+  }
+  return result;
+}
+
+Known evaluate_where(const Evaluation& e) {
+  const auto* condition = e.operand(0);
+  if (condition == nullptr || condition->ints.empty()) return {};
+  Known result;
+  for (std::size_t i = 0; i < e.count; ++i) {
+    const auto taken = condition->ints[i % condition->ints.size()].size;
+    const auto* source = taken ? e.operand(*taken != 0 ? 1 : 2) : nullptr;
+    if (source != nullptr) append_from(result, *source, i);
+    if (source == nullptr && is_integer(e.dtype)) result.ints.emplace_back();
+  }
+  return result;
+}
+
+Dim integer_result(std::string_view op, const Dim& left, const Dim& right) {
+  if (!left.size || !right.size) {
+    // A symbol is a size, so it is not the -1 that exporters compare shapes with.
+    const bool differs = op == "Equal" && !left.symbol.empty() && right.size.value_or(0) < 0;
+    return differs ? Dim{.size = 0} : Dim{};
+  }
+  const auto a = *left.size;
+  const auto b = *right.size;
+  std::int64_t c = 0;
+  if (op == "Add") return __builtin_add_overflow(a, b, &c) ? Dim{} : Dim{.size = c};
+  if (op == "Sub") return __builtin_sub_overflow(a, b, &c) ? Dim{} : Dim{.size = c};
+  if (op == "Mul") return __builtin_mul_overflow(a, b, &c) ? Dim{} : Dim{.size = c};
+  if (op == "Neg" || (op == "Abs" && a < 0)) return integer_result("Sub", {.size = 0}, left);
+  if (op == "Abs") return left;
+  if (op == "Div") return b > 0 ? Dim{.size = a / b} : Dim{};
+  if (op == "Mod") return a >= 0 && b > 0 ? Dim{.size = a % b} : Dim{};
+  if (op == "Min" || op == "And") return {.size = std::min(a, b)};
+  if (op == "Max" || op == "Or") return {.size = std::max(a, b)};
+  const bool holds = (op == "Not" && a == 0) || (op.ends_with("Equal") && a == b) ||
+                     (op.starts_with("Less") && a < b) || (op.starts_with("Greater") && a > b);
+  return {.size = holds ? 1 : 0};
+}
+
+Known evaluate_elementwise(const Evaluation& e) {
+  const auto arity = e.node.data()->inputs.size();
+  const DType operands = e.node.input(0).dtype();
+  // Narrower integers would wrap.
+  if (arity > 2 || (operands != DType::int64 && operands != DType::boolean)) return {};
+  const auto* left = e.operand(0);
+  const auto* right = left != nullptr ? e.operand(arity - 1) : nullptr;
+  if (right == nullptr || left->ints.empty() || right->ints.empty()) return {};
+  Known result;
+  for (std::size_t i = 0; i < e.count; ++i) {
+    result.ints.push_back(integer_result(e.node.op(), left->ints[i % left->ints.size()],
+                                         right->ints[i % right->ints.size()]));
+  }
+  return result;
+}
+
+Known evaluate_product(const Evaluation& e) {
+  const auto* factors = e.count == 1 && e.dtype == DType::int64 ? e.in(0) : nullptr;
+  if (factors == nullptr) return {};
+  Dim product{.size = 1};
+  for (const Dim& factor : factors->ints) product = integer_result("Mul", product, factor);
+  return {.ints = {product}};
+}
+
+using Evaluator = Known (*)(const Evaluation&);
+
+Evaluator find_evaluator(std::string_view op) {
+  static const auto evaluators = [] {
+    std::unordered_map<std::string_view, Evaluator> table{{"Cast", evaluate_cast},
+                                                          {"CastLike", evaluate_cast},
+                                                          {"Concat", evaluate_concat},
+                                                          {"Constant", evaluate_constant},
+                                                          {"ConstantOfShape", evaluate_fill},
+                                                          {"Gather", evaluate_gather},
+                                                          {"Range", evaluate_range},
+                                                          {"ReduceProd", evaluate_product},
+                                                          {"Shape", evaluate_shape},
+                                                          {"Size", evaluate_size},
+                                                          {"Slice", evaluate_slice},
+                                                          {"Where", evaluate_where}};
+    table.emplace("Expand", same_elements);
+    for (const auto name : operators_with(Trait::reshapes)) table.emplace(name, same_elements);
+    for (const auto* name :
+         {"Add", "Sub", "Mul", "Div", "Mod", "Neg", "Abs", "Min", "Max", "And", "Or", "Not",
+          "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}) {
+      table.emplace(name, evaluate_elementwise);
+    }
+    return table;
+  }();
+  const auto found = evaluators.find(op);
+  return found == evaluators.end() ? nullptr : found->second;
+}
+
+std::optional<std::size_t> small_count(const TypeEntry* entry, std::int64_t limit) {
+  if (entry == nullptr || !entry->type.shape) return std::nullopt;
+  std::int64_t count = 1;
+  for (const Dim& dim : *entry->type.shape) {
+    if (!dim.size || *dim.size > limit || count > limit) return std::nullopt;
+    count *= *dim.size;
+  }
+  return count <= limit ? std::optional(static_cast<std::size_t>(count)) : std::nullopt;
+}
+
+}  // namespace
+
+std::shared_ptr<const Known> evaluate(const NodeData& node, const TypeEntry* result) {
+  if (!node.in_default_domain || node.outputs.size() != 1 || node.outputs[0] == nullptr) return {};
+  const bool is_constant = node.op == "Constant";
+  const auto count =
+      small_count(result, is_constant ? max_decoded_elements : max_evaluated_elements);
+  const auto evaluator = count ? find_evaluator(node.op) : nullptr;
+  if (evaluator == nullptr || stored_tensor(*node.outputs[0]) != nullptr) return {};
+
+  const auto unresolved = node.graph->model->unresolved_reads;
+  Known known = evaluator({Node(node.outputs[0]->producer), result->type.dtype, *count});
+  const bool fits = is_float(result->type.dtype) ? known.ints.empty() : known.reals.empty();
+  if (!fits || size_of(known) != *count || node.graph->model->unresolved_reads != unresolved) {
+    return {};
+  }
+  return std::make_shared<Known>(std::move(known));
+}
+
+}  // namespace onnx_fix

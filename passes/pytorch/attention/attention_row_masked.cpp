@@ -1,0 +1,60 @@
+#include <limits>
+
+#include "lib/rewrite/rule.h"
+#include "lib/rewrite/target_release.h"
+#include "passes/pytorch/attention/softmax_attention.h"
+
+// PyTorch gives zeros for a query that may attend to nothing. Older exports give NaN, and ONNX
+// Runtime's Attention averages all the values.
+
+namespace onnx_fix::passes::attention_row_masked {
+namespace {
+
+constexpr std::string_view name = "attention-row-masked";
+/// The first release that was seen to give zeros.
+constexpr Release corrected_in{1, 32};
+
+/// The bool mask of an attention that has no provision for such a query.
+Value unguarded_mask(Node node) {
+  if (node.is("Attention")) return node.input(0).rank() == 4 ? node.input(3) : Value{};
+  const auto found = attention::attention_ending_at(node);
+  // The other way round, the Where is that of is_causal=True, which leaves every query a key.
+  if (!found || found->zeroes_nan || found->mask.input(1).uniform() != 0.0 ||
+      found->mask.input(2).uniform() != -std::numeric_limits<double>::infinity()) {
+    return {};
+  }
+  return found->mask.input(0);
+}
+
+Outcome repair(Node node, Rewriter& rw) {
+  if (!attention::is_named_attention(node)) return no_match();
+  const Value mask = unguarded_mask(node);
+  const Value result = node.output();
+  const bool fused = node.is("Attention");
+  if (mask.dtype() != DType::boolean || mask.rank().value_or(0) == 0 ||
+      !attention::may_hide_a_row(mask) || result.only_consumer().built_by(name) ||
+      (fused && targets_onnxruntime_since(rw.settings(), corrected_in))) {
+    return no_match();
+  }
+
+  const Value keys = rw.reduce("ReduceMax", rw.cast(mask, DType::uint8), {-1}, true);
+  rw.replace(result, rw.where(rw.cast(keys, DType::boolean), result, rw.scalar(0, result.dtype())));
+  if (!fused) return fixed("a query with no key gets NaN, where PyTorch gives zeros");
+  return fixed("ONNX Runtime gives an average for a query with no key, where PyTorch gives zeros")
+      .by(Evidence::runtime)
+      .only_for(Target::onnxruntime);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = name,
+          .summary = "A query whose keys are all masked does not get zeros",
+          .severity = Severity::warning,
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"Attention", "MatMul"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::attention_row_masked

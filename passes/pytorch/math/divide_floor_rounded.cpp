@@ -1,0 +1,75 @@
+#include <cmath>
+
+#include "lib/provenance/call_site.h"
+#include "lib/rewrite/rule.h"
+#include "passes/pytorch/support/formulas.h"
+
+namespace onnx_fix::passes::divide_floor_rounded {
+namespace {
+
+/// Division by a power of two does not round.
+bool divides_exactly(Value divisor) {
+  int exponent = 0;
+  return std::abs(std::frexp(divisor.uniform().value_or(0), &exponent)) == 0.5;
+}
+
+/// C's fmod, which is exact, and where it lies on the other side of 0 than Python's remainder.
+struct Modulo {
+  Value rest;
+  Value wraps;
+};
+
+Modulo modulo(Rewriter& rw, Value a, Value b) {
+  const Value rest = rw.op("Mod", {a, b}, {{"fmod", std::int64_t{1}}});
+  const Value towards_divisor = rw.mul(rest, rw.op("Sign", {b}));
+  return {.rest = rest, .wraps = rw.less(towards_divisor, rw.scalar(0, a.dtype()))};
+}
+
+Value remainder(Rewriter& rw, Value a, Value b) {
+  const Modulo mod = modulo(rw, a, b);
+  return rw.where(mod.wraps, rw.add(mod.rest, b), mod.rest);
+}
+
+Value floor_divide(Rewriter& rw, Value a, Value b) {
+  const Modulo mod = modulo(rw, a, b);
+  const Value whole = rw.op("Round", {rw.div(rw.sub(a, mod.rest), b)});
+  const Value floored = rw.sub(whole, rw.cast(mod.wraps, a.dtype()));
+  return rw.op("Where", {rw.equal(b, rw.scalar(0, a.dtype())), rw.div(a, b), floored});
+}
+
+// 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times.
+Outcome repair(Node floor, Rewriter& rw) {
+  const torch::CallHead head = torch::call_head(floor);
+  const bool is_remainder = head.is("aten.remainder");
+  if (!is_remainder && !head.is("aten.floor_divide") && !head.is("aten.div")) return no_match();
+  const Value a = calls::input_of(floor.input(0), "Div", 0);
+  const Value b = calls::input_of(floor.input(0), "Div", 1);
+  if (!is_float(a.dtype()) || b.dtype() != a.dtype() || divides_exactly(b)) return no_match();
+  const auto site = torch::CallSite::of(floor);
+  const Value result = site ? site->result() : Value{};
+  const bool has_form =
+      is_remainder ? calls::input_of(calls::input_of(result, "Sub", 1), "Mul") == floor.output()
+                   : result == floor.output();
+  if (!has_form) return no_match();
+
+  const Value wide_a = calls::widened(rw, a);
+  const Value wide_b = calls::widened(rw, b);
+  rw.replace(result, rw.cast(is_remainder ? remainder(rw, wide_a, wide_b)
+                                          : floor_divide(rw, wide_a, wide_b),
+                             a.dtype()));
+  return fixed("the quotient was rounded before its floor was taken, so {}",
+               is_remainder ? "1 % 0.1 was 0" : "1 // 0.1 was 10");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "divide-floor-rounded",
+          .summary = "Floor division or remainder of floats taken from the rounded quotient",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"Floor"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::divide_floor_rounded

@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <cmath>
+
+#include "lib/graph/traits.h"
+#include "lib/provenance/call_site.h"
+#include "lib/rewrite/rule.h"
+#include "passes/pytorch/support/formulas.h"
+
+namespace onnx_fix::passes::divide_integers_as_float {
+namespace {
+
+constexpr std::int64_t exact_in_float = std::int64_t{1} << 24U;
+
+/// Whether the types or shapes show that float32 holds every element exactly.
+bool is_small(Value value) {
+  for (int steps = 0; steps < 16; ++steps) {
+    if (holds_exactly(DType::float32, value.dtype())) return !is_float(value.dtype());
+    if (const auto known = value.ints()) {
+      return std::ranges::all_of(
+          *known, [](std::int64_t n) { return -exact_in_float < n && n < exact_in_float; });
+    }
+    const Node maker = value.producer();
+    if (maker.is("ArgMax") || maker.is("ArgMin") ||
+        (maker.is("TopK") && value == maker.output(1))) {
+      const std::int64_t axis = maker.int_attr("axis").value_or(maker.is("TopK") ? -1 : 0);
+      return maker.input(0).dim(axis).value_or(exact_in_float) < exact_in_float;
+    }
+    if (!has_trait(maker, Trait::rearranges) && !maker.is("Cast")) return false;
+    value = maker.input(0);
+  }
+  return false;
+}
+
+/// An operand as the integer that it was; null if that is lost.
+Value as_integer(Rewriter& rw, Value operand, const torch::Argument& recorded, DType dtype) {
+  if (const Value source = calls::input_of(operand, "Cast"); source && !is_float(source.dtype()))
+    return rw.cast(source, dtype);
+  if (const auto literal = recorded.integer())
+    return rw.constant(Tensor::of_ints(dtype, {}, {*literal}));
+  // The optimizer has folded a constant's Cast.
+  const auto folded = operand.constant();
+  if (!folded) return operand.is_stored_constant() ? rw.cast(operand, dtype) : Value{};
+  const bool exact = std::ranges::all_of(
+      folded->reals, [](double n) { return std::abs(n) < static_cast<double>(exact_in_float); });
+  return exact ? rw.constant(folded->cast(dtype)) : Value{};
+}
+
+// The export is floor(q), or floor(abs(q)) * sign(q), of the float32 quotient q.
+Outcome repair(Node cast, Rewriter& rw) {
+  // The optimizer makes this Cast out of a CastLike, and gives it no recorded call.
+  const Node rounded = cast.input(0).producer();
+  const torch::CallHead head = torch::call_head(rounded);
+  const DType dtype = cast.output().dtype();
+  if ((!head.is("aten.div") && !head.is("aten.floor_divide")) || !is_integer(dtype))
+    return no_match();
+  const Value floored = calls::input_of(cast.input(0), "Floor");
+  const Node divide =
+      (floored ? floored : calls::input_of(calls::input_of(cast.input(0), "Mul", 1), "Sign"))
+          .producer();
+  const auto call = torch::recorded_call(rounded);
+  if (!call || !divide.is("Div") || divide.output().dtype() != DType::float32) return no_match();
+
+  // A float quotient that the user converts has a Cast of its own call.
+  if (torch::call_head(cast) && !torch::same_call(cast, rounded)) return no_match();
+  const auto is_widened = [](Value operand) {
+    return is_integer(calls::input_of(operand, "Cast").dtype());
+  };
+  if (std::ranges::none_of(divide.inputs(), is_widened)) return no_match();
+
+  rw.move_to(rounded);
+  const Value dividend = as_integer(rw, divide.input(0), call->arg(0), dtype);
+  const Value divisor = as_integer(rw, divide.input(1), call->arg(1), dtype);
+  if (is_small(dividend)) return no_match();
+  if (!dividend || !divisor) {
+    return cannot_fix("{} was divided as float32, and a constant operand is stored rounded", dtype)
+        .hint("divide with // in PyTorch")
+        .at(divide);
+  }
+  rw.replace(cast.output(),
+             calls::divide_integers(rw, dividend, divisor, static_cast<bool>(floored)));
+  return fixed("{} was divided as float32, which is wrong from 2^24 on", dtype).at(divide);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "divide-integers-as-float",
+          .summary = "Integer division computed in float32",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"Cast"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::divide_integers_as_float

@@ -1,0 +1,118 @@
+// The exporter's optimizer deletes `x + 0`, and takes anything within 1e-8 of 0 for it. The call
+// that read the sum still names it, and that call's line of Python may still hold the number.
+
+#include <algorithm>
+#include <array>
+
+#include "lib/provenance/call_site.h"
+#include "lib/provenance/fx_name.h"
+#include "lib/provenance/source_addends.h"
+#include "lib/provenance/source_line.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::epsilon_dropped {
+namespace {
+
+constexpr double largest_dropped = 1e-8;
+
+/// The calls that turn an error of 1e-8 at 0 into an infinity or a NaN.
+bool is_singular_at_zero(const torch::CallHead& head) {
+  static constexpr std::array calls{"aten.div",   "aten.reciprocal", "aten.log",   "aten.log2",
+                                    "aten.log10", "aten.sqrt",       "aten.rsqrt", "aten.pow"};
+  return std::ranges::any_of(calls, [&](std::string_view call) { return head.is(call); });
+}
+
+bool only_reshapes(Node node) {
+  return node.is("Unsqueeze") || node.is("Reshape") || node.is("Expand");
+}
+
+bool reaches_singularity(Node node) {
+  constexpr int most_steps = 4;
+  for (int step = 0; step < most_steps && only_reshapes(node); ++step) {
+    const auto uses = node.output().uses();
+    node = uses.empty() ? Node{} : uses.front().node;
+  }
+  return is_singular_at_zero(torch::call_head(node));
+}
+
+/// Whether the call names a sum for this input, and gets something else.
+bool lost_sum(Node reader, std::size_t position, const torch::Call& call) {
+  const torch::Argument& named = call.arg(position);
+  const Value got = reader.input(position);
+  if (named.kind != torch::Argument::Kind::value || torch::name_stem(named.text) != "add")
+    return false;
+  // In float16 so small a number is 0 for PyTorch too.
+  if (!is_float(got.dtype()) || got.dtype() == DType::float16) return false;
+  const Node maker = got.producer();
+  if (got.is_stored_constant() || got.name() == named.text || torch::same_call(maker, reader))
+    return false;
+  // A fusion, as of MatMul and Add, may record no call or only the first.
+  const torch::CallHead head = torch::call_head(maker);
+  if (maker.is("Gemm") && !head.is("aten.linear") && !head.is("aten.addmm")) return false;
+  return head ? head.name != named.text : !maker || maker.is("Cast");
+}
+
+/// Equal sums are merged too, and then the reader of the second gets the first.
+bool may_be_merged_sum(Value got) {
+  return torch::call_head(got.producer()).is("aten.add") && !got.only_consumer();
+}
+
+/// Whether the bracketed sum stands where the call's argument would.
+bool is_argument(const Addend& addend, const torch::Call& call, std::size_t position) {
+  const auto is_called = [&](const std::string& word) { return call.is("aten." + word); };
+  if (call.is("aten.div")) {
+    const std::string& word = position == 0 ? addend.after : addend.before;
+    return word == "/" || word == "div" || (position == 1 && word == "/=");
+  }
+  return is_called(addend.before) || is_called(addend.after) ||
+         (call.is("aten.reciprocal") && addend.before == "/") ||
+         (call.is("aten.pow") && addend.after == "**") ||
+         (call.is("aten.unsqueeze") && addend.after == "[");
+}
+
+std::optional<double> written_epsilon(Node reader, std::size_t position, const torch::Call& call) {
+  std::optional<double> epsilon;
+  for (const Addend& addend : literal_addends(innermost_code(reader))) {
+    if (addend.number > largest_dropped || !is_argument(addend, call, position)) continue;
+    if (epsilon && epsilon != addend.number) return std::nullopt;
+    epsilon = addend.number;
+  }
+  return epsilon;
+}
+
+Outcome repair(Node reader, Rewriter& rw) {
+  if (torch::call_head(reader).arguments.find("%add") == std::string_view::npos) return no_match();
+  const auto call = torch::recorded_call(reader);
+  if (!call || !reader.is_as_exported() || !reaches_singularity(reader)) return no_match();
+
+  std::optional<double> restored;
+  for (std::size_t position = 0; position < (call->is("aten.div") ? 2U : 1U); ++position) {
+    if (!lost_sum(reader, position, *call)) continue;
+    const Value got = reader.input(position);
+    const auto epsilon = written_epsilon(reader, position, *call);
+    if (epsilon == 0 || (!epsilon && may_be_merged_sum(got))) continue;
+    if (!epsilon) {
+      return cannot_fix(
+                 "the exporter dropped a term of at most 1e-8 from this operand, and the file does "
+                 "not hold its value; unless it was 0, nothing guards against 0 here any more")
+          .as(Severity::warning)
+          .hint("export with optimize=False, or guard with clamp_min(eps)");
+    }
+    rw.set_input(reader, position, rw.add(got, rw.scalar(*epsilon, got.dtype())));
+    restored = epsilon;
+  }
+  return restored ? fixed("the exporter took + {} for + 0 and dropped it", *restored) : no_match();
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "epsilon-dropped",
+          .summary = "A guard such as + 1e-8 that the exporter removed as + 0",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"Div", "Reciprocal", "Log", "Sqrt", "Pow", "Unsqueeze", "Reshape", "Expand"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::epsilon_dropped

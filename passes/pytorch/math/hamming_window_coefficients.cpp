@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "lib/provenance/call_site.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::hamming_window_coefficients {
+namespace {
+
+// A window is offset - (1 - offset) cos(t).
+constexpr double onnx_offset = 25.0 / 46;
+constexpr double torch_offset = 0.54;
+constexpr std::string_view name = "hamming-window-coefficients";
+
+/// The optimizer folds the node into an initializer, which keeps only the call's name.
+bool is_folded_window(Value value) {
+  if (!value.name().starts_with("hamming_window") || !value.is_stored_constant()) return false;
+  const auto window = value.constant();
+  if (!window || window->dims.size() != 1 || window->reals.size() < 2) return false;
+  // The two windows differ by 0.007 at their ends.
+  constexpr double tolerance = 1e-3;
+  const double step = 2 * std::numbers::pi / static_cast<double>(window->size());
+  for (std::size_t k = 0; k < window->size(); ++k) {
+    const double expected =
+        onnx_offset - (1 - onnx_offset) * std::cos(step * static_cast<double>(k));
+    if (!(std::abs(window->real(k) - expected) < tolerance)) return false;
+  }
+  return true;
+}
+
+bool is_repaired(Value window) {
+  return std::ranges::any_of(window.uses(), [](const Use& use) { return use.node.built_by(name); });
+}
+
+Value corrected(Rewriter& rw, Value window) {
+  const double gain = (1 - torch_offset) / (1 - onnx_offset);
+  const Value scaled = rw.mul(window, rw.scalar(gain, window.dtype()));
+  return rw.add(scaled, rw.scalar(1 - gain, window.dtype()));
+}
+
+Outcome repair(Node node, Rewriter& rw) {
+  const Value window = node.output();
+  if (torch::call_head(node).target != "aten.hamming_window.default" || is_repaired(window))
+    return no_match();
+  if (!is_float(window.dtype()) || !torch::CallSite::ending_at(node)) return no_match();
+  rw.replace(window, corrected(rw, window));
+  return fixed("the window was built on 25/46, where PyTorch has 0.54");
+}
+
+Outcome repair_folded(Graph graph, Rewriter& rw) {
+  Node reader;
+  for (const Value window : graph.initializers()) {
+    if (!is_folded_window(window) || is_repaired(window)) continue;
+    const auto uses = window.uses();
+    if (uses.empty() || !torch::call_head(uses.front().node)) continue;
+    reader = uses.front().node;
+    rw.move_to(graph);
+    const Value right = corrected(rw, window);
+    for (const Use& use : uses) rw.set_input(use.node, use.position, right);
+  }
+  if (!reader) return no_match();
+  return fixed("the window was built on 25/46, where PyTorch has 0.54")
+      .by(Evidence::exporter_name)
+      .at(reader);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "hamming-window-coefficients",
+          .summary = "A Hamming window with ONNX's coefficients in place of PyTorch's",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"HammingWindow"},
+          .on_node = repair,
+          .on_graph = repair_folded};
+}
+
+}  // namespace onnx_fix::passes::hamming_window_coefficients

@@ -1,0 +1,43 @@
+#include <cmath>
+
+#include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/rule.h"
+#include "passes/pytorch/support/formulas.h"
+
+namespace onnx_fix::passes::matmul_beta_zero {
+namespace {
+
+// With beta=0 PyTorch does not read the input, which may be uninitialised. The export multiplies
+// it.
+Outcome repair(Node add, Rewriter& rw) {
+  const torch::CallHead head = torch::call_head(add);
+  if (!head.is("aten.baddbmm") && !head.is("aten.addbmm") && !head.is("aten.addmv"))
+    return no_match();
+  const auto call = torch::recorded_call(add);
+  if (!call || call->keyword("beta").number() != 0 || !is_float(add.output().dtype()))
+    return no_match();
+
+  // baddbmm adds the input last, the others first.
+  const std::size_t side = head.is("aten.baddbmm") ? 1 : 0;
+  const Value scaled = add.input(side);
+  if (calls::behind(calls::input_of(scaled, "Mul", 1), "CastLike").uniform() != 0)
+    return no_match();
+  const auto fill = calls::input_of(scaled, "Mul").uniform();
+  if (fill && std::isfinite(*fill)) return no_match();
+
+  rw.replace(add.output(), rw.op("Identity", {add.input(1 - side)}));
+  return fixed("beta=0 multiplied the input by zero, which keeps its NaN and infinities");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "matmul-beta-zero",
+          .summary = "A matrix product with beta=0 that lets NaN through from the unused input",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"Add"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::matmul_beta_zero

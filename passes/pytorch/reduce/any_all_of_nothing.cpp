@@ -1,0 +1,38 @@
+// any() and all() are exported as the maximum and the minimum of zeros and ones. The maximum of
+// nothing is the lowest integer, which counts as true. ONNX Runtime 1.26 gives 0 for both.
+
+#include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/rule.h"
+#include "passes/spec/shapes/emptiness.h"
+
+namespace onnx_fix::passes::any_all_of_nothing {
+namespace {
+
+constexpr std::string_view name = "any-all-of-nothing";
+
+Outcome repair(Node reduce, Rewriter& rw) {
+  const bool is_all = reduce.is("ReduceMin");
+  const Value x = reduce.input(0);
+  if (!torch::call_head(reduce).is(is_all ? "aten.all" : "aten.any") || x.dtype() != DType::int64)
+    return no_match();
+  if (reduce.built_by(name) || !may_reduce_nothing(reduce)) return no_match();
+
+  rw.replace(reduce.output(), reduce_or_else(rw, reduce, is_all ? 1 : 0));
+  if (!is_all) return fixed("any() may get no elements, and is then true");
+  return fixed("all() may get no elements, and is then false in ONNX Runtime 1.26")
+      .by(Evidence::runtime)
+      .only_for(Target::onnxruntime);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = name,
+          .summary = "any() that is true, or all() that is false, for no elements",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"ReduceMax", "ReduceMin"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::any_all_of_nothing

@@ -1,0 +1,31 @@
+#include "passes/pytorch/scatter/support/lowering.h"
+
+namespace onnx_fix::passes::scatter_mean_literal {
+namespace {
+
+using namespace scatter;
+
+// Like ONNX's own reductions, the mean takes in what the slot held.
+Outcome repair(Node node, Rewriter& rw) {
+  const auto is_mean = [](Reduction passed) { return passed == Reduction::mean; };
+  if (!is_scatter(node) || !is_mean(reduction_at_some_call(node, is_mean))) return no_match();
+  if (auto refused = refusal(node.input(0), Reduction::mean)) return *refused;
+
+  const bool include_self = rw.assumed(node).include_self.value_or(true);
+  rw.replace(node.output(), as_elements(rw, node, [&](const Scatter& scatter) {
+               return mean(rw, scatter, include_self);
+             }));
+  return fixed("ONNX has no reduction \"mean\", and ONNX Runtime runs it as an overwrite");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "scatter-mean-literal",
+          .summary = "A scatter has reduction=\"mean\", which ONNX does not define",
+          .changes_results = true,
+          .ops = {"ScatterElements", "ScatterND"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::scatter_mean_literal

@@ -1,0 +1,56 @@
+#include "passes/pytorch/support/formulas.h"
+
+#include <algorithm>
+
+namespace onnx_fix::passes::calls {
+
+Value input_of(Value value, std::string_view op, std::size_t position) {
+  return value.producer().is(op) ? value.producer().input(position) : Value{};
+}
+
+Value behind(Value value, std::string_view op) {
+  const Value input = input_of(value, op);
+  return input ? input : value;
+}
+
+Value widened(Builder& b, Value value) {
+  return is_half(value.dtype()) ? b.cast(value, DType::float32) : value;
+}
+
+Value softplus_tail(Builder& b, Value distance) {
+  const Value small = b.op("Exp", {b.op("Neg", {distance})});
+  return b.op("Log", {b.add(small, b.scalar(1, distance.dtype()))});
+}
+
+Value log_add_exp(Builder& b, Value x, Value y) {
+  const Value apart = b.op("Abs", {b.sub(x, y)});
+  // The difference of two equal infinities is NaN.
+  const Value same = b.equal(x, y);
+  const Value tail = softplus_tail(b, b.where(same, b.scalar(0, x.dtype()), apart));
+  return b.add(b.op("Max", {x, y}), tail);
+}
+
+Value divide_integers(Builder& b, Value dividend, Value divisor, bool round_down) {
+  const auto known = divisor.ints();
+  if (!known || std::ranges::count(*known, 0) > 0) {
+    const Value is_zero = b.equal(divisor, b.scalar(0, divisor.dtype()));
+    divisor = b.add(divisor, b.cast(is_zero, divisor.dtype()));
+  }
+  // Mod takes the divisor's sign, so what it leaves is the multiple below.
+  if (round_down) dividend = b.sub(dividend, b.op("Mod", {dividend, divisor}));
+  return b.div(dividend, divisor);
+}
+
+Moments moments(Builder& b, Value x, const Ints& axes) {
+  const Value mean = b.reduce("ReduceMean", x, axes, true);
+  const Value centred = b.sub(x, mean);
+  return {.mean = mean, .variance = b.reduce("ReduceMean", b.mul(centred, centred), axes, true)};
+}
+
+Value inverse_deviation(Builder& b, Value variance, Node norm) {
+  const double epsilon = static_cast<double>(norm.float_attr("epsilon").value_or(1e-5F));
+  const Value padded = b.add(variance, b.scalar(epsilon, variance.dtype()));
+  return b.op("Reciprocal", {b.op("Sqrt", {padded})});
+}
+
+}  // namespace onnx_fix::passes::calls

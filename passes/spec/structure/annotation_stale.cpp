@@ -1,0 +1,33 @@
+#include <algorithm>
+
+#include "lib/validate/onnx_accepts.h"
+#include "passes/spec/structure/stale_annotations.h"
+
+namespace onnx_fix::passes::annotation_stale {
+namespace {
+
+bool holds_a_repair(const Model& model) {
+  return std::ranges::any_of(model.graphs(), [](Graph graph) {
+    return std::ranges::any_of(graph.nodes(),
+                               [](Node node) { return node.role() != Role::original; });
+  });
+}
+
+Outcome repair(Model& model, Rewriter& rw) {
+  const auto stale = structure::find_contradictions(model).stale;
+  // We can prove more than ONNX does. Such a lie is no reason to touch a valid model, but ONNX
+  // Runtime would fold the shapes that a repair computes from it.
+  if (stale.empty() || (!holds_a_repair(model) && onnx_accepts(model))) return no_match();
+  for (const Annotation& annotation : stale) structure::correct(annotation, rw);
+  return fixed("{}", structure::describe(stale));
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "annotation-stale",
+          .summary = "A declared type or shape is not the one that the graph computes",
+          .on_model = repair};
+}
+
+}  // namespace onnx_fix::passes::annotation_stale

@@ -1,0 +1,34 @@
+#include <string>
+
+#include "lib/rewrite/rule.h"
+#include "passes/spec/versions/neutral.h"
+
+namespace onnx_fix::passes::attribute_unknown {
+namespace {
+
+// Converters between opsets leave such attributes behind. One with any other value asks for
+// something that the opset cannot do, and the validator reports it.
+Outcome repair(Node node, Rewriter& rw) {
+  if (!node.fault() || !node.schema()) return no_match();
+  std::string dropped;
+  for (const std::string& name : node.attr_names()) {
+    if (node.schema()->attribute(name)) continue;
+    const auto value = node.attr(name);
+    if (!value || !versions::is_neutral(node, name, *value)) continue;
+    rw.remove_attr(node, name);
+    dropped += (dropped.empty() ? "" : ", ") + name;
+  }
+  if (dropped.empty()) return no_match();
+  return fixed("opset {} does not have {}, and the value changes nothing",
+               node.graph().opset(node.domain()).value_or(0), dropped);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "attribute-unknown",
+          .summary = "An attribute that the opset does not have holds its default",
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::attribute_unknown

@@ -1,0 +1,35 @@
+#include <cstddef>
+
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::subgraph_output_captured {
+namespace {
+
+bool is_defined(Value value) {
+  return value.producer() || value.is_graph_input() || value.is_initializer();
+}
+
+Outcome repair(Graph graph, Rewriter& rw) {
+  if (!graph.owner()) return no_match();
+  const Values outputs = graph.outputs();
+  Value first;
+  for (std::size_t position = 0; position < outputs.size(); ++position) {
+    const Value output = outputs[position];
+    if (output.graph() == graph || !is_defined(output)) continue;
+    const Value own = rw.op("Identity", {output});
+    rw.set_subgraph_output(graph, position, own);
+    if (!first) first = output;
+  }
+  if (!first) return no_match();
+  return fixed("returns \"{}\", which belongs to an enclosing graph", first.name());
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "subgraph-output-captured",
+          .summary = "A subgraph returns a value of an enclosing graph without an Identity",
+          .on_graph = repair};
+}
+
+}  // namespace onnx_fix::passes::subgraph_output_captured

@@ -1,0 +1,174 @@
+// One rule for inputs that disagree and for integers where fractions are needed, because repairing
+// either changes a type downstream and may uncover the other.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "lib/graph/traits.h"
+#include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/rule.h"
+#include "passes/spec/types/bindings.h"
+#include "passes/spec/types/meant_type.h"
+#include "passes/spec/types/replace_results.h"
+
+namespace onnx_fix::passes::promotion_missing {
+namespace {
+
+struct Choice {
+  /// Unknown if there is nothing for this rule to do.
+  DType computed = DType::unknown;
+  /// Whether the file shows that type, or the type cannot matter.
+  bool is_shown = false;
+  /// What the result is cast to afterwards; unknown for nothing.
+  DType result = DType::unknown;
+};
+
+bool is_whole(DType dtype) { return is_integer(dtype) || dtype == DType::boolean; }
+
+bool all_convert_exactly(const Values& operands, DType to) {
+  return std::ranges::all_of(operands, [&](Value v) { return converts_exactly(v, to); });
+}
+
+DType promote_all(const Values& operands) {
+  DType common = operands.empty() ? DType::unknown : operands.front().dtype();
+  for (const Value operand : operands) common = promote(common, operand.dtype());
+  return common;
+}
+
+std::string list_types(const Values& operands) {
+  std::vector<DType> dtypes;
+  for (const Value operand : operands) {
+    if (std::ranges::find(dtypes, operand.dtype()) == dtypes.end()) {
+      dtypes.push_back(operand.dtype());
+    }
+  }
+  return fmt::format("{}", fmt::join(dtypes, " and "));
+}
+
+Choice for_mixed_types(Node node, const Values& operands, bool sets_result) {
+  const DType common = promote_all(operands);
+  const DType meant = sets_result ? meant_type(node.output(), is_float(common)) : DType::unknown;
+  if (meant != DType::unknown) {
+    const bool is_wide_enough =
+        all_convert_exactly(operands, meant) || (is_float(meant) && !is_float(common));
+    if (is_wide_enough || common == meant) return {meant, true};
+    // A converter to half precision missed an operand, and the result is declared as converted.
+    const bool was_converted = is_half(meant) && common == DType::float32 &&
+                               std::ranges::find(operands, meant, &Value::dtype) != operands.end();
+    return {.computed = common, .is_shown = was_converted, .result = meant};
+  }
+  // A constant takes the type of the data that it meets.
+  Values data = operands;
+  std::erase_if(data, [](Value v) { return v.is_stored_constant(); });
+  const DType of_data = promote_all(data);
+  const bool is_one = std::ranges::all_of(data, [&](Value v) { return v.dtype() == of_data; });
+  const bool would_truncate = node.is("Div") && is_float(common) && is_whole(of_data);
+  if (!data.empty() && is_one && !would_truncate && all_convert_exactly(operands, of_data))
+    return {of_data, true};
+  return {common, !sets_result || cast_to_by_all(node.output()) != DType::unknown};
+}
+
+/// PyTorch converts integers before it takes a root or a softmax.
+Choice for_fractions(Node node) {
+  // An exporter that casts after the operator annotates the value between with the input's type.
+  const DType cast_to = cast_to_by_all(node.output());
+  const DType shown = is_float(cast_to) ? cast_to : meant_type(node.output());
+  if (is_whole(shown)) return {.result = shown};
+  return is_float(shown) ? Choice{shown, true} : Choice{DType::float32, false};
+}
+
+/// PyTorch counts bools in int64. A result of the input's own type needs no promotion.
+Choice for_integers(Node node, DType from) {
+  const DType meant = meant_type(node.output());
+  const DType to =
+      meant == DType::unknown && has_trait(node, Trait::accumulates) ? DType::int64 : meant;
+  return to != from && promote(from, to) == to ? Choice{to, to == meant} : Choice{};
+}
+
+/// The body of a function that is called at several types has none until it is cloned.
+Outcome look_into_call(Node call) {
+  const Values formals = call.callee().inputs();
+  const Nodes body = call.callee().nodes();
+  for (std::size_t i = 0; i < formals.size() && !body.empty(); ++i) {
+    if (formals[i].dtype() == DType::unknown && call.input(i).dtype() != DType::unknown) {
+      return needs_types("{}", call.fault()->message).at(body.front());
+    }
+  }
+  return no_match();
+}
+
+Outcome repair(Node node, Rewriter& rw) {
+  if (node.fault() == nullptr) return no_match();
+  if (node.callee())
+    return node.fault()->kind == Fault::Kind::type ? look_into_call(node) : no_match();
+
+  const Arithmetic kind = arithmetic_of(node);
+  const bool is_recorded = static_cast<bool>(torch::call_head(node));
+  Values inputs = node.inputs();
+  DType result = DType::unknown;
+  std::string message;
+  bool is_certain = true;
+  for (const Binding& binding : bindings_of(node)) {
+    Values operands;
+    for (const std::size_t position : binding.positions) operands.push_back(inputs[position]);
+    if (operands.empty() || is_index_or_condition(*binding.formal)) continue;
+    const DType common = promote_all(operands);
+    const bool sets_result = output_is_bound(node, 0, binding.parameter());
+    const bool refuses_integers =
+        is_whole(common) && sets_result && !binding.formal->allows(common);
+    if (binding.agrees && (!refuses_integers || kind == Arithmetic::width_bound)) continue;
+
+    const auto types = list_types(operands);
+    if (common == DType::unknown || (kind == Arithmetic::width_bound && is_whole(common))) {
+      return cannot_fix("reads {} where it needs one type, and neither can replace the other",
+                        types);
+    }
+    const Choice choice = refuses_integers && kind == Arithmetic::real ? for_fractions(node)
+                          : binding.agrees ? for_integers(node, common)
+                                           : for_mixed_types(node, operands, sets_result);
+    if (choice.computed == DType::unknown && choice.result != DType::unknown) {
+      return cannot_fix("does not take {}, and its fractions are wanted as {}", types,
+                        choice.result)
+          .hint("convert to a float type before this operation, and export again");
+    }
+    if (choice.computed == DType::unknown) continue;
+
+    // PyTorch itself promotes, and rounds a float result to the type that the exporter declared.
+    const bool is_lossless = choice.is_shown && all_convert_exactly(operands, choice.computed);
+    is_certain = is_certain && (is_lossless || (is_recorded && !is_whole(choice.result)));
+    if (sets_result) result = choice.result;
+    for (const std::size_t position : binding.positions) {
+      inputs[position] = convert(rw, inputs[position], choice.computed);
+    }
+    message = fmt::format("reads {}, and must compute in {}", types, choice.computed);
+  }
+  if (message.empty()) return no_match();
+
+  if (result == DType::unknown) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) rw.set_input(node, i, inputs[i]);
+  } else {
+    const Node copy = rw.copy(node, inputs).producer();
+    Values results = copy.outputs();
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const auto& parameter = node.schema()->output(0)->type_parameter;
+      if (output_is_bound(node, i, parameter)) results[i] = rw.cast(results[i], result);
+    }
+    replace_results(rw, node, copy, results);
+  }
+  const Evidence evidence = is_recorded ? Evidence::recorded_call : Evidence::specification;
+  return fixed("{}", message).by(is_certain ? evidence : Evidence::guess).unsafe(!is_certain);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "promotion-missing",
+          .summary = "Inputs were not converted to the type that the operator must compute in",
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::promotion_missing

@@ -1,0 +1,40 @@
+#include <algorithm>
+
+#include "passes/spec/structure/domains.h"
+#include "passes/spec/versions/conversion.h"
+
+namespace onnx_fix::passes::function_opset_differs {
+namespace {
+
+// A function may import another version only if its operators are defined alike in both.
+bool clashes(Graph function, int opset) {
+  if (!function.is_function() || function.opset().value_or(opset) == opset) return false;
+  return std::ranges::any_of(structure::nodes_of_domain(function, ""), [&](Node node) {
+    return node.schema() != nullptr && node.schema() != find_schema(node.op(), opset);
+  });
+}
+
+// A graph rule, since only those are tried again once a function has been cloned.
+Outcome repair(Graph graph, Rewriter& rw) {
+  const auto opset = graph.opset();
+  // --opset converts the functions too.
+  if (!graph.is_main() || !opset || rw.settings().opset) return no_match();
+  const auto graphs = graph.model().graphs();
+  const auto function =
+      std::ranges::find_if(graphs, [&](Graph other) { return clashes(other, *opset); });
+  if (function == graphs.end()) return no_match();
+  return versions::convert_opset(
+      graph.model(), rw, *opset,
+      fmt::format("the function {} is at opset {} and the model at {}", function->name(),
+                  function->opset().value_or(0), *opset));
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "function-opset-differs",
+          .summary = "A function imports another opset than the model, where its operators differ",
+          .on_graph = repair};
+}
+
+}  // namespace onnx_fix::passes::function_opset_differs

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string_view>
+
+#include "passes/spec/versions/draft.h"
+
+namespace onnx_fix::passes::versions {
+
+using StepFunction = void (*)(Draft&);
+
+/// What it takes to cross the opset at which operators got a new definition. Going down, the
+/// conversion itself drops new attributes that are neutral, and refuses the others, new inputs and
+/// new types. So a step that only added those needs no function.
+struct Step {
+  int version = 0;
+  std::string_view ops;  // separated by spaces
+  StepFunction up = nullptr;
+  StepFunction down = nullptr;
+};
+
+/// Null for a step that is not classified, which no conversion may cross.
+const Step* find_step(std::string_view op, int version);
+
+/// Spells an operator with older ones; null where there is no such spelling.
+StepFunction find_expansion(std::string_view op);
+/// The column less the row, for each element of a matrix in the last two axes.
+Value diagonal_of(Builder& builder, Value matrices);
+
+// expansions_attention.cpp.
+void expand_attention(Draft& draft);
+void expand_rotary_embedding(Draft& draft);
+
+// steps_operands.cpp: attributes that became inputs.
+void axes_to_input(Draft& draft);
+void reduce_axes_to_attribute(Draft& draft);
+void squeeze_axes_to_attribute(Draft& draft);
+void split_to_input(Draft& draft);
+void split_to_attribute(Draft& draft);
+void slice_to_inputs(Draft& draft);
+void top_k_to_input(Draft& draft);
+void clip_to_inputs(Draft& draft);
+void pad_to_inputs(Draft& draft);
+void dropout_to_input(Draft& draft);
+void dropout_to_attribute(Draft& draft);
+void dft_axis_to_input(Draft& draft);
+void dft_axis_to_attribute(Draft& draft);
+
+// steps_shapes.cpp: how axes, sizes and broadcasting are read.
+void softmax_to_one_axis(Draft& draft);
+void softmax_to_trailing_axes(Draft& draft);
+void split_state_count(Draft& draft);
+void split_without_count(Draft& draft);
+void shape_without_range(Draft& draft);
+void reshape_without_allowzero(Draft& draft);
+void pad_without_axes(Draft& draft);
+void pad_without_wrap(Draft& draft);
+void broadcast_as_numpy(Draft& draft);
+void scatter_to_elements(Draft& draft);
+void attention_with_whole_mask(Draft& draft);
+
+// steps_images.cpp: resampling, pooling and normalisation.
+void upsample_to_resize(Draft& draft);
+void resize_state_coordinates(Draft& draft);
+void resize_omit_empty(Draft& draft);
+void resize_fill_empty(Draft& draft);
+void resize_without_symmetric(Draft& draft);
+void roi_align_state_coordinates(Draft& draft);
+void roi_align_without_coordinates(Draft& draft);
+void grid_sample_new_names(Draft& draft);
+void grid_sample_old_names(Draft& draft);
+void average_pool_with_whole_windows(Draft& draft);
+void pool_without_skipped_window(Draft& draft);
+void conv_transpose_with_explicit_pads(Draft& draft);
+void group_norm_per_channel(Draft& draft);
+void mean_variance_state_axes(Draft& draft);
+void inference_only(Draft& draft);
+void batch_norm_without_spatial(Draft& draft);
+
+// steps_types.cpp: types that older definitions lack.
+void tensors_only(Draft& draft);
+void no_optionals(Draft& draft);
+void optionals_only(Draft& draft);
+void constant_as_tensor(Draft& draft);
+void pow_with_one_type(Draft& draft);
+void integer_extremes_by_where(Draft& draft);
+void quantize_per_tensor(Draft& draft);
+
+}  // namespace onnx_fix::passes::versions

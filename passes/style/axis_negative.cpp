@@ -1,0 +1,74 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <string>
+
+#include "passes/spec/axes/axis_operand.h"
+
+namespace onnx_fix::passes::axis_negative {
+namespace {
+
+/// Each scanned value has an axis of its own, and they are the last of `values`.
+bool repair_scan_axes(Node scan, const char* attribute, const Values& values, Rewriter& rw) {
+  const Ints before = scan.ints_attr(attribute).value_or(Ints{});
+  if (before.size() > values.size()) return false;
+  Ints after = before;
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    const Value scanned = values[values.size() - after.size() + i];
+    if (const auto axis = axes::from_front({after[i]}, scanned.rank())) after[i] = axis->front();
+  }
+  if (after == before) return false;
+  rw.set_attr(scan, attribute, after);
+  return true;
+}
+
+Outcome repair_scan(Node scan, Rewriter& rw) {
+  const bool inputs = repair_scan_axes(scan, "scan_input_axes", scan.inputs(), rw);
+  const bool outputs = repair_scan_axes(scan, "scan_output_axes", scan.outputs(), rw);
+  return inputs || outputs ? fixed("a scan axis counts from the back") : no_match();
+}
+
+std::optional<Ints> read(Node node, const axes::Slot& slot) {
+  if (slot.position) return node.input(*slot.position).ints();
+  if (slot.name == "axes") return node.ints_attr("axes");
+  const auto axis = node.int_attr("axis");
+  return axis ? std::optional(Ints{*axis}) : std::nullopt;
+}
+
+Outcome repair(Node node, Rewriter& rw) {
+  if (node.is("Scan")) return repair_scan(node, rw);
+  const auto slot = axes::find_slot(axes::standard_schema(node));
+  const auto before = slot ? read(node, *slot) : std::nullopt;
+  if (!slot || !before || std::ranges::none_of(*before, [](auto axis) { return axis < 0; })) {
+    return no_match();
+  }
+  const auto after = axes::from_front(*before, axes::counted_rank(node, before->size()));
+  if (!after) return no_match();
+
+  if (slot->position) {
+    // A new constant, since the old one may serve another rank, or be no axis at all elsewhere.
+    Tensor tensor = node.input(*slot->position).constant().value_or(Tensor{});
+    tensor.ints = *after;
+    rw.set_input(node, *slot->position, rw.constant(tensor));
+  } else {
+    rw.set_attr(node, std::string(slot->name),
+                slot->name == "axes" ? AttrValue(*after) : AttrValue(after->front()));
+  }
+  return fixed("{} {} is {} from the front", slot->name, fmt::join(*before, ", "),
+               fmt::join(*after, ", "));
+}
+
+}  // namespace
+
+Rule rule() {
+  std::vector<std::string_view> ops = axes::ops_with_axis();
+  ops.emplace_back("Scan");
+  return {.name = "axis-negative",
+          .summary = "An axis counts from the back, which not every runtime handles",
+          .plural = "negative axes",
+          .severity = Severity::note,
+          .ops = ops,
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::axis_negative

@@ -1,0 +1,47 @@
+#include "passes/spec/axes/axis_operand.h"
+
+namespace onnx_fix::passes::axis_negative_at_runtime {
+namespace {
+
+/// Whether this is `Where(axes < 0, …, axes)`.
+bool is_normalised(Value input) {
+  const Node where = input.producer();
+  const Node less = where.input(0).producer();
+  return where.is("Where") && less.is("Less") && less.input(0) == where.input(2) &&
+         less.input(1).uniform() == 0.0;
+}
+
+Value build_rank(Node node, Value input, Rewriter& rw) {
+  const auto known = node.input(0).rank();
+  const Value rank = known ? rw.integer(*known) : rw.op("Size", {rw.shape(node.input(0))});
+  return node.is("Unsqueeze") ? rw.add(rank, rw.op("Size", {input})) : rank;
+}
+
+Outcome repair(Node node, Rewriter& rw) {
+  const auto slot = axes::find_slot(axes::standard_schema(node));
+  if (!slot || !slot->position) return no_match();
+  const Value input = node.input(*slot->position);
+  if (!input || input.constant() || input.dim(0) == 0 || is_normalised(input)) return no_match();
+  if (!is_integer(input.dtype())) return needs_types("the type of its {} is not known", slot->name);
+
+  const Value zero = rw.scalar(0, input.dtype());
+  const Value shifted = rw.add(input, rw.cast(build_rank(node, input, rw), input.dtype()));
+  // An axis below -rank stays as it is, so that the runtime still refuses it.
+  const Value in_range = rw.where(rw.less(shifted, zero), input, shifted);
+  rw.set_input(node, *slot->position, rw.where(rw.less(input, zero), in_range, input));
+  return fixed("gets its {} at run time, and may get a negative one", slot->name);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "axis-negative-at-runtime",
+          .summary = "Axes that are fed at run time may be negative",
+          .severity = Severity::warning,
+          .evidence = Evidence::runtime,
+          .opt_in = true,
+          .ops = axes::ops_with_axis_input(),
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::axis_negative_at_runtime
