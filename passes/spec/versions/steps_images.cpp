@@ -6,7 +6,7 @@
 namespace onnx_fix::passes::versions {
 namespace {
 
-Value no_floats(Rewriter& rw) { return rw.constant(Tensor::of_reals(DType::float32, {0}, {})); }
+Value no_floats(Builder& rw) { return rw.constant(Tensor::of_reals(DType::float32, {0}, {})); }
 
 std::string coordinates_of(const Draft& draft) {
   return draft.get_string("coordinate_transformation_mode", "half_pixel");
@@ -54,7 +54,7 @@ std::vector<LastWindow> last_windows(const Draft& draft) {
 }  // namespace
 
 void upsample_to_resize(Draft& draft) {
-  Rewriter& rw = draft.rw();
+  Builder& rw = draft.rw();
   Value scales = draft.input(1);
   if (!scales) {
     const auto given = draft.get("scales", std::vector<float>{});
@@ -148,7 +148,7 @@ void conv_transpose_with_explicit_pads(Draft& draft) {
 
 // Opset 18 has a scale and a bias for each group, and 21 for each channel.
 void group_norm_per_channel(Draft& draft) {
-  Rewriter& rw = draft.rw();
+  Builder& rw = draft.rw();
   const auto groups = draft.get_int("num_groups", 0);
   require(groups > 0, "it has no groups");
   const Value repeats = rw.div(rw.dim(draft.input(0), 1), rw.ints({groups}));

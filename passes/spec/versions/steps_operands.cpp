@@ -40,7 +40,7 @@ void reduce_axes_to_attribute(Draft& draft) {
   if (!no_op) return;
 
   // Over an added axis of one element, the norms still take their squares and logarithms.
-  Rewriter& rw = draft.rw();
+  Builder& rw = draft.rw();
   draft.replace_with({rw.reduce(draft.node().op(), rw.unsqueeze(draft.input(0), {0}), {0}, false)});
 }
 

@@ -36,7 +36,7 @@ void softmax_to_one_axis(Draft& draft) {
     if (!draft.has_attr("axis")) draft.set_attr("axis", axis);
     return;
   }
-  Rewriter& rw = draft.rw();
+  Builder& rw = draft.rw();
   const Value rows = rw.op("Flatten", {draft.input(0)}, {{"axis", axis}});
   const Value result = rw.op(draft.node().op(), {rows}, {{"axis", 1}});
   draft.replace_with({rw.reshape(result, rw.shape(draft.input(0)))});
@@ -51,7 +51,7 @@ void softmax_to_trailing_axes(Draft& draft) {
   Ints swap(static_cast<std::size_t>(draft.rank()));
   std::iota(swap.begin(), swap.end(), 0);
   std::swap(swap[axis_position(draft, axis)], swap[swap.size() - 1]);
-  Rewriter& rw = draft.rw();
+  Builder& rw = draft.rw();
   const Value last = rw.op("Transpose", {draft.input(0)}, {{"perm", swap}});
   const Value result = rw.op(draft.node().op(), {last}, {{"axis", draft.rank() - 1}});
   draft.replace_with({rw.op("Transpose", {result}, {{"perm", swap}})});
@@ -69,7 +69,7 @@ void split_without_count(Draft& draft) {
           "num_outputs disagrees with its outputs or sizes");
   draft.remove_attr("num_outputs");
 
-  Rewriter& rw = draft.rw();
+  Builder& rw = draft.rw();
   const auto axis = draft.get_int("axis", 0);
   if (const auto length = draft.node().input(0).dim(axis)) {
     if (*length % parts == 0) return;
@@ -93,7 +93,7 @@ void split_without_count(Draft& draft) {
 void shape_without_range(Draft& draft) {
   const auto start = draft.get_int("start", 0);
   if (start == 0 && !draft.has_attr("end")) return;
-  Rewriter& rw = draft.rw();
+  Builder& rw = draft.rw();
   const auto end = draft.get_int("end", std::numeric_limits<std::int64_t>::max());
   draft.replace_with({rw.slice(rw.shape(draft.input(0)), rw.ints({start}), rw.ints({end}), {0})});
 }
@@ -119,7 +119,7 @@ void pad_without_axes(Draft& draft) {
     source[axis_position(draft, axes[i])] = static_cast<std::int64_t>(i);
     source[axis_position(draft, axes[i]) + rank] = static_cast<std::int64_t>(i + axes.size());
   }
-  Rewriter& rw = draft.rw();
+  Builder& rw = draft.rw();
   const Value pads = rw.op("Gather", {rw.concat({draft.input(1), rw.ints({0})}), rw.ints(source)});
   const auto known = pads.ints();
   draft.set_input(1, known ? rw.ints(*known) : pads);
