@@ -7,7 +7,7 @@ dependencies:
   - sysroot_linux-64=2.28
   - cmake>=3.29
   - ninja
-  - libonnx=1.22
+  # For ONNX too, which cmake/onnx builds from its sources.
   - libprotobuf
   - cli11
   - fmt

@@ -77,10 +77,14 @@ def licence_files(package: dict[str, Any], environment: Path) -> list[Path]:
 
 def add_licences(libraries: list[Path], environment: Path, folder: Path) -> None:
     bundled = {str(path.relative_to(environment)) for path in libraries}
+    onnx = environment / "share" / "onnx"
     listing = [
-        "Besides its own code, onnx-fix holds these packages, as conda-forge builds them.",
+        "Besides its own code, onnx-fix holds ONNX, built from the sources in its Python package,",
+        "and the other packages below, as conda-forge builds them.",
         "",
+        f"onnx {(onnx / 'VERSION').read_text(encoding='utf-8')}: Apache-2.0",
     ]
+    shutil.copytree(onnx, folder / "onnx", dirs_exist_ok=True)
     for record in sorted(environment.glob("conda-meta/*.json")):
         package = json.loads(record.read_text(encoding="utf-8"))
         if package["name"] not in HEADER_PACKAGES and bundled.isdisjoint(package["files"]):

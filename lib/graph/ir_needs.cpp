@@ -10,6 +10,7 @@ namespace {
 
 std::int64_t first_ir_version_with(DType dtype) {
   if (dtype == DType::unknown) return newest_ir_version() + 1;
+  if (dtype >= DType::float6e2m3) return 14;
   if (dtype >= DType::uint2) return 13;
   if (dtype >= DType::float8e8m0) return 12;
   if (dtype >= DType::float4e2m1) return 11;

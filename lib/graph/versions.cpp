@@ -1,5 +1,7 @@
 #include "lib/graph/versions.h"
 
+#include <onnx/common/version.h>
+
 #include <algorithm>
 #include <array>
 
@@ -41,11 +43,21 @@ bool is_optional(Value value) {
   return value && value.data()->type != nullptr && value.data()->type->proto.has_optional_type();
 }
 
+DType innermost_dtype(Value value) {
+  if (!value || value.data()->type == nullptr) return DType::unknown;
+  const onnx::TypeProto* type = &value.data()->type->proto;
+  if (type->has_optional_type()) type = &type->optional_type().elem_type();
+  if (type->has_sequence_type()) type = &type->sequence_type().elem_type();
+  return dtype_from_onnx(type->tensor_type().elem_type());
+}
+
+std::string_view onnx_release() { return onnx::LAST_RELEASE_VERSION; }
+
 std::int64_t newest_ir_version() { return onnx::IR_VERSION; }
 
 std::int64_t ir_version_of_opset(int opset) {
   // The first opset of IR versions 4, 5 and so on.
-  constexpr std::array first_opsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+  constexpr std::array first_opsets{9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
   return 3 + std::ranges::count_if(first_opsets, [&](int first) { return first <= opset; });
 }
 

@@ -36,6 +36,11 @@ class OpsetPreview {
 /// Whether the type is known to be `optional(…)`.
 bool is_optional(Value value);
 
+/// The element type of a tensor, or of the tensors inside a sequence or an optional.
+DType innermost_dtype(Value value);
+
+/// The release of ONNX that this build knows, such as "1.24.0".
+std::string_view onnx_release();
 std::int64_t newest_ir_version();
 /// The IR version that was current when an opset of ONNX's own domain came out.
 std::int64_t ir_version_of_opset(int opset);

@@ -82,6 +82,8 @@ bool is_complete(const Payload& payload, std::uint64_t values,
   if (payload.dtype == DType::unknown) return raw;
   if (!raw && payload.field != typed_field(payload.dtype)) return false;
   if (payload.dtype == DType::string) return !raw && raw_size(DType::uint8, dims) == values;
+  // The typed field gives each 6-bit element a value of its own, so its bytes are not raw data.
+  if (!raw && bit_width(payload.dtype) == 6) return false;
   return raw_size(payload.dtype, dims) == values * value_bytes(payload);
 }
 

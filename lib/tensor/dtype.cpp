@@ -18,7 +18,7 @@ struct DTypeFacts {
 };
 
 // In the order of DType.
-constexpr std::array<DTypeFacts, 27> dtype_facts{{
+constexpr std::array<DTypeFacts, 29> dtype_facts{{
     {"unknown", "", 0, Family::other, 0, 0},
     {"float32", "float", 32, Family::real, 24, 8},
     {"uint8", "", 8, Family::unsigned_integer, 8, 0},
@@ -46,6 +46,8 @@ constexpr std::array<DTypeFacts, 27> dtype_facts{{
     {"float8e8m0", "float8_e8m0fnu", 8, Family::real, 1, 8},
     {"uint2", "", 2, Family::unsigned_integer, 2, 0},
     {"int2", "", 2, Family::signed_integer, 1, 0},
+    {"float6e2m3", "float6_e2m3fn", 6, Family::real, 4, 2},
+    {"float6e3m2", "float6_e3m2fn", 6, Family::real, 3, 3},
 }};
 
 const DTypeFacts& facts_of(DType dtype) { return dtype_facts.at(static_cast<std::size_t>(dtype)); }

@@ -35,6 +35,8 @@ enum class DType : std::uint8_t {
   float8e8m0,
   uint2,
   int2,
+  float6e2m3,
+  float6e3m2,
 };
 
 /// NumPy's and PyTorch's spelling: "float32", "bool". fmt prints a DType through it.

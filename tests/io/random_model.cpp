@@ -34,7 +34,7 @@ void fill_tensor(Proto& tensor, std::mt19937& random) {
   };
   if (type == Proto::STRING) {
     repeat(elements, [&](auto n) { tensor.add_string_data(std::to_string(n)); });
-  } else if (random() % 2 == 0) {
+  } else if (random() % 2 == 0 || bits == 6) {
     repeat(bytes, [&](auto n) { *tensor.mutable_raw_data() += static_cast<char>(n); });
   } else if (type == Proto::FLOAT || type == Proto::COMPLEX64) {
     repeat(bytes / 4, [&](auto n) { tensor.add_float_data(static_cast<float>(n)); });

@@ -7,7 +7,7 @@
 using onnx_fix::find_schema;
 using onnx_fix::passes::versions::find_step;
 
-// A newer libonnx fails this until its changes have been read and entered in the table.
+// A newer ONNX fails this until its changes have been read and entered in the table.
 TEST_CASE("every change of an operator after opset 9 is classified") {
   int steps = 0;
   for (const auto& schema : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
