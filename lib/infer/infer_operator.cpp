@@ -220,6 +220,15 @@ bool has_all_it_needs(const NodeData& node) {
          });
 }
 
+// With an empty list of axes ONNX squeezes nothing, and ONNX Runtime every axis of size 1.
+bool has_disputed_shape(Node node) {
+  if (!node.is("Squeeze") || (node.input(1).dim(0) != 0 && node.ints_attr("axes") != Ints{})) {
+    return false;
+  }
+  const auto& shape = node.input(0).type().shape;
+  return shape && std::ranges::any_of(*shape, [](auto& dim) { return dim.size.value_or(1) == 1; });
+}
+
 Inferred infer_through_schema(NodeData& data, NodeContext& context) {
   const Node node(&data);
   Inferred result{.fault = signature_fault(data)};
@@ -236,6 +245,7 @@ Inferred infer_through_schema(NodeData& data, NodeContext& context) {
     if (!result.fault) result.fault = std::move(fault);
   }
   context.finish_subgraphs();
+  shapes_hold = shapes_hold && !has_disputed_shape(node);
 
   auto& model = *data.graph->model;
   for (std::size_t i = 0; i < data.outputs.size(); ++i) {

@@ -29,6 +29,12 @@ Complaint check_reduction(Node scatter) {
   if (is_extremum && scatter.graph().opset() < 18) {
     return fmt::format("reduction \"{}\" needs opset 18", reduction);
   }
+  if (reduction == "mean") {
+    if (scatter.graph().opset() < 29) return "reduction \"mean\" needs opset 29";
+    const DType dtype = scatter.input(0).dtype();
+    if (dtype == DType::unknown || is_float(dtype) || is_integer(dtype)) return std::nullopt;
+    return fmt::format("ONNX defines no mean of {}", dtype);
+  }
   if (is_extremum || reduction == "none" || reduction == "add" || reduction == "mul") {
     return std::nullopt;
   }
@@ -91,7 +97,8 @@ std::optional<std::string> overlooked_fault(Node node) {
   if (node.schema() != nullptr && (node.is("ScatterElements") || node.is("ScatterND"))) {
     if (auto complaint = check_reduction(node)) return complaint;
   }
-  if (node.is("Mod") && is_float(node.input(0).dtype()) && node.int_attr("fmod") != 1) {
+  if (node.is("Mod") && is_float(node.input(0).dtype()) && node.int_attr("fmod") != 1 &&
+      node.graph().opset() < 28) {
     return fmt::format("a remainder of {} needs fmod=1", node.input(0).dtype());
   }
   return misshapen_inputs(node);

@@ -7,6 +7,7 @@ using namespace scatter;
 
 // Like ONNX's own reductions, the mean takes in what the slot held.
 Outcome repair(Node node, Rewriter& rw) {
+  if (rw.opset() >= 29) return no_match("ONNX defines the mean from opset 29");
   const auto is_mean = [](Reduction passed) { return passed == Reduction::mean; };
   if (!is_scatter(node) || !is_mean(reduction_at_some_call(node, is_mean))) return no_match();
   if (auto refused = refusal(node.input(0), Reduction::mean)) return *refused;
@@ -15,14 +16,15 @@ Outcome repair(Node node, Rewriter& rw) {
   rw.replace(node.output(), as_elements(rw, node, [&](const Scatter& scatter) {
                return mean(rw, scatter, include_self);
              }));
-  return fixed("ONNX has no reduction \"mean\", and ONNX Runtime runs it as an overwrite");
+  return fixed("opset {} has no reduction \"mean\", and ONNX Runtime runs it as an overwrite",
+               rw.opset());
 }
 
 }  // namespace
 
 Rule rule() {
   return {.name = "scatter-mean-literal",
-          .summary = "A scatter has reduction=\"mean\", which ONNX does not define",
+          .summary = "A scatter has reduction=\"mean\", which its opset does not define",
           .changes_results = true,
           .ops = {"ScatterElements", "ScatterND"},
           .on_node = repair};

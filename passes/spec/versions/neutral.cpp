@@ -34,6 +34,9 @@ bool is_neutral(Node node, std::string_view name, const AttrValue& value) {
   if (node.is("Resize") && name == "coordinate_transformation_mode") {
     return value == AttrValue("asymmetric");
   }
+  if (node.is("HammingWindow") && (name == "alpha" || name == "beta")) {
+    return value == AttrValue((name == "alpha" ? 25.0F : 21.0F) / 46);
+  }
   if ((node.is("Resize") && name == "nearest_mode") || (node.is("DFT") && name == "axis")) {
     return false;
   }

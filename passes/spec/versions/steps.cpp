@@ -14,6 +14,7 @@ constexpr std::string_view movers =
     "Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad "
     "QuantizeLinear Reshape Scan Shape Size Squeeze Transpose Unsqueeze";
 
+// The first line that lists an operator counts.
 // Nothing is lowered below opset 11, so steps up to there need no way down.
 constexpr auto step_table = std::to_array<Step>({
     {7, "Add And Div Equal Gemm Greater Less Mul Or Pow Sub Xor", broadcast_as_numpy},
@@ -85,19 +86,33 @@ constexpr auto step_table = std::to_array<Step>({
     {21, "GroupNormalization", group_norm_per_channel},
     {21, "QLinearMatMul"},
     {21, movers},
-    {22, "AveragePool MaxPool", nullptr, pool_without_skipped_window},
+    {22, "AveragePool LpPool MaxPool", nullptr, pool_without_skipped_window},
     {22,
      "Acos Acosh Asin Asinh Atan Atanh Bernoulli Conv ConvTranspose Cos Cosh DeformConv Det "
      "Dropout Elu EyeLike GRU GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample HardSigmoid "
-     "HardSwish InstanceNormalization LSTM LpNormalization LpPool MaxRoiPool MaxUnpool Mish "
+     "HardSwish InstanceNormalization LSTM LpNormalization MaxRoiPool MaxUnpool Mish "
      "Multinomial NegativeLogLikelihoodLoss RNN RandomNormal RandomNormalLike RandomUniform "
      "RandomUniformLike RoiAlign Round Selu Sin Sinh Softplus Softsign Tan ThresholdedRelu"},
     {23, movers},
-    {24, "Attention", nullptr, attention_with_whole_mask},
+    {24, "Attention", attention_broadcast_mask, attention_with_whole_mask},
+    {24, "Cast CastLike", cast_of_finite_values, cast_of_finite_values},
     {24, "SplitToSequence TopK"},
     {24, movers},
+    {25, "Attention"},
     {25, movers},
     {27, "Range"},
+    {28, "BitShift", nullptr, bit_shift_within_width},
+    {28, "Mod", nullptr, mod_of_integers},
+    {28, "Optional OptionalGetElement OptionalHasElement", nullptr, optionals_of_first_types},
+    {28,
+     "Cast Celu Compress DepthToSpace DequantizeLinear Einsum OneHot QuantizeLinear ReduceLogSum "
+     "ReduceLogSumExp ReverseSequence SpaceToDepth Unique"},
+    {29, "GatherND ScatterND", nullptr, indices_as_int64},
+    {29, "Gemm", nullptr, gemm_of_matrices},
+    {29, "HammingWindow", hamming_state_coefficients, hamming_with_old_coefficients},
+    {29, "LinearAttention", nullptr, linear_attention_without_states},
+    {29, "MeanVarianceNormalization", nullptr, mean_variance_in_own_type},
+    {29, "CausalConvWithState ScatterElements"},
 });
 
 bool step_lists(std::string_view words, std::string_view word) {

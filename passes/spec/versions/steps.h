@@ -46,6 +46,8 @@ void dft_axis_to_input(Draft& draft);
 void dft_axis_to_attribute(Draft& draft);
 
 // steps_shapes.cpp: how axes, sizes and broadcasting are read.
+/// Whether one axis, and all the axes from it on, hold the same elements.
+bool is_innermost_axis(Value value, std::int64_t axis);
 void softmax_to_one_axis(Draft& draft);
 void softmax_to_trailing_axes(Draft& draft);
 void split_state_count(Draft& draft);
@@ -56,6 +58,7 @@ void pad_without_axes(Draft& draft);
 void pad_without_wrap(Draft& draft);
 void broadcast_as_numpy(Draft& draft);
 void scatter_to_elements(Draft& draft);
+void attention_broadcast_mask(Draft& draft);
 void attention_with_whole_mask(Draft& draft);
 
 // steps_images.cpp: resampling, pooling and normalisation.
@@ -84,5 +87,17 @@ void constant_as_tensor(Draft& draft);
 void pow_with_one_type(Draft& draft);
 void integer_extremes_by_where(Draft& draft);
 void quantize_per_tensor(Draft& draft);
+void cast_of_finite_values(Draft& draft);
+void optionals_of_first_types(Draft& draft);
+void indices_as_int64(Draft& draft);
+
+// steps_math.cpp: formulas that gained a case or a coefficient.
+void bit_shift_within_width(Draft& draft);
+void mod_of_integers(Draft& draft);
+void gemm_of_matrices(Draft& draft);
+void hamming_state_coefficients(Draft& draft);
+void hamming_with_old_coefficients(Draft& draft);
+void mean_variance_in_own_type(Draft& draft);
+void linear_attention_without_states(Draft& draft);
 
 }  // namespace onnx_fix::passes::versions

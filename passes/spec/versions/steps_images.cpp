@@ -51,6 +51,20 @@ std::vector<LastWindow> last_windows(const Draft& draft) {
   return windows;
 }
 
+/// Whether SAME padding may come out negative, as it can where a stride is longer than the window.
+bool may_need_negative_padding(const Draft& draft) {
+  if (!draft.get_string("auto_pad", "").starts_with("SAME")) return false;
+  const Ints kernel = draft.get("kernel_shape", Ints{});
+  const Ints strides = draft.get("strides", Ints{});
+  for (std::size_t i = 0; i < std::min(kernel.size(), strides.size()); ++i) {
+    if (strides[i] < 1) continue;
+    const auto size = draft.node().input(0).dim(static_cast<std::int64_t>(i) + 2);
+    const auto left_for_last_window = size ? ((*size - 1) % strides[i]) + 1 : strides[i];
+    if (left_for_last_window > kernel[i]) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void upsample_to_resize(Draft& draft) {
@@ -127,8 +141,13 @@ void grid_sample_old_names(Draft& draft) {
 }
 
 // ONNX Runtime counts the part past the padding in the divisor before opset 19, and not from then
-// on.
+// on. It refuses negative padding before opset 19, and from then on moves the windows by it.
 void average_pool_with_whole_windows(Draft& draft) {
+  if (may_need_negative_padding(draft)) {
+    require(!draft.node().input(0).static_shape(),
+            "its SAME padding is negative, which ONNX Runtime treats otherwise before opset 19");
+    draft.assume("its SAME padding is never negative");
+  }
   if (draft.get_int("count_include_pad", 0) == 0) return;
   if (std::ranges::any_of(last_windows(draft), [](LastWindow w) { return w.past_padding > 0; })) {
     draft.assume("no window reaches past the padding");
@@ -156,6 +175,10 @@ void group_norm_per_channel(Draft& draft) {
   for (const std::size_t position : {1U, 2U}) {
     const Value column = rw.unsqueeze(draft.input(position), {1});
     draft.set_input(position, rw.flatten(rw.op("Expand", {column, grid})));
+  }
+  // The new default computes the statistics in float32.
+  if (draft.node().input(0).dtype() == DType::float64) {
+    draft.set_attr("stash_type", static_cast<std::int64_t>(DType::float64));
   }
 }
 

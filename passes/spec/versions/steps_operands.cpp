@@ -7,8 +7,9 @@ void move_ints_to_input(Draft& draft, const std::string& name, std::size_t posit
   if (!draft.has_attr(name)) return;
   require(!draft.input(position), name + " is given both as an attribute and as an input");
   const auto elements = draft.get(name, Ints{});
-  // To the others an empty list is the same as none.
-  if (!elements.empty() || draft.node().is("Unsqueeze")) {
+  // An empty list is the same as none where the operator can do without it.
+  const bool is_optional = name == "split" || (name == "axes" && !draft.node().is("Unsqueeze"));
+  if (!elements.empty() || !is_optional) {
     draft.set_input(position, draft.rw().ints(elements));
   }
   draft.remove_attr(name);
@@ -26,6 +27,10 @@ Ints take_second_input(Draft& draft, std::string_view what) {
   Ints elements = draft.constant_ints(1, what);
   draft.set_input(1, {});
   return elements;
+}
+
+void require_unused_mask(const Draft& draft) {
+  require(!is_used(draft.node().output(1)), "runtimes fill its mask otherwise before opset 12");
 }
 
 }  // namespace
@@ -81,11 +86,14 @@ void pad_to_inputs(Draft& draft) {
   draft.remove_attr("value");
 }
 
-void dropout_to_input(Draft& draft) { move_float_to_input(draft, "ratio", 1, DType::float32); }
+void dropout_to_input(Draft& draft) {
+  require_unused_mask(draft);
+  move_float_to_input(draft, "ratio", 1, DType::float32);
+}
 
 void dropout_to_attribute(Draft& draft) {
   require(!draft.input(2) || draft.input(2).uniform() == 0.0, "it may run in training mode");
-  require(!is_used(draft.node().output(1)), "runtimes fill its mask otherwise before opset 12");
+  require_unused_mask(draft);
   // Outside training the ratio has no effect, so one that is fed at run time can go.
   if (const auto ratio = draft.input(1).uniform())
     draft.set_attr("ratio", static_cast<float>(*ratio));

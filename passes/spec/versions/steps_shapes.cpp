@@ -8,16 +8,6 @@
 namespace onnx_fix::passes::versions {
 namespace {
 
-/// Whether one axis, and all the axes from it on, hold the same elements.
-bool is_innermost_axis(Value value, std::int64_t axis) {
-  const auto rank = value.rank();
-  if (!rank || axis < -*rank || axis >= *rank) return axis == -1;
-  for (auto later = (axis < 0 ? axis + *rank : axis) + 1; later < *rank; ++later) {
-    if (value.dim(later) != 1) return false;
-  }
-  return true;
-}
-
 std::size_t axis_position(const Draft& draft, std::int64_t axis) {
   require(axis >= -draft.rank() && axis < draft.rank(), "its axis is out of range");
   return static_cast<std::size_t>(axis < 0 ? axis + draft.rank() : axis);
@@ -27,7 +17,43 @@ bool has_no_zero(const std::optional<Ints>& sizes) {
   return sizes && std::ranges::count(*sizes, 0) == 0;
 }
 
+/// Whether a Reshape without `allowzero` can give Flatten's matrix the shape of `x` again. It reads
+/// a 0 as the matrix's own size at that position, which is 0 too only in the first two.
+bool is_restored_when_empty(Value x, std::int64_t axis) {
+  if (!x.rank()) return false;
+  if (axis < 0) axis += *x.rank();
+  for (std::int64_t i = 0; i < *x.rank(); ++i) {
+    const bool is_copied = (i == 0 && axis >= 1) || (i == 1 && axis <= 1);
+    if (!is_copied && x.dim(i).value_or(0) == 0) return false;
+  }
+  return true;
+}
+
+/// Softmax or LogSoftmax over the axes from `axis` on, which needs no Reshape.
+Value softmax_by_reductions(const Draft& draft, std::int64_t axis) {
+  Builder& rw = draft.rw();
+  const auto first = static_cast<std::int64_t>(axis_position(draft, axis));
+  Ints axes(static_cast<std::size_t>(draft.rank() - first));
+  std::iota(axes.begin(), axes.end(), first);
+  const Value x = is_half(draft.dtype()) ? rw.cast(draft.input(0), DType::float32) : draft.input(0);
+  const Value shifted = rw.sub(x, rw.reduce("ReduceMax", x, axes, true));
+  const Value powers = rw.op("Exp", {shifted});
+  const Value sum = rw.reduce("ReduceSum", powers, axes, true);
+  const bool is_log = draft.node().is("LogSoftmax");
+  return rw.cast(is_log ? rw.sub(shifted, rw.op("Log", {sum})) : rw.div(powers, sum),
+                 draft.dtype());
+}
+
 }  // namespace
+
+bool is_innermost_axis(Value value, std::int64_t axis) {
+  const auto rank = value.rank();
+  if (!rank || axis < -*rank || axis >= *rank) return axis == -1;
+  for (auto later = (axis < 0 ? axis + *rank : axis) + 1; later < *rank; ++later) {
+    if (value.dim(later) != 1) return false;
+  }
+  return true;
+}
 
 // Before opset 13 Softmax works on all the axes from `axis` on, and the default is 1, not -1.
 void softmax_to_one_axis(Draft& draft) {
@@ -37,6 +63,14 @@ void softmax_to_one_axis(Draft& draft) {
     return;
   }
   Builder& rw = draft.rw();
+  const Value x = draft.node().input(0);
+  if (rw.opset() < 14 && !is_restored_when_empty(x, axis)) {
+    if (x.rank() && is_float(x.dtype()) && !draft.node().is("Hardmax")) {
+      draft.replace_with({softmax_by_reductions(draft, axis)});
+      return;
+    }
+    draft.assume("its input is never empty");
+  }
   const Value rows = rw.op("Flatten", {draft.input(0)}, {{"axis", axis}});
   const Value result = rw.op(draft.node().op(), {rows}, {{"axis", 1}});
   draft.replace_with({rw.reshape(result, rw.shape(draft.input(0)))});
@@ -148,6 +182,22 @@ void scatter_to_elements(Draft& draft) {
   const Attrs attrs{{"axis", draft.get_int("axis", 0)}};
   draft.replace_with(
       {draft.rw().copy_as(draft.node(), "ScatterElements", draft.inputs(), attrs).output()});
+}
+
+// Opset 23 broadcasts a mask of one column over the keys, and opset 24 masks the other keys.
+void attention_broadcast_mask(Draft& draft) {
+  const Node node = draft.node();
+  if (!node.input(3) || node.input(3).dim(-1).value_or(1) != 1) return;
+  const auto& mask = node.input(3).type().shape;
+  const auto& keys = node.input(1).type().shape;
+  if (!node.input(4) && mask && !mask->empty() && keys && keys->size() >= 2 &&
+      same_dim(mask->back(), (*keys)[keys->size() - 2])) {
+    return;
+  }
+  Builder& rw = draft.rw();
+  Value length = rw.dim(draft.input(1), -2);
+  if (draft.input(4)) length = rw.add(length, rw.dim(draft.input(4), -2));
+  draft.set_input(3, rw.op("Expand", {draft.input(3), length}));
 }
 
 // From opset 24 a mask may be shorter than the keys.

@@ -78,4 +78,24 @@ void quantize_per_tensor(Draft& draft) {
   draft.remove_attr("axis");
 }
 
+// Where the type has no infinity and no negative zero, opset 24 saturates what older ones make NaN.
+void cast_of_finite_values(Draft& draft) {
+  const DType from = draft.node().input(0).dtype();
+  const DType to = draft.node().output().dtype();
+  if (to != DType::float8e4m3fnuz && to != DType::float8e5m2fnuz) return;
+  if (draft.get_int("saturate", 1) == 0 || is_integer(from) || from == DType::boolean) return;
+  draft.assume("its input is never infinite");
+}
+
+void optionals_of_first_types(Draft& draft) {
+  for (const Value value : {draft.node().input(0), draft.node().output()}) {
+    const DType dtype = innermost_dtype(value);
+    require(dtype < DType::bfloat16, fmt::format("an optional of {} needs opset 28", dtype));
+  }
+}
+
+void indices_as_int64(Draft& draft) {
+  draft.set_input(1, draft.rw().cast(draft.input(1), DType::int64));
+}
+
 }  // namespace onnx_fix::passes::versions
