@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <set>
 #include <unordered_set>
 #include <utility>
@@ -47,7 +48,16 @@ class PassManager {
       : model_(model), settings_(settings), validator_(model) {}
 
   RunResult run(std::span<const Rule> rules) {
-    result_.findings = unmatched_assumptions(model_, settings_);
+    const auto premises = std::ranges::count(rules, Phase::premises, &Rule::phase);
+    for (const Rule& rule : rules.first(static_cast<std::size_t>(premises))) {
+      run_rules({&rule, 1});
+      if (std::ranges::none_of(result_.findings, is_left)) continue;
+      edit::sync_proto(model_);
+      return std::move(result_);
+    }
+    rules = rules.subspan(static_cast<std::size_t>(premises));
+    std::ranges::move(unmatched_assumptions(model_, settings_),
+                      std::back_inserter(result_.findings));
     result_.unchecked = unchecked_for_lack_of_metadata(model_);
     run_rules(rules);
     // The rules' order suits a tidy model. In another, a late repair can give an early rule the

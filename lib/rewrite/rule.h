@@ -13,6 +13,8 @@ namespace onnx_fix {
 
 /// Rules run by phase, and within a phase in the order of their table.
 enum class Phase : std::uint8_t {
+  /// Whether the file can be taken at its word. An error that stays here ends the run.
+  premises,
   /// What everything after it relies on: imports, order, and the form of each node.
   structure,
   /// A conversion to a newer opset, so that repairs can use its operators.

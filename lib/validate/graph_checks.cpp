@@ -52,12 +52,12 @@ void check_imports(Graph graph, std::vector<Problem>& problems) {
                                                 : graph.data()->model->proto->opset_import()) {
     const auto newest = newest_opset(import.domain());
     if (!newest || import.version() <= *newest) continue;
-    problems.push_back(
-        {graph,
-         {},
-         fmt::format("it imports opset {} of {}, and the newest is {}", import.version(),
-                     import.domain().empty() ? "ai.onnx" : import.domain(), *newest),
-         "export the model again at a released opset"});
+    problems.push_back({graph,
+                        {},
+                        fmt::format("it imports opset {} of {}, and this onnx-fix knows at most {}",
+                                    import.version(),
+                                    import.domain().empty() ? "ai.onnx" : import.domain(), *newest),
+                        "use a newer onnx-fix, or export the model at an older opset"});
   }
 }
 
