@@ -1,4 +1,4 @@
-onnx_fix_library(passes PUBLIC onnx_fix_rewrite)
+onnx_fix_library(passes PUBLIC onnx_fix_rewrite onnx_fix_sizes)
 
 # One unity batch a subject, so that a new rule neither rebuilds the others nor meets their names.
 set_target_properties(onnx_fix_passes PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "lib/sizes/inference.h"
+
+// The sizes of a model as it is, for any rule: `sizes::of(value).dim(value, 0)`.
+
+namespace onnx_fix::sizes {
+
+class Sizes : public Inference {
+ public:
+  explicit Sizes(const Model& model) : Inference(model) { run(); }
+};
+
+inline const Sizes& of(const Model& model) { return model.analysis<Sizes>(); }
+inline const Sizes& of(Value value) { return of(value.graph().model()); }
+
+/// Whether an input leaves a size open. Without one, a rule about dynamic sizes has nothing to do.
+bool has_dynamic_input(const Model& model);
+
+/// Whether the value has a size that depends on data and can be 0, as after `x[mask]`.
+bool is_empty_for_some_data(Value value);
+
+/// Whether a Reshape gives the same result with and without `allowzero`, for inputs that are not
+/// empty.
+bool ignores_allowzero(Node reshape);
+
+}  // namespace onnx_fix::sizes
