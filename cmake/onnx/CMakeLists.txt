@@ -29,13 +29,23 @@ add_library(onnx STATIC ${sources})
 target_include_directories(onnx PRIVATE ${PACKAGE} ${generated} INTERFACE $<INSTALL_INTERFACE:include>)
 target_compile_definitions(onnx PUBLIC ONNX_NAMESPACE=onnx ONNX_ML=1 __ONNX_NO_DOC_STRINGS PRIVATE NDEBUG)
 target_link_libraries(onnx PUBLIC protobuf::libprotobuf)
-target_precompile_headers(onnx PRIVATE <onnx/defs/function.h> <onnx/defs/schema.h>)
 target_compile_options(onnx PRIVATE -O2 -w -ffunction-sections -fdata-sections)
 target_link_options(onnx INTERFACE LINKER:--gc-sections)
 
-# Most of the code builds a schema once, or never runs, and is not worth the optimizer's time.
-list(FILTER sources INCLUDE REGEX "/onnx/(defs/[^/]+|inliner|version_converter)/[^/]+$|/ir_pb_converter")
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Og)
+# Parsing the headers costs more than most files, so the files are compiled in a few groups.
+set_target_properties(onnx PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+function(group name optimization pattern)
+  list(FILTER sources INCLUDE REGEX "/onnx/(${pattern})\\.cc$")
+  # That file specializes a template, which must not have been used before.
+  list(FILTER sources EXCLUDE REGEX tensor_proto_util)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+  set_source_files_properties(${PROJECT_BINARY_DIR}/CMakeFiles/onnx.dir/Unity/unity_${name}_cxx.cxx
+    PROPERTIES COMPILE_OPTIONS ${optimization})
+endfunction()
+group(core -O2 "checker|shape_inference/[^/]+|defs/[^/]+")
+group(operators -Og "defs/[^/]+/[^/]+")
+# The linker needs these, but onnx-fix hardly runs them.
+group(rest -O0 "(common|inliner|version_converter)/[^/]+")
 
 install(TARGETS onnx EXPORT ONNX DESTINATION lib)
 install(EXPORT ONNX NAMESPACE ONNX:: FILE ONNXConfig.cmake DESTINATION lib/cmake/ONNX)
