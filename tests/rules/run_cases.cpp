@@ -117,6 +117,7 @@ void check_numbers(const RuleCase& rule_case, const std::string& original,
 void check_case(const RuleCase& rule_case) {
   const TempDir folder;
   const auto original = folder.write("model.onnx", rule_case.model);
+  if (!rule_case.data.empty()) folder.write("data.bin", rule_case.data);
   const auto first = repair(rule_case, folder, "model.onnx", "fixed.onnx");
   CAPTURE(first.findings);
   if (rule_case.expect == Expect::rejected) {

@@ -93,6 +93,8 @@ void parse_header(std::string_view text, RuleCase& rule_case) {
       select = value;
     } else if (key == "tolerance") {
       rule_case.tolerance = std::stod(std::string(value));
+    } else if (key == "data") {
+      rule_case.data += parse_array(value).bytes;
     } else if (key == "fixture") {
       load_fixture(value, rule_case);
     } else {

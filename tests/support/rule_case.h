@@ -26,6 +26,8 @@ struct RuleCase {
   std::optional<double> tolerance;
   /// The bytes of the model file.
   std::string model;
+  /// The bytes of `data.bin`, beside it.
+  std::string data;
   std::vector<Run> runs;
   std::string findings;
   std::string diff;
