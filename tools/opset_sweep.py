@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Convert ONNX's backend test models between opsets, and compare them in ONNX Runtime.
 
-    tools/opset_sweep.py BINARY [NAME_GLOB...]     needs numpy, onnx and onnxruntime
+    tools/opset_sweep.py BINARY [NAME_GLOB...]     needs onnx 1.24 and onnxruntime 1.32
 
 Each model goes down to several opsets, and the original and each result go up to the newest that
 ONNX Runtime loads. Small integer inputs are frozen first, since exporters write axes and shapes as
@@ -9,49 +9,79 @@ constants where these tests feed them.
 """
 
 import fnmatch
+import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
+
+# ONNX Runtime sends usage data unless this is set before it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 from numpy.typing import NDArray
 from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
 
 LOWER_OPSETS = (11, 13, 17, 20)
-NEWEST_IN_RUNTIME = 26
+NEWEST_IN_RUNTIME = 28
 RANDOM = ("Bernoulli", "Random", "Multinomial")
 
 Array: TypeAlias = NDArray[Any]
 Feeds: TypeAlias = dict[str, Array]
 
 
-def tensors(folder: Path, stem: str) -> list[onnx.TensorProto]:
+def as_array(value: Any) -> Array:
+    return (
+        numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+    )
+
+
+def stored_tensors(folder: Path, stem: str) -> list[onnx.TensorProto]:
     return [onnx.load_tensor(p) for p in sorted(folder.glob(f"test_data_set_0/{stem}_*.pb"))]
 
 
-def load_case(folder: Path) -> tuple[onnx.ModelProto, Feeds, list[Array]] | None:
-    """The model, its feeds and its outputs; None unless they are all tensors."""
-    model = onnx.load(folder / "model.onnx")
+def has_only_tensors(model: onnx.ModelProto) -> bool:
+    return all(v.type.HasField("tensor_type") for v in (*model.graph.input, *model.graph.output))
+
+
+def backend_tests() -> Iterator[tuple[str, onnx.ModelProto, Sequence[Any], Sequence[Any]]]:
+    """The name, model, inputs and outputs of each test. The node tests come as scripts."""
+    for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/*/*/model.onnx")):
+        folder = path.parent
+        if has_only_tensors(model := onnx.load(path)):
+            yield (
+                folder.name,
+                model,
+                stored_tensors(folder, "input"),
+                stored_tensors(folder, "output"),
+            )
+    with warnings.catch_warnings(action="ignore"):
+        tests = collect_testcases(None)
+    for test in tests:
+        if has_only_tensors(test.model):
+            yield test.name, test.model, *test.data_sets[0]
+
+
+def freeze_small_inputs(model: onnx.ModelProto, inputs: Sequence[Any]) -> Feeds:
+    """Turn small integer inputs into initializers, and return the feeds that remain."""
     graph = model.graph
-    if not all(v.type.HasField("tensor_type") for v in (*graph.input, *graph.output)):
-        return None
     stored = {t.name for t in graph.initializer}
     feeds = {}
     fed = [v for v in graph.input if v.name not in stored]
-    for position, (value, tensor) in enumerate(zip(fed, tensors(folder, "input"), strict=True)):
-        array = numpy_helper.to_array(tensor)
+    for position, (value, array) in enumerate(zip(fed, map(as_array, inputs), strict=True)):
         if position and model.ir_version > 3 and array.dtype == np.int64 and array.ndim < 2:
             graph.initializer.append(numpy_helper.from_array(array, value.name))
             graph.input.remove(value)
         else:
             feeds[value.name] = array
-    return model, feeds, [numpy_helper.to_array(t) for t in tensors(folder, "output")]
+    return feeds
 
 
 def run(path: Path, feeds: Feeds, expected: list[Array]) -> tuple[str, str]:
@@ -95,18 +125,18 @@ def convert(
     return "no kernel" if "NOT_IMPLEMENTED" in reason else verdict, reason
 
 
-def sweep(binary: str, folder: Path, scratch: Path) -> Iterator[tuple[str, str, str]]:
+def sweep(
+    binary: str, model: onnx.ModelProto, data: tuple[Feeds, list[Array]], scratch: Path
+) -> Iterator[tuple[str, str, str]]:
     """Yield the route, the verdict and the reason of each conversion of one model."""
-    if not (case := load_case(folder)):
-        return
-    model, data = case[0], case[1:]
     opset = next((o.version for o in model.opset_import if not o.domain), None)
     if opset is None or any(n.op_type.startswith(RANDOM) for n in model.graph.node):
         return
     source, lowered, raised = (scratch / f"{n}.onnx" for n in ("source", "lowered", "raised"))
     onnx.save(model, source)
-    # ONNX Runtime lacks most operators before opset 7, so there the stored outputs alone judge.
-    if checker_complaint(source) or (opset >= 7 and run(source, *data)[0] != "same"):
+    # Outside the opsets that ONNX Runtime has, the stored outputs alone judge.
+    is_runnable = 7 <= opset <= NEWEST_IN_RUNTIME
+    if checker_complaint(source) or (is_runnable and run(source, *data)[0] != "same"):
         return
     newest = NEWEST_IN_RUNTIME
     if opset < newest:
@@ -125,11 +155,11 @@ def main() -> bool:
     ort.set_default_logger_severity(4)
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        for path in sorted(Path(onnx.__file__).parent.glob("backend/test/data/*/*/model.onnx")):
-            name = path.parent.name
+        for name, model, inputs, outputs in backend_tests():
             if "expanded" in name or not any(fnmatch.fnmatch(name, g) for g in globs or ["*"]):
                 continue
-            for route, verdict, reason in sweep(binary, path.parent, Path(scratch)):
+            data = freeze_small_inputs(model, inputs), [as_array(output) for output in outputs]
+            for route, verdict, reason in sweep(binary, model, data, Path(scratch)):
                 counts[verdict] += 1
                 if verdict != "same":
                     print(

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "lib/graph/detail/data.h"
+#include "lib/graph/detail/devices.h"
 #include "lib/graph/edit.h"
 #include "lib/tensor/proto.h"
 
@@ -126,6 +127,7 @@ void sync_proto(Model& model) {
   if (data.retired.empty()) data.retired.emplace_back();
   std::unordered_map<const GraphData*, std::vector<onnx::NodeProto*>> removed;
   for (auto& node : data.nodes) {
+    if (!node.is_removed && (node.is_built || node.is_edited)) drop_foreign_shardings(*node.proto);
     if (!node.is_removed || node.is_retired) continue;
     removed[node.graph].push_back(node.proto);
     retire(node);

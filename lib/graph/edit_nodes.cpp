@@ -87,6 +87,7 @@ Node add_node(Graph graph, std::string_view op, const Values& inputs, std::size_
     node.origin = anchor.data()->origin;
     node.origin->is_origin = true;
     node.corrects_results = anchor.data()->corrects_results;
+    *proto.mutable_device_configurations() = anchor.data()->proto->device_configurations();
     // A stack trace is long, and a constant has no line worth showing.
     if (op != "Constant") *proto.mutable_metadata_props() = anchor.data()->proto->metadata_props();
   }
@@ -208,6 +209,9 @@ void exchange_producers(Value old, Value with, const std::function<bool(Node)>& 
   with.data()->known = old.data()->known;
 
   inherit_metadata(*second.proto, *first.proto);
+  if (second.is_built) {
+    *second.proto->mutable_device_configurations() = first.proto->device_configurations();
+  }
   second.corrects_results |= first.corrects_results;
   first.graph->model->journal.released.push_back(with.data());
   const auto& touched = first.graph->model->journal.touched;

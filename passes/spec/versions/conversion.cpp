@@ -12,6 +12,7 @@
 #include "passes/spec/types/substitute.h"
 #include "passes/spec/versions/neutral.h"
 #include "passes/spec/versions/steps.h"
+#include "passes/spec/versions/training_graphs.h"
 
 namespace onnx_fix::passes::versions {
 namespace {
@@ -201,6 +202,10 @@ Outcome convert_opset(Model& model, Rewriter& rw, int target, std::string_view r
   if (target < oldest_target_opset || target > newest_opset()) {
     return cannot_fix("{}, but onnx-fix converts only to opsets {} to {}", reason,
                       oldest_target_opset, newest_opset().value_or(0));
+  }
+
+  if (const auto obstacle = training_obstacle(model, target)) {
+    return cannot_fix("{}, but {}", reason, *obstacle).hint("remove training_info to convert it");
   }
 
   Conversion conversion(model, rw, target);
