@@ -9,6 +9,7 @@
 #include "apps/onnx-fix/progress_bar.h"
 #include "apps/onnx-fix/rule_catalog.h"
 #include "apps/onnx-fix/workers.h"
+#include "lib/report/escape.h"
 #include "lib/report/formats.h"
 
 namespace onnx_fix::cli {
@@ -35,13 +36,14 @@ Style style_for(const Options& options) {
 }
 
 std::string closing_output(const Report& report, Format format, const Style& style) {
+  constexpr std::string_view json_bracket = "\\u005b";
   switch (format) {
     case Format::json:
-      return report::as_json(report);
+      return report::without_log_commands(report::as_json(report), json_bracket);
     case Format::github:
       return report::as_github(report, style);
     case Format::sarif:
-      return report::as_sarif(report);
+      return report::without_log_commands(report::as_sarif(report), json_bracket);
     case Format::markdown:
       return report::as_markdown(report, style);
     case Format::text:

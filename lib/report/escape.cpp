@@ -63,7 +63,18 @@ std::string escape_text(std::string_view text, bool keep_controls) {
 
 }  // namespace
 
-std::string printable(std::string_view text) { return escape_text(text, false); }
+std::string printable(std::string_view text) {
+  return without_log_commands(escape_text(text, false), "\\x5b");
+}
+
+std::string without_log_commands(std::string text, std::string_view bracket) {
+  for (const std::string_view opening : {"##[", "##vso["}) {
+    for (auto at = text.find(opening); at != std::string::npos; at = text.find(opening, at)) {
+      text.replace(at + opening.size() - 1, 1, bracket);
+    }
+  }
+  return text;
+}
 
 std::string valid_utf8(std::string_view text) { return escape_text(text, true); }
 

@@ -10,21 +10,9 @@ namespace {
 
 std::string percent_code(char c) { return fmt::format("%{:02X}", static_cast<std::uint8_t>(c)); }
 
-/// The runner acts on `::` only at the start of a line, but on the older `##[…]` anywhere in one.
-std::string without_old_commands(std::string text) {
-  for (auto at = text.find("##["); at != std::string::npos; at = text.find("##[", at)) {
-    text.insert(at + 2, " ");
-  }
-  return text;
-}
+std::string command_data(std::string_view text) { return printable(text, "%", percent_code); }
 
-std::string command_data(std::string_view text) {
-  return without_old_commands(printable(text, "%", percent_code));
-}
-
-std::string command_property(std::string_view text) {
-  return without_old_commands(printable(text, "%:,", percent_code));
-}
+std::string command_property(std::string_view text) { return printable(text, "%:,", percent_code); }
 
 struct Annotation {
   Severity severity = Severity::note;
@@ -112,7 +100,7 @@ std::string as_github(const Report& report, const Style& style) {
     out += workflow_command({.title = "onnx-fix", .lines = {text}});
   }
   for (const std::string& line : closing_lines(report)) {
-    out += without_old_commands(printable(line)) + "\n";
+    out += printable(line) + "\n";
   }
   return out;
 }

@@ -15,6 +15,15 @@ std::string paint(std::string_view text, Ink ink, const Style& style) {
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(ink), printable(text));
 }
 
+/// GitHub's runner takes a line for a command if it starts with `::`, even after spaces.
+std::string without_leading_commands(std::string text) {
+  for (std::size_t line = 0; line < text.size(); line = text.find('\n', line) + 1) {
+    const auto start = text.find_first_not_of(' ', line);
+    if (text.compare(start, 2, "::") == 0) text.replace(start, 1, "\\x3a");
+  }
+  return text;
+}
+
 class TextWriter {
  public:
   TextWriter(const FileReport& file, const Report& report, const Style& style)
@@ -29,8 +38,10 @@ class TextWriter {
       headline("note", Ink::cyan, notice);
     }
     if (file_.verification) {
-      out_ += fmt::format("{}: {} in {}\n", paint(file_.path, Ink::bold, style_),
-                          paint("verified", Ink::green, style_),
+      const std::string result = file_.verification->status == Verification::Status::passed
+                                     ? paint("verified", Ink::green, style_)
+                                     : paint("not verified", Ink::red, style_);
+      out_ += fmt::format("{}: {} in {}\n", paint(file_.path, Ink::bold, style_), result,
                           printable(file_.verification->runtime));
       for (const std::string& detail : file_.verification->details) {
         out_ += "  " + printable(detail) + "\n";
@@ -107,7 +118,8 @@ class TextWriter {
 }  // namespace
 
 std::string as_text(const FileReport& file, const Report& report, const Style& style) {
-  return file.error.empty() ? TextWriter(file, report, style).write() : "";
+  if (!file.error.empty()) return "";
+  return without_leading_commands(TextWriter(file, report, style).write());
 }
 
 std::string text_summary(const Report& report, const Style& style) {

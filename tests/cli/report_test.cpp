@@ -210,7 +210,7 @@ TEST_CASE("a name from the model stays text") {
   const std::string format = GENERATE("text", "json", "github", "sarif", "markdown");
   const std::string name =
       GENERATE("q\"uo'te`", "a\n::error::b", "\x1b[2J\r\xc2\x9b", "\xff\xc0\xed\xa0\x80",
-               "a|<img src=x>", "%0A##[error]", "@ann [x](y)", "\xe2\x80\xae");
+               "a|<img src=x>", "%0A##[error]##vso[task.complete]", "@ann [x](y)", "\xe2\x80\xae");
   CAPTURE(format, name);
 
   const std::string out = report_on(model_named(name), format);
@@ -221,8 +221,9 @@ TEST_CASE("a name from the model stays text") {
                       !has("\xe2\x80\xae") && !has("\n::error::"));
   const std::string plain = report_on(model_named("plain"), format);
   CHECK(occurrences(out, "\n") == occurrences(plain, "\n"));
+  CHECK_THAT(out, !has("##[") && !has("##vso["));
   if (format == "github") {
-    CHECK_THAT(out, !has("##[") && !has("\"%0A"));
+    CHECK_THAT(out, !has("\"%0A"));
   } else if (format == "markdown") {
     CHECK(occurrences(out, "|") - occurrences(out, "\\|") == occurrences(plain, "|"));
     CHECK(occurrences(out, "`") - occurrences(out, "\\`") == occurrences(plain, "`"));
