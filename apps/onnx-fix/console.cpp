@@ -51,6 +51,10 @@ void log_error(std::string_view message) {
   the_logger().log(spdlog::level::err, spdlog::string_view_t(report::printable(message)));
 }
 
+void log_warning(std::string_view message) {
+  the_logger().log(spdlog::level::warn, spdlog::string_view_t(report::printable(message)));
+}
+
 void log_debug(std::string_view message) {
   if (!the_logger().should_log(spdlog::level::debug)) return;
   the_logger().log(spdlog::level::debug, spdlog::string_view_t(report::printable(message)));

@@ -18,6 +18,7 @@ bool wants_color(const Options& options);
 void set_up_log(const Options& options);
 // A message is one line, and may hold any bytes.
 void log_error(std::string_view message);
+void log_warning(std::string_view message);
 void log_debug(std::string_view message);
 
 }  // namespace onnx_fix::cli

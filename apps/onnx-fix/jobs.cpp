@@ -4,11 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <filesystem>
 #include <map>
 #include <set>
 
+#include "apps/onnx-fix/data_collisions.h"
 #include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
@@ -177,11 +179,26 @@ void refuse_wrong_kind_of_path(const Options& options) {
   if (options.output == "-") throw Error("-o: a model cannot go to standard output. Name a file.");
 }
 
+/// onnx.load goes by the extension, and would parse such a file as text.
+void refuse_text_extension(const fs::path& output) {
+  constexpr std::array text_extensions{".json",  ".onnxjson", ".onnxtext",  ".onnxtxt",
+                                       ".pbtxt", ".prototxt", ".textproto", ".txtpb"};
+  const std::string extension = output.extension().string();
+  if (std::ranges::count(text_extensions, extension) == 0) return;
+  throw Error(fmt::format(
+      "-o: ONNX reads a {} file as text, and onnx-fix writes only the binary form. Name a .onnx "
+      "file; onnx.load and onnx.save convert it.",
+      extension));
+}
+
 }  // namespace
 
 std::vector<Job> plan_jobs(const Options& options) {
   refuse_wrong_kind_of_path(options);
-  return JobPlanner(options).plan();
+  refuse_text_extension(options.output);
+  std::vector<Job> jobs = JobPlanner(options).plan();
+  refuse_data_collisions(jobs, options);
+  return jobs;
 }
 
 }  // namespace onnx_fix::cli

@@ -5,6 +5,7 @@
 #include "apps/onnx-fix/command_line.h"
 #include "apps/onnx-fix/commands.h"
 #include "apps/onnx-fix/console.h"
+#include "lib/platform/environment.h"
 #include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
@@ -27,10 +28,18 @@ ExitCode run_command(const Options& options) {
 }
 
 ExitCode run_program(int argc, const char* const* argv) {
+  platform::occupy_closed_streams();
   try {
     const auto options = parse_command_line(argc, argv);
+    // Where models are the result, the status is theirs, whatever becomes of the report.
+    const bool writes_models = options && options->command == Command::repair && !options->diff;
+    if (writes_models) platform::survive_broken_pipes();
     const ExitCode code = options ? run_command(*options) : ExitCode::success;
     if (printed_all()) return code;
+    if (writes_models) {
+      log_warning("the report could not be written to standard output; the models are unaffected.");
+      return code;
+    }
     log_error("the report could not be written to standard output.");
   } catch (const Error& error) {
     log_error(error.what());

@@ -70,6 +70,12 @@ FoundFile ExternalData::find(const ExternalTensor& tensor) const {
   const std::string folder = platform::folder_of(model_path_);
   const std::string expected = platform::join_path(folder, location);
   const auto path = platform::real_path(expected);
+  if (!path && location.find('\\') != std::string::npos) {
+    throw Error(fmt::format(
+        "{} has a backslash in its location, which separates folders only on Windows. Save the "
+        "model again with \"/\" there, or with its data file beside it",
+        label));
+  }
   if (!path) {
     throw Error(fmt::format(
         "{} is missing ({}: {}). It holds the model's weights: copy or download it along with the "

@@ -184,6 +184,12 @@ bool ModelFile::stream(const onnx::TensorProto& tensor, const Sink& sink) const 
   return stream_payload(source, *payload, sink);
 }
 
+std::map<std::string, std::string> ModelFile::data_files() const {
+  std::map<std::string, std::string> paths;
+  for (const auto& [location, found] : state_->data.files()) paths.emplace(location, found.path);
+  return paths;
+}
+
 std::vector<std::string> ModelFile::save(const std::string& path, bool changed,
                                          const SaveOptions& options) const {
   Staging staging(path, state_->found, options.create_folders);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -57,6 +58,8 @@ class ModelFile final : public TensorStore {
 
   [[nodiscard]] onnx::ModelProto& proto();
   [[nodiscard]] bool stream(const onnx::TensorProto& tensor, const Sink& sink) const override;
+  /// The real path of each data file, by its location.
+  [[nodiscard]] std::map<std::string, std::string> data_files() const;
 
   /// Writes proto(), or unless `changed` the input's own bytes, and the data files that the
   /// destination's folder lacks. `path` may be the input. Returns notes for the user.

@@ -110,6 +110,8 @@ void Staging::add_data(const std::string& location, const Writer& write) {
   const std::string path = platform::join_path(staging_folder_, *normal);
   temporaries_.add(path);
   platform::OutputFile file(path, data_path(location), output_permissions(input_));
+  // Weights that move out of the model stay as private as they were.
+  if (replaced_ && replaces_input()) file.inherit(destination_, *replaced_);
   write(file);
   file.finish(replaces_input());
 }
@@ -117,7 +119,7 @@ void Staging::add_data(const std::string& location, const Writer& write) {
 void Staging::add_model(const Writer& write) {
   staged_model_ = temporaries_.new_name(staging_folder_.empty() ? folder_ : staging_folder_);
   platform::OutputFile file(staged_model_, destination_, output_permissions(input_));
-  if (replaced_) file.inherit(*replaced_);
+  if (replaced_) file.inherit(destination_, *replaced_);
   write(file);
   file.finish(replaces_input());
   if (platform::is_link(destination_)) {

@@ -1,11 +1,13 @@
 #include "lib/platform/environment.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 
 namespace onnx_fix::platform {
@@ -29,6 +31,15 @@ std::vector<std::string> folders_in_variable(const char* name) {
 bool is_capable_terminal(std::FILE* stream) {
   return ::isatty(::fileno(stream)) == 1 && environment_variable("TERM") != "dumb";
 }
+
+void occupy_closed_streams() {
+  // open gives the lowest number that is free.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
+}
+
+void survive_broken_pipes() { static_cast<void>(std::signal(SIGPIPE, SIG_IGN)); }
 
 int usable_cores() {
   cpu_set_t cores;

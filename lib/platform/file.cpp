@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "lib/platform/error.h"
+#include "lib/platform/extended_attributes.h"
 
 namespace onnx_fix::platform {
 namespace {
@@ -174,12 +175,18 @@ void OutputFile::flush() {
   }
 }
 
-void OutputFile::inherit(const FileStatus& replaced) const {
+void OutputFile::inherit(const std::string& path, const FileStatus& replaced) const {
   // Only root may give a file away, and some file systems have neither owners nor permissions.
-  if (::fchown(descriptor_, replaced.owner, replaced.group) != 0) {
-    [[maybe_unused]] const int ignored = ::fchown(descriptor_, -1, replaced.group);
+  const bool keeps_group = ::fchown(descriptor_, replaced.owner, replaced.group) == 0 ||
+                           ::fchown(descriptor_, -1, replaced.group) == 0;
+  if (!copy_extended_attributes(path, descriptor_)) {
+    throw Error(fmt::format(
+        "cannot give the new {} the access control list of the old one: {}. Write to another name",
+        label_, last_failure()));
   }
-  ::fchmod(descriptor_, replaced.permissions);
+  // Another group gets no more than everyone had.
+  const unsigned beyond_others = S_IRWXG & ~((replaced.permissions & S_IRWXO) << 3U);
+  ::fchmod(descriptor_, replaced.permissions & ~(keeps_group ? 0U : beyond_others));
 }
 
 void OutputFile::finish(bool sync) {

@@ -52,8 +52,9 @@ class OutputFile {
   void write(std::string_view bytes);
   /// Holes stay holes. A whole file becomes a reflink where the file system has them.
   void copy(const InputFile& from, std::uint64_t offset, std::uint64_t length);
-  /// Takes the permissions and, if we may, the owner of the file that this one will replace.
-  void inherit(const FileStatus& replaced) const;
+  /// Takes the permissions, the extended attributes and, if we may, the owner of the file at
+  /// `path`, which this one will replace.
+  void inherit(const std::string& path, const FileStatus& replaced) const;
   void finish(bool sync);
 
  private:

@@ -210,4 +210,23 @@ TEST_CASE("progress shows on a terminal only") {
   CHECK(here.run({"check", "."}).err.empty());
 }
 
+TEST_CASE("different data files that would get one name stop a batch before any work") {
+  const Workspace here;
+  here.write("a/a.onnx", model_with_weights_in("w.bin"));
+  here.write("b/b.onnx", model_with_weights_in("./w.bin"));
+  here.write("a/w.bin", "12345678");
+  const Names command = GENERATE(Names{"a/a.onnx", "b/b.onnx", "--output-dir", "out"},
+                                 Names{"a", "b", "--output-dir", "out"});
+
+  here.write("b/w.bin", "abcdefgh");
+  const auto refused = here.run(command);
+  CHECK(refused.exit == 2);
+  CHECK_THAT(refused.err, has("a/a.onnx and b/b.onnx") && has("out/w.bin"));
+  CHECK_FALSE(std::filesystem::exists(here / "out"));
+
+  here.write("b/w.bin", "12345678");
+  CHECK(here.run(command).exit == 0);
+  CHECK(list_files(here / "out") == Names{"a.onnx", "b.onnx", "w.bin"});
+}
+
 }  // namespace onnx_fix::testing

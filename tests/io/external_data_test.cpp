@@ -165,4 +165,11 @@ TEST_CASE("a data file that changes after loading is noticed") {
   CHECK(list_files(dir.path()) == Names{"in/m.onnx", "in/w.bin"});
 }
 
+TEST_CASE("a backslash in a location is named as the reason why the file is not found") {
+  const TempDir dir;
+  dir.write("weights/w.bin", weights(64));
+  CHECK_THROWS_WITH(io::ModelFile(dir.write("m.onnx", external_model({{"weights\\w.bin"}}))),
+                    ContainsSubstring("has a backslash"));
+}
+
 }  // namespace onnx_fix::testing
