@@ -111,7 +111,7 @@ constexpr auto step_table = std::to_array<Step>({
     {29, "Gemm", nullptr, gemm_of_matrices},
     {29, "HammingWindow", hamming_state_coefficients, hamming_with_old_coefficients},
     {29, "LinearAttention", nullptr, linear_attention_without_states},
-    {29, "MeanVarianceNormalization", nullptr, mean_variance_in_own_type},
+    {29, "MeanVarianceNormalization", nullptr, mean_variance_spelled_out},
     {29, "CausalConvWithState ScatterElements"},
 });
 

@@ -97,7 +97,7 @@ void mod_of_integers(Draft& draft);
 void gemm_of_matrices(Draft& draft);
 void hamming_state_coefficients(Draft& draft);
 void hamming_with_old_coefficients(Draft& draft);
-void mean_variance_in_own_type(Draft& draft);
+void mean_variance_spelled_out(Draft& draft);
 void linear_attention_without_states(Draft& draft);
 
 }  // namespace onnx_fix::passes::versions

@@ -19,7 +19,7 @@ Value scaled_by(Builder& rw, Value value, float factor) {
   return rw.mul(value, rw.scalar(factor, value.dtype()));
 }
 
-/// A half type could overflow in a product that alpha then brings back into range.
+/// A half type could overflow in a product whose final result is in range.
 Value widened_if_half(Builder& rw, Value value) {
   return is_half(value.dtype()) ? rw.cast(value, DType::float32) : value;
 }
@@ -104,17 +104,18 @@ void hamming_with_old_coefficients(Draft& draft) {
   draft.replace_with({rw.cast(rw.add(swing, rw.scalar(alpha - beta, computed)), dtype)});
 }
 
-// Opset 29 computes half types in float32, where the squares of the older formula would overflow.
-void mean_variance_in_own_type(Draft& draft) {
-  mean_variance_state_axes(draft);
-  const Ints axes = draft.get("axes", Ints{});
-  require(!axes.empty(), "an empty list of axes needs opset 29");
-  if (!is_half(draft.dtype())) return;
-  require(draft.get("epsilon", 1e-9F) == 1e-9F, "its epsilon needs opset 29");
+// The older operator has no epsilon in ONNX Runtime, so that equal elements give NaN, and by its
+// definition it squares half types without widening them.
+//   (x - mean) / (Sqrt(ReduceMean((x - mean)^2)) + epsilon)
+void mean_variance_spelled_out(Draft& draft) {
   Builder& rw = draft.rw();
-  const Value wide = rw.cast(draft.input(0), DType::float32);
-  const Value result = rw.op("MeanVarianceNormalization", {wide}, {{"axes", axes}});
-  draft.replace_with({rw.cast(result, draft.dtype())});
+  const DType dtype = draft.dtype();
+  const Ints axes = draft.get("axes", Ints{0, 2, 3});
+  const Value x = widened_if_half(rw, draft.input(0));
+  const Value centred = rw.sub(x, rw.reduce("ReduceMean", x, axes, true));
+  const Value variance = rw.reduce("ReduceMean", rw.mul(centred, centred), axes, true);
+  const Value epsilon = rw.scalar(draft.get("epsilon", 1e-9F), x.dtype());
+  draft.replace_with({rw.cast(rw.div(centred, rw.add(rw.op("Sqrt", {variance}), epsilon)), dtype)});
 }
 
 void linear_attention_without_states(Draft& draft) {

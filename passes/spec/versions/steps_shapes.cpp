@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "lib/sizes/sizes.h"
 #include "passes/spec/versions/steps.h"
 
 namespace onnx_fix::passes::versions {
@@ -140,6 +141,7 @@ void reshape_without_allowzero(Draft& draft) {
   const auto shape = node.input(1).ints();
   if (has_no_zero(shape) || has_no_zero(node.input(0).static_shape())) return;
   require(!shape, "its shape holds a 0");
+  if (sizes::ignores_allowzero(node)) return;
   draft.assume("its input is never empty");
 }
 
