@@ -10,22 +10,20 @@
 namespace onnx_fix::torch {
 namespace {
 
-/// The graph input or initializer that the signature gives for an FX name.
-Value placeholder_named(Graph graph, std::string_view name) {
-  const Graph root = graph.root();
-  const auto names = input_names(root);
-  if (const auto it = std::ranges::find(names, name); it != names.end()) {
-    return root.inputs()[static_cast<std::size_t>(it - names.begin())];
-  }
-  for (const Signature::Entry& entry : parse_signature(root.metadata(signature_key)).inputs) {
-    if (entry.name == name && !entry.target.empty()) return root.find(entry.target);
-  }
-  return {};
+/// Whether someone added the node after the export. Optimizers and quantizers build only nodes that
+/// convert or pass on a value without a record.
+bool is_hand_written(Node node) {
+  return node && node.role() == Role::original && call_text(node).empty() && !node.is("Cast") &&
+         !node.is("Identity") && !node.is("Constant") && !node.op().ends_with("uantizeLinear");
 }
 
-bool is_read_by_own_call(Value value) {
-  return std::ranges::any_of(value.uses(),
-                             [&](const Use& use) { return same_call(use.node, value.producer()); });
+/// Whether the value is what a graph's output or a recorded reader calls `name`.
+bool is_taken_for(Value value, std::string_view name) {
+  return value.name() == name || output_name(value) == name ||
+         std::ranges::any_of(value.uses(), [&](const Use& use) {
+           const auto names = operand_names(call_head(use.node));
+           return std::ranges::find(names, name) != names.end();
+         });
 }
 
 /// The nodes of `member`'s call that it reaches through shared values, in no order.
@@ -70,27 +68,17 @@ Nodes producers_first(const Nodes& nodes) {
   return sorted;
 }
 
-/// The FX names of all values among a call's arguments, each once.
-std::unordered_set<std::string_view> argument_names(const Call& call) {
-  std::vector<const Argument*> pending;
-  for (const Argument& argument : call.args) pending.push_back(&argument);
-  for (const auto& keyword : call.kwargs) pending.push_back(&keyword.second);
-  std::unordered_set<std::string_view> names;
-  while (!pending.empty()) {
-    const Argument* argument = pending.back();
-    pending.pop_back();
-    if (argument->kind == Argument::Kind::value) names.insert(argument->text);
-    for (const Argument& item : argument->items) pending.push_back(&item);
-  }
-  return names;
-}
-
 }  // namespace
 
 bool same_call(Node a, Node b) {
   if (!a || !b || a.graph() != b.graph()) return false;
-  const std::string_view text = a.metadata(call_key);
-  return !text.empty() && text == b.metadata(call_key);
+  const std::string_view text = call_text(a);
+  return !text.empty() && text == call_text(b);
+}
+
+bool is_read_by_own_call(Value value) {
+  return std::ranges::any_of(value.uses(),
+                             [&](const Use& use) { return same_call(use.node, value.producer()); });
 }
 
 bool has_fx_name(Value value, std::string_view name) {
@@ -139,6 +127,25 @@ bool CallSite::touched_by(std::string_view rule) const {
   return std::ranges::any_of(nodes_, [&](Node node) { return node.built_by(rule); });
 }
 
+bool CallSite::is_patched() const {
+  constexpr int most_steps = 8;
+  for (Value value : results()) {
+    for (int step = 0; step < most_steps; ++step) {
+      const auto uses = value.uses();
+      const auto edit = std::ranges::find_if(
+          uses, [](const Use& use) { return is_hand_written(use.node) && !use.node.is("Shape"); });
+      if (edit == uses.end()) break;
+      value = edit->node.output();
+      if (is_taken_for(value, call_.name)) return true;
+    }
+  }
+  return std::ranges::any_of(inputs(), [&](Value input) {
+    const Node edit = input.producer();
+    return is_hand_written(edit) && (edit.is("Mul") || edit.is("Div")) &&
+           has_fx_name(edit.input(0), call_.arg(0).text);
+  });
+}
+
 Values CallSite::inputs() const {
   Values values;
   std::unordered_set<const ValueData*> seen;
@@ -167,7 +174,7 @@ Value CallSite::operand(const Argument& argument) const {
   if (const Value value = named(argument.text)) return value;
 
   Values spare = inputs();
-  for (const std::string_view name : argument_names(call_)) {
+  for (const std::string_view name : operand_names(call_head(nodes_.front()))) {
     if (name == argument.text) continue;
     const Value other = named(name);
     if (!other) return {};

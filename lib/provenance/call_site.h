@@ -22,6 +22,9 @@ bool same_call(Node a, Node b);
 /// initializer `fc.weight`, and `add` in a branch `add_true_graph_0`.
 bool has_fx_name(Value value, std::string_view name);
 
+/// Whether a later node of the call that made the value reads it.
+bool is_read_by_own_call(Value value);
+
 /// Whether the value leaves the call that made it, for another call or as a graph's output.
 bool leaves_call(Value value);
 
@@ -40,12 +43,15 @@ class CallSite {
   [[nodiscard]] Node find(std::string_view op) const;
   /// Whether a rule has built one of them; without a name, any rule.
   [[nodiscard]] bool touched_by(std::string_view rule = {}) const;
+  /// Whether nodes without a record were put between the call and its readers, or scale its
+  /// operand. Someone may then have corrected the call by hand.
+  [[nodiscard]] bool is_patched() const;
 
   /// What the nodes read from outside the call, constants too, each once.
   [[nodiscard]] Values inputs() const;
   /// The value that an argument names, even if the exporter ignored it. If the optimizer deleted
-  /// that value, its stand-in, provided that no other argument or input is unaccounted for. Where
-  /// the call begins with a Reshape, the stand-in may have another shape.
+  /// that value, its replacement, provided that no other argument or input is unaccounted for.
+  /// Where the call begins with a Reshape, the replacement may have another shape.
   [[nodiscard]] Value operand(const Argument& argument) const;
   [[nodiscard]] Value operand(std::size_t position, std::string_view key = {}) const {
     return operand(call_.arg(position, key));

@@ -177,7 +177,24 @@ CallHead parse_call_head(std::string_view text) {
   return {.name = name, .target = text.substr(0, end), .arguments = text.substr(end + 1)};
 }
 
-CallHead call_head(Node node) { return parse_call_head(node.metadata(call_key)); }
+bool is_split_off(Node node) { return node.role() != Role::original && node.built_by(merge_rule); }
+
+std::string_view call_text(Node node) {
+  return is_split_off(node) ? std::string_view{} : node.metadata(call_key);
+}
+
+CallHead call_head(Node node) { return parse_call_head(call_text(node)); }
+
+std::vector<std::string_view> operand_names(const CallHead& head) {
+  std::vector<std::string_view> names;
+  std::string_view rest = head.arguments;
+  for (auto at = rest.find('%'); at != std::string_view::npos; at = rest.find('%')) {
+    rest.remove_prefix(at + 1);
+    names.push_back(rest.substr(0, rest.find_first_of(",)]}")));
+    rest.remove_prefix(names.back().size());
+  }
+  return names;
+}
 
 std::optional<Call> parse_call(std::string_view text) {
   if (text.size() > max_call_bytes) {
@@ -194,7 +211,7 @@ std::optional<Call> parse_call(std::string_view text) {
 }
 
 std::optional<Call> recorded_call(Node node, std::string_view op) {
-  const std::string_view text = node.metadata(call_key);
+  const std::string_view text = call_text(node);
   if (!op.empty() && !parse_call_head(text).is(op)) return std::nullopt;
   return parse_call(text);
 }

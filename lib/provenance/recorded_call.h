@@ -15,6 +15,9 @@ namespace onnx_fix::torch {
 /// The metadata key under which PyTorch's exporter records a node's call.
 inline constexpr std::string_view call_key = "pkg.torch.onnx.fx_node";
 
+/// The rule that gives a merged call a copy of the nodes that it shared with another.
+inline constexpr std::string_view merge_rule = "call-merged";
+
 /// Far above any real call: a `cat` of 10,000 tensors takes 150 kB, and lists nest 3 deep.
 inline constexpr std::size_t max_call_bytes = std::size_t{1} << 20U;
 inline constexpr std::size_t max_call_nesting = 32;
@@ -64,6 +67,15 @@ struct CallHead {
 /// Empty if the text is not a call.
 CallHead parse_call_head(std::string_view text);
 CallHead call_head(Node node);
+
+/// Whether the node stands for a call that was merged into another and has since been split off.
+/// The text on such a node is the other call's, so it counts as recording none.
+bool is_split_off(Node node);
+/// The text of the node's own call; empty if there is none.
+std::string_view call_text(Node node);
+
+/// The FX names of the values among a call's arguments, in order and with repeats.
+std::vector<std::string_view> operand_names(const CallHead& head);
 
 /// Nothing if the text is not a call. Throws Error past the limits on size and nesting.
 std::optional<Call> parse_call(std::string_view text);

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "lib/graph/model.h"
 
 namespace onnx_fix::torch {
 namespace {
@@ -60,6 +64,39 @@ std::vector<std::string_view> names_of_kind(const std::vector<Signature::Entry>&
   return names;
 }
 
+/// The main graph's signature, parsed once and indexed.
+struct SignatureIndex {
+  explicit SignatureIndex(const Model& model) {
+    const Graph graph = model.main_graph();
+    const Signature signature = parse_signature(graph.metadata(signature_key));
+    const Values graph_inputs = graph.inputs();
+    const Values graph_outputs = graph.outputs();
+    inputs = names_of_kind(signature.inputs, "USER_INPUT", graph_inputs.size());
+    outputs = names_of_kind(signature.outputs, "USER_OUTPUT", graph_outputs.size());
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+      onnx_names.emplace(inputs[k], graph_inputs[k].name());
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+      output_names.emplace(graph_outputs[k].data(), outputs[k]);
+    for (const Signature::Entry& entry : signature.inputs) {
+      if (entry.target.empty()) continue;
+      onnx_names.emplace(entry.name, entry.target);
+      targets.insert(entry.target);
+    }
+    for (const Signature::Entry& entry : signature.outputs) {
+      if (entry.kind.ends_with("MUTATION")) mutations.insert(entry.name);
+    }
+  }
+
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> outputs;
+  std::unordered_map<std::string_view, std::string_view> onnx_names;
+  std::unordered_map<const ValueData*, std::string_view> output_names;
+  std::unordered_set<std::string_view> targets;
+  std::unordered_set<std::string_view> mutations;
+};
+
+const SignatureIndex& signature_of(Graph graph) { return graph.model().analysis<SignatureIndex>(); }
+
 }  // namespace
 
 Signature parse_signature(std::string_view text) {
@@ -68,22 +105,33 @@ Signature parse_signature(std::string_view text) {
 }
 
 std::vector<std::string_view> input_names(Graph graph) {
-  return names_of_kind(parse_signature(graph.metadata(signature_key)).inputs, "USER_INPUT",
-                       graph.inputs().size());
+  return graph.is_main() ? signature_of(graph).inputs : std::vector<std::string_view>{};
 }
 
 std::vector<std::string_view> output_names(Graph graph) {
-  return names_of_kind(parse_signature(graph.metadata(signature_key)).outputs, "USER_OUTPUT",
-                       graph.outputs().size());
+  return graph.is_main() ? signature_of(graph).outputs : std::vector<std::string_view>{};
 }
 
 std::string_view output_name(Value output) {
   if (!output.is_graph_output()) return {};
-  const Values outputs = output.graph().outputs();
-  const auto names = output_names(output.graph());
-  const auto position =
-      static_cast<std::size_t>(std::ranges::find(outputs, output) - outputs.begin());
-  return position < names.size() ? names[position] : std::string_view{};
+  const auto& names = signature_of(output.graph()).output_names;
+  const auto found = names.find(output.data());
+  return found == names.end() ? std::string_view{} : found->second;
+}
+
+Value placeholder_named(Graph graph, std::string_view name) {
+  if (!graph.root().is_main()) return {};
+  const auto& names = signature_of(graph).onnx_names;
+  const auto found = names.find(name);
+  return found == names.end() ? Value{} : graph.root().find(found->second);
+}
+
+bool is_named_by_user(Value initializer) {
+  return initializer && signature_of(initializer.graph()).targets.contains(initializer.name());
+}
+
+bool is_mutation(Graph graph, std::string_view name) {
+  return graph.is_main() && signature_of(graph).mutations.contains(name);
 }
 
 }  // namespace onnx_fix::torch

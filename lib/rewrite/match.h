@@ -62,15 +62,25 @@ inline auto commuted(std::string_view name, auto a, auto b) {
 inline auto maybe(std::string_view name, auto inner) { return either(op(name, inner), inner); }
 
 // NOLINTBEGIN(readability-identifier-naming): these are the operators' names
+inline auto Abs(auto... inputs) { return op("Abs", inputs...); }
 inline auto Add(auto... inputs) { return op("Add", inputs...); }
+inline auto Atan(auto... inputs) { return op("Atan", inputs...); }
 inline auto Cast(auto... inputs) { return op("Cast", inputs...); }
+inline auto CastLike(auto... inputs) { return op("CastLike", inputs...); }
+inline auto CumSum(auto... inputs) { return op("CumSum", inputs...); }
 inline auto Div(auto... inputs) { return op("Div", inputs...); }
 inline auto Erf(auto... inputs) { return op("Erf", inputs...); }
 inline auto Exp(auto... inputs) { return op("Exp", inputs...); }
+inline auto Floor(auto... inputs) { return op("Floor", inputs...); }
+inline auto Less(auto... inputs) { return op("Less", inputs...); }
+inline auto LessOrEqual(auto... inputs) { return op("LessOrEqual", inputs...); }
 inline auto Log(auto... inputs) { return op("Log", inputs...); }
 inline auto Mul(auto... inputs) { return op("Mul", inputs...); }
 inline auto Neg(auto... inputs) { return op("Neg", inputs...); }
+inline auto Pow(auto... inputs) { return op("Pow", inputs...); }
+inline auto ReduceMax(auto... inputs) { return op("ReduceMax", inputs...); }
 inline auto Sigmoid(auto... inputs) { return op("Sigmoid", inputs...); }
+inline auto Sign(auto... inputs) { return op("Sign", inputs...); }
 inline auto Sqrt(auto... inputs) { return op("Sqrt", inputs...); }
 inline auto Sub(auto... inputs) { return op("Sub", inputs...); }
 inline auto Where(auto... inputs) { return op("Where", inputs...); }

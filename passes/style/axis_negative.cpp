@@ -1,3 +1,6 @@
+// Not every runtime handles an axis that counts from the back.
+//   Op<axis=-1>(x)  ->  Op<axis=rank - 1>(x)
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -25,7 +28,8 @@ bool repair_scan_axes(Node scan, const char* attribute, const Values& values, Re
 Outcome repair_scan(Node scan, Rewriter& rw) {
   const bool inputs = repair_scan_axes(scan, "scan_input_axes", scan.inputs(), rw);
   const bool outputs = repair_scan_axes(scan, "scan_output_axes", scan.outputs(), rw);
-  return inputs || outputs ? fixed("a scan axis counts from the back") : no_match();
+  return inputs || outputs ? fixed("a scan axis counts from the back")
+                           : no_match("no scan axis of a known rank is negative");
 }
 
 std::optional<Ints> read(Node node, const axes::Slot& slot) {
@@ -40,10 +44,10 @@ Outcome repair(Node node, Rewriter& rw) {
   const auto slot = axes::find_slot(axes::standard_schema(node));
   const auto before = slot ? read(node, *slot) : std::nullopt;
   if (!slot || !before || std::ranges::none_of(*before, [](auto axis) { return axis < 0; })) {
-    return no_match();
+    return no_match("no constant axis is negative");
   }
   const auto after = axes::from_front(*before, axes::counted_rank(node, before->size()));
-  if (!after) return no_match();
+  if (!after) return no_match("the rank is not known, or an axis is out of range");
 
   if (slot->position) {
     // A new constant, since the old one may serve another rank, or be no axis at all elsewhere.

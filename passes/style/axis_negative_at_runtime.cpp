@@ -1,3 +1,6 @@
+// Some runtimes do not normalise axes that are fed at run time.
+//   Op(x, axes)  ->  Op(x, Where(axes < 0, axes + rank, axes))
+
 #include "passes/spec/axes/axis_operand.h"
 
 namespace onnx_fix::passes::axis_negative_at_runtime {
@@ -19,10 +22,11 @@ Value build_rank(Node node, Value input, Rewriter& rw) {
 
 Outcome repair(Node node, Rewriter& rw) {
   const auto slot = axes::find_slot(axes::standard_schema(node));
-  if (!slot || !slot->position) return no_match();
+  if (!slot || !slot->position) return no_match("its axes are not an input");
   const Value input = node.input(*slot->position);
-  if (!input || input.constant() || input.dim(0) == 0 || is_normalised(input)) return no_match();
-  if (!is_integer(input.dtype())) return needs_types("the type of its {} is not known", slot->name);
+  if (!input || input.constant() || input.dim(0) == 0 || is_normalised(input))
+    return no_match("its axes are constant, empty or already normalised");
+  if (!is_integer(input.dtype())) return cannot_fix("the type of its {} is not known", slot->name);
 
   const Value zero = rw.scalar(0, input.dtype());
   const Value shifted = rw.add(input, rw.cast(build_rank(node, input, rw), input.dtype()));

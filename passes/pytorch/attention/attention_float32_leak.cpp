@@ -1,3 +1,7 @@
+// The TorchScript exporter builds an attention mask from float32 constants whatever the model's
+// type. Its own type promotion then widens the attention, and everything that follows it.
+//   MatMul(Softmax(scores + mask), v)  ->  Cast<half>(MatMul(Softmax(scores + mask), v))
+
 #include <limits>
 #include <unordered_set>
 
@@ -6,9 +10,6 @@
 #include "lib/rewrite/rule.h"
 #include "lib/rewrite/type_flow.h"
 #include "passes/pytorch/attention/softmax_attention.h"
-
-// The TorchScript exporter builds an attention mask from float32 constants whatever the model's
-// type. Its own type promotion then widens the attention, and everything that follows it.
 
 namespace onnx_fix::passes::attention_float32_leak {
 namespace {
@@ -49,13 +50,14 @@ bool does_harm(Value leaked) {
 
 Outcome repair(Node product, Rewriter& rw) {
   const auto found = attention::attention_ending_at(product);
-  if (!found || torch::call_head(product) || !has_float32_fill(found->mask)) return no_match();
+  if (!found || torch::call_head(product) || !has_float32_fill(found->mask))
+    return no_match("not a TorchScript attention with a float32 mask");
   const Value scores = found->biased.input(0);
   const Value values = product.input(1);
   const DType half = half_type(values);
-  if (half == DType::unknown || half_type(scores) != half || !does_harm(product.output())) {
-    return no_match();
-  }
+  if (half == DType::unknown || half_type(scores) != half)
+    return no_match("the attention is not in half precision");
+  if (!does_harm(product.output())) return no_match("a Cast narrows the result before it matters");
 
   // The softmax stays in float32, as PyTorch's own kernels have it.
   rw.set_input(found->biased, 0, rw.cast(scores, DType::float32));

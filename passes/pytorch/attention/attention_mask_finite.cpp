@@ -1,63 +1,46 @@
-#include <limits>
+// PyTorch gives zeros for a query that may attend to nothing. The exporter counts on -inf to make
+// that row NaN, and then zeroes it, but it fills in the lowest finite number instead.
+//   MatMul(Softmax(scores + Where(mask, 0, lowest)), v)  ->  Where(Any(mask, -1), MatMul(...), 0)
 
+#include <cmath>
+
+#include "lib/provenance/exporter.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/attention/softmax_attention.h"
 
-// PyTorch gives zeros for a query that may attend to nothing. The exporter counts on -inf to make
-// that row NaN, and then zeroes it, but it fills in the lowest finite number instead.
-
 namespace onnx_fix::passes::attention_mask_finite {
 namespace {
 
-bool is_lowest_finite(Value fill) {
-  constexpr double lowest_float16 = -65504.0;
-  constexpr double lowest_bfloat16 = -0x1.fep127;
-  switch (fill.dtype()) {
-    case DType::float16:
-      return fill.uniform() == lowest_float16;
-    case DType::bfloat16:
-      return fill.uniform() == lowest_bfloat16;
-    case DType::float32:
-      return fill.uniform() == double{std::numeric_limits<float>::lowest()};
-    case DType::float64:
-      return fill.uniform() == std::numeric_limits<double>::lowest();
-    default:
-      return false;
-  }
-}
+constexpr std::string_view name = "attention-mask-finite";
 
-bool feeds_nan_test(Node add) {
-  const Node softmax = add.output().only_consumer();
-  for (const Use use : softmax.output().uses()) {
-    if (softmax.is("Softmax") && use.node.is("IsNaN")) return true;
-  }
-  return false;
+/// A float16 converter clips the lowest number, but never above -1e4.
+bool is_lowest_finite(Value fill) {
+  const auto number = fill.uniform();
+  if (!number || !std::isfinite(*number)) return false;
+  if (fill.dtype() == DType::float16) return *number <= -1e4;
+  constexpr double lowest_bfloat16 = -0x1.fep127;
+  return *number <= lowest_bfloat16;
 }
 
 Outcome repair(Node product, Rewriter& rw) {
   const auto found = attention::attention_ending_at(product);
-  if (!found || !found->zeroes_nan) return no_match();
-  const Node mask = found->mask;
-  const Value fill = mask.input(2);
-  if (mask.input(1).uniform() != 0.0 || !is_lowest_finite(fill) || fill.rank() != 0 ||
-      !attention::may_hide_a_row(mask.input(0))) {
-    return no_match();
-  }
+  if (!found || !found->zeroes_nan) return no_match("not the end of an attention with a bool mask");
+  const Value mask = found->mask.input(0);
+  const Value fill = found->mask.input(2);
+  if (found->mask.input(1).uniform() != 0.0 || !is_lowest_finite(fill) || fill.rank() != 0)
+    return no_match("the mask is not filled with the lowest finite number");
+  if (!attention::may_hide_a_row(mask)) return no_match("the mask leaves every query a key");
   const bool recorded = static_cast<bool>(torch::call_head(product));
   const bool named = attention::is_named_attention(product);
-  if (recorded && !named) return no_match();
+  if (!named && (recorded || torch::has_torchscript_name(product)))
+    return no_match("the model spells this attention out itself");
+  const Value result = product.output();
+  if (result.only_consumer().built_by(name)) return no_match("it has been repaired");
 
-  rw.move_to(mask);
-  const Value infinite =
-      rw.copy(mask, {mask.input(0), mask.input(1),
-                     rw.scalar(-std::numeric_limits<double>::infinity(), fill.dtype())});
-  // Layers share one mask, and go on sharing it.
-  for (const Use use : mask.output().uses()) {
-    if (use.node == found->biased || (use.node.is("Add") && feeds_nan_test(use.node))) {
-      rw.set_input(use.node, use.position, infinite);
-    }
-  }
+  // A fill of -inf would do too, but a quantizer that calibrates on it gets infinite scales.
+  rw.replace(result, attention::zero_rows_without_keys(rw, result,
+                                                       mask.rank() == 0 ? rw.flatten(mask) : mask));
   return fixed(
              "masks with the lowest finite {}, so a query with no key gets an average where "
              "PyTorch gives zeros",
@@ -69,7 +52,7 @@ Outcome repair(Node product, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = "attention-mask-finite",
+  return {.name = name,
           .summary = "A bool attention mask became the lowest finite number, not -inf",
           .severity = Severity::warning,
           .evidence = Evidence::recorded_call,

@@ -1,11 +1,12 @@
+// PyTorch gives zeros for a query that may attend to nothing. Older exports give NaN, and ONNX
+// Runtime's Attention averages all the values.
+//   attention(q, k, v, mask)  ->  Where(Any(mask, -1), attention(q, k, v, mask), 0)
+
 #include <limits>
 
 #include "lib/rewrite/rule.h"
 #include "lib/rewrite/target_release.h"
 #include "passes/pytorch/attention/softmax_attention.h"
-
-// PyTorch gives zeros for a query that may attend to nothing. Older exports give NaN, and ONNX
-// Runtime's Attention averages all the values.
 
 namespace onnx_fix::passes::attention_row_masked {
 namespace {
@@ -27,18 +28,19 @@ Value unguarded_mask(Node node) {
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  if (!attention::is_named_attention(node)) return no_match();
+  if (!attention::is_named_attention(node))
+    return no_match("not a scaled_dot_product_attention call");
   const Value mask = unguarded_mask(node);
   const Value result = node.output();
   const bool fused = node.is("Attention");
-  if (mask.dtype() != DType::boolean || mask.rank().value_or(0) == 0 ||
-      !attention::may_hide_a_row(mask) || result.only_consumer().built_by(name) ||
-      (fused && targets_onnxruntime_since(rw.settings(), corrected_in))) {
-    return no_match();
-  }
+  if (mask.dtype() != DType::boolean || mask.rank().value_or(0) == 0)
+    return no_match("it has no bool mask, or provides for such a query");
+  if (!attention::may_hide_a_row(mask)) return no_match("the mask leaves every query a key");
+  if (result.only_consumer().built_by(name)) return no_match("it has been repaired");
+  if (fused && targets_onnxruntime_since(rw.settings(), corrected_in))
+    return no_match("this release of ONNX Runtime gives zeros");
 
-  const Value keys = rw.reduce("ReduceMax", rw.cast(mask, DType::uint8), {-1}, true);
-  rw.replace(result, rw.where(rw.cast(keys, DType::boolean), result, rw.scalar(0, result.dtype())));
+  rw.replace(result, attention::zero_rows_without_keys(rw, result, mask));
   if (!fused) return fixed("a query with no key gets NaN, where PyTorch gives zeros");
   return fixed("ONNX Runtime gives an average for a query with no key, where PyTorch gives zeros")
       .by(Evidence::runtime)

@@ -1,7 +1,8 @@
-#include "lib/rewrite/rule.h"
+// The exporter fuses x * cos + rotate(x) * sin into RotaryEmbedding. Mul broadcasts the tables over
+// the batch, and RotaryEmbedding does not.
+//   RotaryEmbedding(x, cos, sin)  ->  RotaryEmbedding(x, Expand(cos), Expand(sin))
 
-// The exporter fuses x * cos + rotate(x) * sin into RotaryEmbedding. Mul broadcast the tables over
-// the batch; RotaryEmbedding does not.
+#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::rotary_cache_not_broadcast {
 namespace {
@@ -15,7 +16,8 @@ Outcome repair(Node node, Rewriter& rw) {
   const Value input = node.input(0);
   const auto rank = input.rank();
   // With position_ids the tables are looked up, and have no batch axis.
-  if (!node.is("RotaryEmbedding") || node.input(3) || !rank || *rank < 3) return no_match();
+  if (!node.is("RotaryEmbedding") || node.input(3) || !rank || *rank < 3)
+    return no_match("it has position_ids, or its input has no known rank");
   const std::int64_t sequence_axis = *rank - 2;
 
   Value shape;
@@ -28,7 +30,7 @@ Outcome repair(Node node, Rewriter& rw) {
     if (!shape) shape = rw.concat({rw.dim(input, 0), rw.dim(input, sequence_axis), rw.ints({1})});
     rw.set_input(node, position, rw.op("Expand", {table, shape}));
   }
-  if (!shape) return no_match();
+  if (!shape) return no_match("the tables cover the batch and the sequence");
   return fixed("its cos and sin tables are {}, and are not broadcast to an input of {}",
                node.input(1).type(), input.type());
 }

@@ -38,8 +38,14 @@ bool is_named_attention(Node node) {
   if (const torch::CallHead call = torch::call_head(node)) {
     return call.is("aten.scaled_dot_product_attention");
   }
+  // The user may have chosen the name of an output.
   return node.name().find(function) != std::string_view::npos ||
-         node.output().name().starts_with(function);
+         (node.output().name().starts_with(function) && !node.output().is_graph_output());
+}
+
+Value zero_rows_without_keys(Builder& b, Value result, Value mask) {
+  const Value keys = b.reduce("ReduceMax", b.cast(mask, DType::uint8), {-1}, true);
+  return b.where(b.cast(keys, DType::boolean), result, b.scalar(0, result.dtype()));
 }
 
 }  // namespace onnx_fix::passes::attention

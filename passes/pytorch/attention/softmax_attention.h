@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "lib/graph/graph.h"
+#include "lib/rewrite/builder.h"
 
 // Both exporters spell scaled_dot_product_attention with a mask as
 //   MatMul(Where(IsNaN(w), 0, w), values)   with   w = Softmax(Add(scores, Where(mask, a, b)))
@@ -25,5 +25,8 @@ bool may_hide_a_row(Value mask);
 
 /// Whether the node comes from scaled_dot_product_attention, by its recorded call or by a name.
 bool is_named_attention(Node node);
+
+/// An attention's result, with zeros for each query that the bool mask leaves no key.
+Value zero_rows_without_keys(Builder& b, Value result, Value mask);
 
 }  // namespace onnx_fix::passes::attention

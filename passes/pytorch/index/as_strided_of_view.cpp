@@ -1,5 +1,6 @@
 // The strides of as_strided count elements of the storage. The export counts those of the operand,
 // which lie in another order, or with gaps, if that is a view.
+//   Gather(Reshape(Transpose(x), [-1]), offsets)  ->  reported, since the file has no strides
 
 #include <algorithm>
 #include <limits>
@@ -49,10 +50,10 @@ bool is_scattered_view(Node view) {
 Outcome repair(Node flatten, Rewriter& /*rw*/) {
   const auto call = torch::recorded_call(flatten, "aten.as_strided");
   const Value operand = flatten.input(0);
+  if (!call) return no_match("not an as_strided call");
   // Under another name a contiguous() lay between, which leaves no node.
-  if (!call || !torch::has_fx_name(operand, call->arg(0).text) ||
-      !is_scattered_view(operand.producer())) {
-    return no_match();
+  if (!torch::has_fx_name(operand, call->arg(0).text) || !is_scattered_view(operand.producer())) {
+    return no_match("its operand is contiguous");
   }
   return cannot_fix("as_strided reads a view as if it were contiguous, and the file has no strides")
       .hint("call contiguous() first, and give the strides of its result");

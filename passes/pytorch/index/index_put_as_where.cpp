@@ -1,5 +1,6 @@
-// x[mask] = values takes one value for each selected place. Where(mask, values, x) wants one for
-// every place, and cannot accumulate.
+// x[mask] = values takes one value for each selected place. Where wants one for every place, and
+// cannot accumulate.
+//   Where(mask, values, x)  ->  ScatterND(x, Transpose(NonZero(mask)), values)
 
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/fx_name.h"
@@ -24,21 +25,25 @@ Value unpadded_mask(Node where, std::string_view name) {
 
 Outcome repair(Node where, Rewriter& rw) {
   const auto site = torch::CallSite::ending_at(where, "aten.index_put");
-  if (!site || site->find("ScatterND") || site->touched_by()) return no_match();
+  if (!site) return no_match("not the end of an index_put call");
+  if (site->find("ScatterND") || site->touched_by())
+    return no_match("the call scatters, or has been repaired");
   const auto& indices = site->call().arg(1).items;
   if (indices.size() > 1) {
     return cannot_fix("only the first of the masks was applied")
         .hint("export with onnxscript 0.7.2 or later");
   }
-  if (indices.empty()) return no_match();
+  if (indices.empty()) return no_match("the call has no index");
   const Value x = where.input(2);
   const Value values = where.input(1);
   const Value mask = unpadded_mask(where, indices.front().text);
-  if (!x.rank() || !mask.rank() || !values.rank()) return no_match();
+  if (!x.rank() || !mask.rank() || !values.rank())
+    return no_match("the rank of an operand is not known");
 
   const bool accumulates = site->call().arg(3, "accumulate").boolean() == true;
   const bool is_one_for_all = *values.rank() <= *x.rank() - *mask.rank() || values.dim(0) == 1;
-  if (is_one_for_all && !accumulates) return no_match();
+  if (is_one_for_all && !accumulates)
+    return no_match("one value is written to all the selected places");
 
   const Value places = rw.op("Transpose", {rw.op("NonZero", {mask})}, {{"perm", Ints{1, 0}}});
   const Value old = rw.op("GatherND", {x, places});

@@ -1,5 +1,6 @@
 // The export gives the input a new axis and expands it. A count that is only known at run time is
 // put one place too early in the shape to expand to.
+//   Expand(Unsqueeze(x, 1), [count, 1, 1])  ->  Expand(Unsqueeze(x, 1), [1, count, 1])
 
 #include <algorithm>
 
@@ -13,23 +14,24 @@ Outcome repair(Node expand, Rewriter& rw) {
   const Node unsqueeze = expand.input(0).producer();
   const Node shape = expand.input(1).producer();
   if (torch::call_head(expand).target != "aten.repeat_interleave.self_int" || !shape.is("Concat"))
-    return no_match();
+    return no_match("not a repeat_interleave call with a computed shape");
   Ints new_axis = unsqueeze.is("Unsqueeze") ? unsqueeze.axes().value_or(Ints{}) : Ints{};
   for (auto& axis : new_axis) axis += axis < 0 ? expand.input(0).rank().value_or(0) : 0;
 
   // The shape is ones, the count, and ones; the optimizer drops a part that is empty.
   const Values parts = shape.inputs();
-  if (parts.size() < 2 || parts.size() > 3) return no_match();
+  if (parts.size() < 2 || parts.size() > 3)
+    return no_match("the shape is not made of ones and a count");
   const auto before = parts.size() == 3 ? parts.front().ints() : Ints{};
   const Value count = parts[parts.size() - 2];
   auto after = parts.back().ints();
   if (!before || !after || after->empty() || count.ints() ||
       new_axis != Ints{std::ssize(*before) + 1}) {
-    return no_match();
+    return no_match("the count is a constant, or is on the new axis");
   }
   const auto is_one = [](std::int64_t size) { return size == 1; };
   if (!std::ranges::all_of(*before, is_one) || !std::ranges::all_of(*after, is_one)) {
-    return no_match();
+    return no_match("the other sizes are not all 1");
   }
 
   after->pop_back();

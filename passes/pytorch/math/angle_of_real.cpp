@@ -1,25 +1,31 @@
+// The angle of a real tensor is exported in the input's own type, in which pi may be 3, and loses
+// NaN.
+//   Where(x < 0, pi, 0)  ->  Where(IsNaN(x), x, Where(x < 0, pi, 0)), in float32 for integers
+
 #include <numbers>
 
 #include "lib/provenance/call_site.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::angle_of_real {
 namespace {
 
-// The export is where(x < 0, pi, 0) in the input's own type.
+using namespace pattern;
+
 Outcome repair(Node select, Rewriter& rw) {
-  if (select.built_by("angle-of-real") || !torch::CallSite::ending_at(select, "aten.angle"))
-    return no_match();
-  const Value x = calls::input_of(select.input(0), "Less");
-  if (!x || !select.input(1).uniform() || select.input(2).uniform() != 0) return no_match();
+  Value x;
+  if (!torch::CallSite::ending_at(select, "aten.angle"))
+    return no_match("not the end of an angle call");
+  if (!match(select, Where(Less(bind(x)), any, number(0))) || !select.input(1).uniform())
+    return no_match("not exported as a choice between pi and 0");
 
   if (is_float(x.dtype())) {
     rw.replace(select.output(), rw.where(rw.op("IsNaN", {x}), x, select.output()));
     return fixed("the angle of NaN was 0");
   }
   if (select.output().dtype() == DType::unknown || is_float(select.output().dtype()))
-    return no_match();
+    return no_match("the result is not an integer");
   const Value real = rw.cast(x, DType::float32);
   const Value zero = rw.scalar(0, DType::float32);
   rw.replace(select.output(), rw.op("Where", {rw.less(real, zero),

@@ -1,17 +1,17 @@
 // PyTorch counts the elements of arange(0, 1, 0.01) in float64, and gets 100. Range counts them
 // from the float32 operands, and gets 101.
+//   Range(start, end, step)  ->  Range(start, start + (count - 0.5) * step, step)
 
 #include <cmath>
 #include <cstdlib>
 
 #include "lib/provenance/exporter.h"
 #include "lib/provenance/fx_name.h"
+#include "lib/provenance/merged_calls.h"
 #include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::arange_length_rounded {
 namespace {
-
-constexpr std::string_view name = "arange-length-rounded";
 
 Outcome describe(double exported, double wanted) {
   return fixed("arange was counted in float32, and has {} elements where PyTorch has {}", exported,
@@ -21,19 +21,18 @@ Outcome describe(double exported, double wanted) {
 Outcome repair_range(Node range, Rewriter& rw) {
   const auto call = torch::recorded_call(range, "aten.arange");
   const Value step_value = range.input(2);
-  if (!call || call->args.size() < 2 || step_value.dtype() != DType::float32 ||
-      range.built_by(name))
-    return no_match();
+  if (!call || call->args.size() < 2) return no_match("not an arange call with a start and an end");
+  if (step_value.dtype() != DType::float32) return no_match("it does not count in float32");
   const auto start = call->arg(0).number();
   const auto end = call->arg(1).number();
   const auto step = call->arg(2, "step") ? call->arg(2, "step").number() : 1.0;
   if (!start || !end || !step || step_value.uniform() != static_cast<float>(*step))
-    return no_match();
+    return no_match("its bounds and its step are not the recorded numbers");
 
   const double wanted = std::ceil((*end - *start) / *step);
   const float span = static_cast<float>(*end) - static_cast<float>(*start);
   const double exported = std::ceil(static_cast<double>(span) / *step_value.uniform());
-  if (std::abs(exported - wanted) != 1) return no_match();
+  if (std::abs(exported - wanted) != 1) return no_match("it has as many elements as in PyTorch");
   // Half a step before the next element, no rounding changes the count.
   const Value limit = rw.scalar(*start + (wanted - 0.5) * *step, DType::float32);
   rw.replace(range.output(), rw.copy(range, {range.input(0), limit}));
@@ -61,9 +60,9 @@ std::optional<std::int64_t> wanted_length(Value folded) {
       !is_float(folded.dtype()) || folded.rank() != 1 || length < 2) {
     return std::nullopt;
   }
-  // An initializer that is an output cannot give up its name.
-  if (folded.is_graph_output()) return std::nullopt;
-  for (const Use& use : folded.uses()) {
+  // An output cannot give up its name, and the name of a user's buffer is no evidence.
+  if (folded.is_graph_output() || torch::is_named_by_user(folded)) return std::nullopt;
+  for (const Use& use : torch::uses_as(folded, "arange")) {
     if (const auto traced = traced_length(use.node.output(), length)) return traced;
   }
   return std::nullopt;
@@ -79,8 +78,9 @@ Value resized(Rewriter& rw, Value steps, std::int64_t wanted) {
 }
 
 Outcome repair_folded(Graph graph, Rewriter& rw) {
-  if (!torch::has_traced_shapes(graph)) return no_match();
-  Outcome outcome = no_match();
+  if (!torch::has_traced_shapes(graph))
+    return no_match("the graph has no shapes that PyTorch traced");
+  Outcome outcome = no_match("no folded arange differs from its traced length");
   for (const Value folded : graph.initializers()) {
     const auto wanted = wanted_length(folded);
     if (!wanted) continue;
@@ -88,7 +88,9 @@ Outcome repair_folded(Graph graph, Rewriter& rw) {
                   .by(Evidence::exporter_name)
                   .at(folded.uses().front().node);
     rw.move_to(graph);
-    rw.replace(folded, resized(rw, folded, *wanted));
+    const auto uses = torch::uses_as(folded, "arange");
+    const Value right = resized(rw, folded, *wanted);
+    for (const Use& use : uses) rw.set_input(use.node, use.position, right);
   }
   return outcome;
 }
@@ -96,7 +98,7 @@ Outcome repair_folded(Graph graph, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = name,
+  return {.name = "arange-length-rounded",
           .summary = "arange with a fractional step that has one element too many or too few",
           .evidence = Evidence::recorded_call,
           .changes_results = true,

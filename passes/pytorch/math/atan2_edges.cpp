@@ -1,11 +1,18 @@
+// atan2 is exported with a test of y > 0, and fails on the negative axis. Let a = Atan(y / x).
+//   Where(x < 0, Where(y > 0, a + pi, a - pi), a)
+//     ->  the same by the sign bits, and right for 0 / 0
+
 #include <numbers>
 
 #include "lib/provenance/call_site.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::atan2_edges {
 namespace {
+
+using namespace pattern;
 
 /// Whether the sign bit is set: the reciprocal tells -0 from 0.
 Value is_negative(Rewriter& rw, Value value) {
@@ -24,19 +31,18 @@ Value atan2(Rewriter& rw, Value y, Value x) {
   return rw.op("Where", {is_negative(rw, x), rw.add(angle, half_turn), angle});
 }
 
-// The export is where(x < 0, where(y > 0, a + pi, a - pi), a) with a = atan(y / x), and in later
-// versions turns NaN into 0.
 Outcome repair(Node last, Rewriter& rw) {
-  if (last.built_by("atan2-edges") || !torch::CallSite::ending_at(last, "aten.atan2"))
-    return no_match();
+  if (!torch::CallSite::ending_at(last, "aten.atan2"))
+    return no_match("not the end of an atan2 call");
+  // Later exporters also turn NaN into 0.
   const Value quadrants = last.input(0).producer().is("IsNaN") ? last.input(2) : last.output();
-  const Value slope = calls::input_of(calls::input_of(quadrants, "Where", 2), "Atan");
-  const Value y = calls::input_of(slope, "Div", 0);
-  const Value x = calls::input_of(slope, "Div", 1);
-  const Value upper = calls::input_of(calls::input_of(quadrants, "Where", 1), "Where");
-  if (!x || !(upper.producer().is("Greater") || upper.is_stored_constant())) return no_match();
+  Value y;
+  Value x;
+  const auto is_upper = either(op("Greater"), [](Value test) { return test.is_stored_constant(); });
+  if (!match(quadrants, Where(any, Where(is_upper), Atan(Div(bind(y), bind(x))))))
+    return no_match("not exported with a test of y > 0");
   if (!is_float(y.dtype()) || x.dtype() != y.dtype()) {
-    return needs_types("atan2 is -pi for y = 0 and x < 0, and its operands' types are not known");
+    return cannot_fix("atan2 is -pi for y = 0 and x < 0, and its operands' types are not known");
   }
 
   const Value wide_y = calls::widened(rw, y);

@@ -1,11 +1,17 @@
+// 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times.
+//   Floor(a / b)  ->  Round((a - r) / b), less 1 where r and b differ in sign, with r = fmod(a, b)
+
 #include <cmath>
 
 #include "lib/provenance/call_site.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::divide_floor_rounded {
 namespace {
+
+using namespace pattern;
 
 /// Division by a power of two does not round.
 bool divides_exactly(Value divisor) {
@@ -37,20 +43,21 @@ Value floor_divide(Rewriter& rw, Value a, Value b) {
   return rw.op("Where", {rw.equal(b, rw.scalar(0, a.dtype())), rw.div(a, b), floored});
 }
 
-// 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times.
 Outcome repair(Node floor, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(floor);
   const bool is_remainder = head.is("aten.remainder");
-  if (!is_remainder && !head.is("aten.floor_divide") && !head.is("aten.div")) return no_match();
-  const Value a = calls::input_of(floor.input(0), "Div", 0);
-  const Value b = calls::input_of(floor.input(0), "Div", 1);
-  if (!is_float(a.dtype()) || b.dtype() != a.dtype() || divides_exactly(b)) return no_match();
+  if (!is_remainder && !head.is("aten.floor_divide") && !head.is("aten.div"))
+    return no_match("not a floor division or a remainder");
+  Value a;
+  Value b;
+  if (!match(floor, Floor(Div(bind(a), bind(b)))) || !is_float(a.dtype()) || b.dtype() != a.dtype())
+    return no_match("not the floor of a quotient of floats");
+  if (divides_exactly(b)) return no_match("the divisor is a power of two");
   const auto site = torch::CallSite::of(floor);
   const Value result = site ? site->result() : Value{};
-  const bool has_form =
-      is_remainder ? calls::input_of(calls::input_of(result, "Sub", 1), "Mul") == floor.output()
-                   : result == floor.output();
-  if (!has_form) return no_match();
+  const Value floored = floor.output();
+  if (is_remainder ? !match(result, Sub(any, Mul(same(floored)))) : result != floored)
+    return no_match("the call does more with the quotient");
 
   const Value wide_a = calls::widened(rw, a);
   const Value wide_b = calls::widened(rw, b);

@@ -1,13 +1,19 @@
+// A division of integers with a rounding_mode is exported in float32, which is wrong from 2^24 on.
+//   Cast(Floor(Cast(a) / Cast(b)))  ->  (a - Mod(a, b)) / b, or a / b for "trunc"
+
 #include <algorithm>
 #include <cmath>
 
 #include "lib/graph/traits.h"
 #include "lib/provenance/call_site.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::divide_integers_as_float {
 namespace {
+
+using namespace pattern;
 
 constexpr std::int64_t exact_in_float = std::int64_t{1} << 24U;
 
@@ -31,9 +37,25 @@ bool is_small(Value value) {
   return false;
 }
 
+/// Whether PyTorch itself had a float here. Its operand is then the very value that Div reads,
+/// where for an integer the exporter adds a Cast of its own.
+bool is_float_in_pytorch(Value operand, const torch::Argument& recorded) {
+  if (recorded.kind != torch::Argument::Kind::value) return !recorded.integer();
+  if (torch::has_fx_name(operand, recorded.text)) return true;
+  if (const auto folded = operand.constant())
+    return std::ranges::any_of(folded->reals, [](double n) { return n != std::floor(n); });
+  if (operand.is_stored_constant()) return false;
+  const Node cast = operand.producer();
+  if (!cast.is("Cast") || is_float(cast.input(0).dtype())) return true;
+  // The user's conversion may have been merged with an equal one, and have lost its name.
+  return torch::names_conversion(recorded.text) &&
+         !torch::has_fx_name(cast.input(0), recorded.text) &&
+         torch::names_conversion(torch::call_head(cast).name);
+}
+
 /// An operand as the integer that it was; null if that is lost.
 Value as_integer(Rewriter& rw, Value operand, const torch::Argument& recorded, DType dtype) {
-  if (const Value source = calls::input_of(operand, "Cast"); source && !is_float(source.dtype()))
+  if (Value source; match(operand, Cast(bind(source))) && !is_float(source.dtype()))
     return rw.cast(source, dtype);
   if (const auto literal = recorded.integer())
     return rw.constant(Tensor::of_ints(dtype, {}, {*literal}));
@@ -45,39 +67,36 @@ Value as_integer(Rewriter& rw, Value operand, const torch::Argument& recorded, D
   return exact ? rw.constant(folded->cast(dtype)) : Value{};
 }
 
-// The export is floor(q), or floor(abs(q)) * sign(q), of the float32 quotient q.
 Outcome repair(Node cast, Rewriter& rw) {
   // The optimizer makes this Cast out of a CastLike, and gives it no recorded call.
   const Node rounded = cast.input(0).producer();
   const torch::CallHead head = torch::call_head(rounded);
   const DType dtype = cast.output().dtype();
   if ((!head.is("aten.div") && !head.is("aten.floor_divide")) || !is_integer(dtype))
-    return no_match();
-  const Value floored = calls::input_of(cast.input(0), "Floor");
-  const Node divide =
-      (floored ? floored : calls::input_of(calls::input_of(cast.input(0), "Mul", 1), "Sign"))
-          .producer();
+    return no_match("not the conversion of a division call to an integer");
+  Node divide;
+  const auto quotient = bind(divide, Div());
+  const bool is_floored = match(rounded, Floor(quotient));
   const auto call = torch::recorded_call(rounded);
-  if (!call || !divide.is("Div") || divide.output().dtype() != DType::float32) return no_match();
-
-  // A float quotient that the user converts has a Cast of its own call.
-  if (torch::call_head(cast) && !torch::same_call(cast, rounded)) return no_match();
-  const auto is_widened = [](Value operand) {
-    return is_integer(calls::input_of(operand, "Cast").dtype());
-  };
-  if (std::ranges::none_of(divide.inputs(), is_widened)) return no_match();
+  if (!call || (!is_floored && !match(rounded, Mul(any, Sign(quotient)))) ||
+      divide.output().dtype() != DType::float32)
+    return no_match("not the rounding of a float32 quotient");
+  if (torch::call_head(cast) && !torch::same_call(cast, rounded))
+    return no_match("the conversion is the user's own");
+  if (is_float_in_pytorch(divide.input(0), call->arg(0)) ||
+      is_float_in_pytorch(divide.input(1), call->arg(1)))
+    return no_match("PyTorch divides floats here too");
 
   rw.move_to(rounded);
   const Value dividend = as_integer(rw, divide.input(0), call->arg(0), dtype);
   const Value divisor = as_integer(rw, divide.input(1), call->arg(1), dtype);
-  if (is_small(dividend)) return no_match();
+  if (is_small(dividend)) return no_match("float32 holds the dividend exactly");
   if (!dividend || !divisor) {
     return cannot_fix("{} was divided as float32, and a constant operand is stored rounded", dtype)
         .hint("divide with // in PyTorch")
         .at(divide);
   }
-  rw.replace(cast.output(),
-             calls::divide_integers(rw, dividend, divisor, static_cast<bool>(floored)));
+  rw.replace(cast.output(), calls::divide_integers(rw, dividend, divisor, is_floored));
   return fixed("{} was divided as float32, which is wrong from 2^24 on", dtype).at(divide);
 }
 

@@ -1,19 +1,28 @@
+// PyTorch scales only what goes into the exponential. The export scales the whole input.
+//   Elu(x * scale)  ->  Where(x < 0, alpha * (Exp(x * scale) - 1), x)
+
 #include "lib/provenance/call_site.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::elu_input_scale {
 namespace {
 
-// PyTorch scales only what goes into the exponential. The export scales the whole input.
+using namespace pattern;
+
 Outcome repair(Node elu, Rewriter& rw) {
   const auto site = torch::CallSite::of(elu, "aten.elu");
-  if (!site || site->find("Where")) return no_match();
+  if (!site || site->find("Where"))
+    return no_match("not an elu call that was exported as Elu alone");
   const double scale = site->call().arg(3, "input_scale").number().value_or(1);
-  const Value x = calls::input_of(elu.input(0), "Mul");
-  if (scale == 1 || !torch::same_call(elu.input(0).producer(), elu)) return no_match();
+  if (scale == 1) return no_match("it has no input_scale");
+  Value x;
+  if (!match(elu.input(0), Mul(bind(x))) || !torch::same_call(elu.input(0).producer(), elu))
+    return no_match("the input is not scaled first");
+  if (site->is_patched()) return calls::possibly_patched("input_scale scales positive inputs too");
   if (!is_float(x.dtype()))
-    return needs_types("input_scale={} scaled positive inputs, whose type is not known", scale);
+    return cannot_fix("input_scale={} scaled positive inputs, whose type is not known", scale);
 
   const Value one = rw.scalar(1, x.dtype());
   const Value alpha = rw.scalar(site->call().arg(1, "alpha").number().value_or(1), x.dtype());

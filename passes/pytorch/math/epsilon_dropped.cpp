@@ -1,5 +1,6 @@
 // The exporter's optimizer deletes `x + 0`, and takes anything within 1e-8 of 0 for it. The call
 // that read the sum still names it, and that call's line of Python may still hold the number.
+//   Div(x, n)  ->  Div(x, n + epsilon), and the same for a logarithm, a root or a power
 
 #include <algorithm>
 #include <array>
@@ -80,28 +81,52 @@ std::optional<double> written_epsilon(Node reader, std::size_t position, const t
   return epsilon;
 }
 
+/// What --assume says about any node of the reader's call.
+Assumption assumed_for_call(Node reader, const Rewriter& rw) {
+  const auto site = rw.settings().assumptions.empty() ? std::nullopt : torch::CallSite::of(reader);
+  for (const Node node : site ? site->nodes() : Nodes{}) {
+    if (Assumption assumed = rw.assumed(node); assumed.epsilon) return assumed;
+  }
+  return {};
+}
+
 Outcome repair(Node reader, Rewriter& rw) {
-  if (torch::call_head(reader).arguments.find("%add") == std::string_view::npos) return no_match();
+  if (torch::call_head(reader).arguments.find("%add") == std::string_view::npos)
+    return no_match("its call reads no sum");
   const auto call = torch::recorded_call(reader);
-  if (!call || !reader.is_as_exported() || !reaches_singularity(reader)) return no_match();
+  if (!call || !reader.is_as_exported())
+    return no_match("it is not a recorded call as it was exported");
+  if (!reaches_singularity(reader))
+    return no_match("no division, logarithm, root or power reads the value");
+  const Assumption assumed = assumed_for_call(reader, rw);
+  // A glob speaks for many nodes, so it only fills in what the file does not show.
+  const bool is_named = assumed.epsilon && assumed.glob.find('*') == std::string::npos;
 
   std::optional<double> restored;
+  bool is_assumed = false;
   for (std::size_t position = 0; position < (call->is("aten.div") ? 2U : 1U); ++position) {
     if (!lost_sum(reader, position, *call)) continue;
     const Value got = reader.input(position);
-    const auto epsilon = written_epsilon(reader, position, *call);
-    if (epsilon == 0 || (!epsilon && may_be_merged_sum(got))) continue;
+    auto epsilon = is_named ? assumed.epsilon : written_epsilon(reader, position, *call);
+    if (!epsilon && may_be_merged_sum(got)) continue;
+    is_assumed = is_assumed || is_named || !epsilon;
+    if (!epsilon) epsilon = assumed.epsilon;
+    if (epsilon == 0) continue;
     if (!epsilon) {
       return cannot_fix(
                  "the exporter dropped a term of at most 1e-8 from this operand, and the file does "
                  "not hold its value; unless it was 0, nothing guards against 0 here any more")
           .as(Severity::warning)
-          .hint("export with optimize=False, or guard with clamp_min(eps)");
+          .hint(fmt::format(
+              "give the term, as in --assume '{}:epsilon=1e-8', or export with optimize=False",
+              display_name(reader)));
     }
     rw.set_input(reader, position, rw.add(got, rw.scalar(*epsilon, got.dtype())));
     restored = epsilon;
   }
-  return restored ? fixed("the exporter took + {} for + 0 and dropped it", *restored) : no_match();
+  if (!restored) return no_match("no term was dropped from its operands");
+  return fixed("the exporter took + {} for + 0 and dropped it", *restored)
+      .by(is_assumed ? Evidence::assumption : Evidence::recorded_call);
 }
 
 }  // namespace

@@ -1,13 +1,19 @@
+// erfc is exported as 1 - erf(x), which cancels to 0 in the tail.
+//   1 - Erf(x)  ->  erfcx(|x|) * Exp(-x * x), or 2 less that for x < 0, with a polynomial for erfcx
+
 #include <algorithm>
 #include <array>
 #include <span>
 
 #include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::erfc_cancellation {
 namespace {
+
+using namespace pattern;
 
 // (x + 3) erfcx(x) as a polynomial in u = (x - 3) / (x + 3), highest power first: its Chebyshev
 // interpolants over all x >= 0. The relative error is 3e-7 in float32 and 5e-15 in float64.
@@ -65,12 +71,14 @@ Outcome repair(Node last, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(last);
   const bool scaled = head.is("aten.special_erfcx") && last.is("Mul");
   const bool plain = (head.is("aten.erfc") || head.is("aten.special_erfc")) && last.is("Sub");
-  if (!scaled && !plain) return no_match();
+  if (!scaled && !plain) return no_match("not the end of an erfc or erfcx call");
   const Value difference = scaled ? last.input(1) : last.output();
-  const Value x = calls::input_of(calls::input_of(difference, "Sub", 1), "Erf");
-  if (!x || (plain && !reaches_log(last.output()))) return no_match();
+  Value x;
+  if (!match(difference, Sub(any, Erf(bind(x)))))
+    return no_match("already exported in a stable form");
+  if (plain && !reaches_log(last.output())) return no_match("no logarithm magnifies the error");
   if (x.dtype() == DType::unknown)
-    return needs_types("1 - erf(x) cancels in the tail, and the type of x is not known");
+    return cannot_fix("1 - erf(x) cancels in the tail, and the type of x is not known");
 
   const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::float32;
   rw.replace(last.output(),

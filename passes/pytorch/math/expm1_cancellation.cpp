@@ -1,14 +1,18 @@
+// expm1 and log1p are exported as written, and are then 0 for x = 1e-9.
+//   Exp(x) - 1,  Log(x + 1)  ->  forms that keep the digits of a small x
+
 #include <algorithm>
 #include <array>
 
 #include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::expm1_cancellation {
 namespace {
 
-constexpr std::string_view name = "expm1-cancellation";
+using namespace pattern;
 
 // Taylor coefficients from x^5 down to x^2; that of x is 1 in both.
 using Terms = std::array<double, 4>;
@@ -35,14 +39,15 @@ bool is_magnified(Value value, bool through_negation = true) {
   });
 }
 
-// The exports are exp(x) - 1 and log(x + 1), which are 0 for x = 1e-9.
 Outcome repair(Node last, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(last);
   const bool is_expm1 = (head.is("aten.expm1") || head.is("aten.special_expm1")) && last.is("Sub");
-  if ((!is_expm1 && !(head.is("aten.log1p") && last.is("Log"))) || last.built_by(name))
-    return no_match();
-  const Value x = calls::input_of(last.input(0), is_expm1 ? "Exp" : "Add");
-  if (!is_float(x.dtype()) || !is_magnified(last.output())) return no_match();
+  if (!is_expm1 && !(head.is("aten.log1p") && last.is("Log")))
+    return no_match("not the end of an expm1 or log1p call");
+  Value x;
+  if (!match(last, either(Sub(Exp(bind(x))), Log(Add(bind(x))))) || !is_float(x.dtype()))
+    return no_match("already exported in a stable form");
+  if (!is_magnified(last.output())) return no_match("no division or logarithm magnifies the error");
 
   const Value wide = calls::widened(rw, x);
   const Value one = rw.scalar(1, wide.dtype());
@@ -60,7 +65,7 @@ Outcome repair(Node last, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = name,
+  return {.name = "expm1-cancellation",
           .summary = "expm1 or log1p that loses small arguments before a division or a logarithm",
           .evidence = Evidence::recorded_call,
           .changes_results = true,

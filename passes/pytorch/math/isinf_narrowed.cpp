@@ -1,3 +1,6 @@
+// isinf is exported with a Cast to float32, in which a large float64 is infinite.
+//   IsInf(Cast<float32>(x))  ->  IsInf(x)
+
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
 
@@ -7,10 +10,10 @@ namespace {
 Outcome repair(Node test, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(test);
   if (!head.is("aten.isinf") && !head.is("aten.isposinf") && !head.is("aten.isneginf"))
-    return no_match();
+    return no_match("not an isinf call");
   const Node cast = test.input(0).producer();
   if (!cast.is("Cast") || !torch::same_call(cast, test) || cast.input(0).dtype() != DType::float64)
-    return no_match();
+    return no_match("the call does not narrow a float64");
 
   rw.set_input(test, 0, cast.input(0));
   return fixed("float64 was cast to float32 first, so numbers above 3.4e38 counted as infinite");

@@ -1,15 +1,22 @@
+// log_sigmoid(x) is exported as Log(Sigmoid(x)), which is -inf once Sigmoid underflows.
+//   Log(Sigmoid(x))  ->  Min(x, 0) - Log(1 + Exp(-Abs(x)))
+
 #include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::log_sigmoid_underflow {
 namespace {
 
+using namespace pattern;
+
 Outcome repair(Node log, Rewriter& rw) {
-  const Value x = calls::input_of(log.input(0), "Sigmoid");
-  if (!x || !torch::call_head(log).is("aten.log_sigmoid")) return no_match();
+  Value x;
+  if (!torch::call_head(log).is("aten.log_sigmoid")) return no_match("not a log_sigmoid call");
+  if (!match(log, Log(Sigmoid(bind(x))))) return no_match("already exported in a stable form");
   if (!is_float(x.dtype()))
-    return needs_types("log(sigmoid(x)) underflows, and the type of x is not known");
+    return cannot_fix("log(sigmoid(x)) underflows, and the type of x is not known");
 
   const Value wide = calls::widened(rw, x);
   const Value linear = rw.op("Min", {wide, rw.scalar(0, wide.dtype())});

@@ -1,17 +1,23 @@
+// logaddexp is exported as written, which overflows. logaddexp2 is the same, divided by log(2).
+//   Log(Exp(a) + Exp(b))  ->  Max(a, b) + Log(1 + Exp(-Abs(a - b)))
+
 #include <numbers>
 
 #include "lib/provenance/call_site.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::logaddexp_overflow {
 namespace {
 
+using namespace pattern;
+
 /// The natural logarithm of one term of the sum, without the trip through exp.
 Value exponent(Rewriter& rw, Value term, DType dtype) {
-  if (const Value x = calls::input_of(term, "Exp")) return calls::widened(rw, x);
-  if (const Value x = calls::input_of(term, "Pow", 1);
-      x && calls::behind(calls::input_of(term, "Pow"), "CastLike").uniform() == 2) {
+  Value x;
+  if (match(term, Exp(bind(x)))) return calls::widened(rw, x);
+  if (match(term, Pow(maybe("CastLike", number(2)), bind(x)))) {
     const Value wide = calls::widened(rw, rw.cast(x, dtype));
     return rw.mul(wide, rw.scalar(std::numbers::ln2, wide.dtype()));
   }
@@ -19,21 +25,21 @@ Value exponent(Rewriter& rw, Value term, DType dtype) {
   return term.is_stored_constant() ? rw.op("Log", {calls::widened(rw, term)}) : Value{};
 }
 
-// logaddexp2 is the same Log, divided by log(2).
 Outcome repair(Node log, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(log);
-  if (!head.is("aten.logaddexp") && !head.is("aten.logaddexp2")) return no_match();
+  if (!head.is("aten.logaddexp") && !head.is("aten.logaddexp2"))
+    return no_match("not a logaddexp call");
   const Node sum = log.input(0).producer();
-  if (!sum.is("Add") || log.built_by("logaddexp-overflow")) return no_match();
-  if (const auto site = torch::CallSite::of(log); !site || site->find("Abs") || site->find("Max"))
-    return no_match();
+  const auto site = torch::CallSite::of(log);
+  if (!sum.is("Add") || !site || site->find("Abs") || site->find("Max"))
+    return no_match("already exported in a stable form");
   const DType dtype = log.output().dtype();
   if (!is_float(dtype))
-    return needs_types("log(exp(a) + exp(b)) overflows, and the operands' type is not known");
+    return cannot_fix("log(exp(a) + exp(b)) overflows, and the operands' type is not known");
 
   const Value a = exponent(rw, sum.input(0), dtype);
   const Value b = exponent(rw, sum.input(1), dtype);
-  if (!a || !b) return no_match();
+  if (!a || !b) return no_match("the terms are not powers of the operands");
   rw.replace(log.output(), rw.cast(calls::log_add_exp(rw, a, b), dtype));
   return fixed("the operands were exponentiated, which overflows or underflows far from 0");
 }

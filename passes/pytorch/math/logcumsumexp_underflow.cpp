@@ -1,9 +1,15 @@
+// logcumsumexp is shifted by the maximum of the row, so elements before a much larger one are -inf.
+//   Log(CumSum(Exp(x - max))) + max  ->  the same if x spans little, or else a scan with logaddexp
+
 #include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::logcumsumexp_underflow {
 namespace {
+
+using namespace pattern;
 
 /// An inclusive scan in log2(n) rounds: each adds to every element the one `step` places before it.
 Value scan(Rewriter& rw, Value x, std::int64_t axis) {
@@ -26,18 +32,18 @@ Value scan(Rewriter& rw, Value x, std::int64_t axis) {
       .front();
 }
 
-// The export is log(cumsum(exp(x - max))) + max, so elements before a much larger one come out
-// -inf.
 Outcome repair(Node add, Rewriter& rw) {
   const auto call = torch::recorded_call(add, "aten.logcumsumexp");
-  if (!call || add.built_by("logcumsumexp-underflow")) return no_match();
-  const Value powers = calls::input_of(calls::input_of(add.input(0), "Log"), "CumSum");
-  const Value x = calls::input_of(calls::input_of(powers, "Exp"), "Sub");
-  const auto axis = call->arg(1, "dim").integer();
-  if (!x || !axis || !add.input(1).producer().is("ReduceMax") || x.dim(*axis).value_or(2) < 2)
-    return no_match();
+  const auto axis = call ? call->arg(1, "dim").integer() : std::nullopt;
+  if (!axis) return no_match("not a logcumsumexp call");
+  Value x;
+  // A float16 converter puts Casts around CumSum.
+  const auto sums = maybe("Cast", CumSum(maybe("Cast", Exp(Sub(bind(x))))));
+  if (!match(add, Add(Log(sums), ReduceMax())))
+    return no_match("not shifted by the maximum of the whole row");
+  if (x.dim(*axis).value_or(2) < 2) return no_match("the axis has at most one element");
   if (!is_float(x.dtype()))
-    return needs_types("logcumsumexp underflows, and the input's type is not known");
+    return cannot_fix("logcumsumexp underflows, and the input's type is not known");
 
   // The exported form is fast, and right while exp(x - max) stays a normal number.
   const double safe_spread = x.dtype() == DType::float16 ? 9 : 80;

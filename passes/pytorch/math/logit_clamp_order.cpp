@@ -1,19 +1,24 @@
+// With eps above 0.5 the bounds of logit cross. PyTorch tests x against each of them, and the
+// export tests the outcome of the first test, r = Where(x < eps, eps, x), against the second.
+//   Where(r <= 1 - eps, r, 1 - eps)  ->  Where(x < eps, eps, 1 - eps)
+
 #include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::logit_clamp_order {
 namespace {
 
-// With eps above 0.5 the bounds cross. PyTorch tests x against each; the export tests x against
-// the lower, and the outcome of that against the upper.
+using namespace pattern;
+
 Outcome repair(Node upper, Rewriter& rw) {
   const auto call = torch::recorded_call(upper, "aten.logit");
-  if (!call || call->arg(1, "eps").number().value_or(0) <= 0.5) return no_match();
+  if (!call || call->arg(1, "eps").number().value_or(0) <= 0.5)
+    return no_match("not a logit call with eps above 0.5");
   const Value raised = upper.input(1);
   const Node lower = raised.producer();
-  if (!lower.is("Where") || calls::input_of(upper.input(0), "LessOrEqual") != raised)
-    return no_match();
+  if (!match(upper, Where(LessOrEqual(same(raised)), Where())))
+    return no_match("the upper bound is not tested after the lower");
 
   // No x is within both bounds.
   rw.replace(upper.output(), rw.where(lower.input(0), lower.input(1), upper.input(2)));

@@ -1,29 +1,33 @@
+// With beta=0 PyTorch does not read the input, which may be uninitialised. The export multiplies
+// it.
+//   product + input * 0  ->  product
+
 #include <cmath>
 
 #include "lib/provenance/recorded_call.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::matmul_beta_zero {
 namespace {
 
-// With beta=0 PyTorch does not read the input, which may be uninitialised. The export multiplies
-// it.
+using namespace pattern;
+
 Outcome repair(Node add, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(add);
   if (!head.is("aten.baddbmm") && !head.is("aten.addbmm") && !head.is("aten.addmv"))
-    return no_match();
+    return no_match("not a baddbmm, addbmm or addmv call");
   const auto call = torch::recorded_call(add);
   if (!call || call->keyword("beta").number() != 0 || !is_float(add.output().dtype()))
-    return no_match();
+    return no_match("beta is not 0, or the result is not a float");
 
   // baddbmm adds the input last, the others first.
   const std::size_t side = head.is("aten.baddbmm") ? 1 : 0;
-  const Value scaled = add.input(side);
-  if (calls::behind(calls::input_of(scaled, "Mul", 1), "CastLike").uniform() != 0)
-    return no_match();
-  const auto fill = calls::input_of(scaled, "Mul").uniform();
-  if (fill && std::isfinite(*fill)) return no_match();
+  Value input;
+  if (!match(add.input(side), Mul(bind(input), maybe("CastLike", number(0)))))
+    return no_match("the input is not multiplied by 0");
+  const auto fill = input.uniform();
+  if (fill && std::isfinite(*fill)) return no_match("the input is a finite constant");
 
   rw.replace(add.output(), rw.op("Identity", {add.input(1 - side)}));
   return fixed("beta=0 multiplied the input by zero, which keeps its NaN and infinities");

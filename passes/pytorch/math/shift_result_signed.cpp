@@ -1,3 +1,6 @@
+// BitShift takes only unsigned types, so the exporter casts to one and back, always to the signed.
+//   Cast<int8>(BitShift(x, n))  ->  BitShift(x, n), where x is uint8
+
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/retype.h"
 #include "lib/rewrite/rule.h"
@@ -16,12 +19,12 @@ bool shifts_unsigned(Node shift, const torch::Call& call) {
   return calls::behind(x, "Cast").dtype() != DType::int8;
 }
 
-// BitShift takes only unsigned types, so the exporter casts to one and back: always to the signed.
 Outcome repair(Node shift, Rewriter& rw) {
   const auto site = torch::CallSite::of(shift);
-  if (!site || !shifts_unsigned(shift, site->call())) return no_match();
+  if (!site || !shifts_unsigned(shift, site->call()))
+    return no_match("not a recorded shift of uint8");
   const Value result = site->result();
-  if (result.dtype() != DType::int8) return no_match();
+  if (result.dtype() != DType::int8) return no_match("the result is not int8");
 
   if (const Node user = retype(rw, result, rw.copy(shift, {}))) {
     return cannot_fix("a shift of uint8 gives int8, and uint8 cannot be carried through {} \"{}\"",

@@ -1,8 +1,12 @@
+// PyTorch divides each window's sum by divisor_override. The exporter drops the argument.
+//   AveragePool(x)  ->  AveragePool(x) * cells / divisor
+
 #include <algorithm>
 
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/nn/pool_windows.h"
+#include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::avg_pool_divisor_ignored {
 namespace {
@@ -17,13 +21,13 @@ bool only_pools(const torch::CallSite& site) {
   });
 }
 
-// PyTorch divides each window's sum by divisor_override. The exporter drops the argument.
 Outcome repair(Node pool, Rewriter& rw) {
   auto site = torch::CallSite::of(pool, "aten.avg_pool2d");
   if (!site) site = torch::CallSite::of(pool, "aten.avg_pool3d");
-  if (!site || pool.built_by("avg-pool-divisor-ignored") || !only_pools(*site)) return no_match();
+  if (!site) return no_match("not an avg_pool2d or avg_pool3d call");
   const torch::Argument& argument = site->call().arg(6, "divisor_override");
-  if (!argument) return no_match();
+  if (!argument) return no_match("it has no divisor_override");
+  if (!only_pools(*site)) return no_match("the call has other nodes, which may apply the divisor");
 
   const auto divisor = static_cast<double>(argument.integer().value_or(0));
   const auto exported = PoolWindows::of(pool);
@@ -35,12 +39,14 @@ Outcome repair(Node pool, Rewriter& rw) {
   const bool is_padded = windows.pads != Ints(windows.pads.size(), 0);
   const bool counts_whole_windows =
       !is_padded || (pool.int_attr("count_include_pad") == 1 && windows.pads == exported->pads);
-  if (counts_whole_windows && divisor == windows.area()) return no_match();
+  if (counts_whole_windows && divisor == windows.area())
+    return no_match("the divisor is the size of each window");
+  if (site->is_patched()) return calls::possibly_patched("divisor_override was ignored");
 
   const DType dtype = pool.input(0).dtype();
   if (dtype == DType::unknown)
-    return needs_types("divisor_override={} was ignored, and the input's type is not known",
-                       divisor);
+    return cannot_fix("divisor_override={} was ignored, and the input's type is not known",
+                      divisor);
   // Counting the padding would spare the cell counts, but ONNX Runtime 1.24 miscounts it.
   const DType real = dtype == DType::float64 ? dtype : DType::float32;
   const Value x = rw.cast(pool.input(0), real);

@@ -1,5 +1,6 @@
 // Outside training, PyTorch's CPU batch norm saves no statistics: its second and third results
 // are empty. The exporter fills them from the running statistics, as CUDA does.
+//   y, running_mean, 1 / Sqrt(running_var + eps)  ->  y, [], []
 
 #include <algorithm>
 
@@ -35,16 +36,16 @@ bool is_saved_by(Node norm, Value output) {
 }
 
 Outcome repair(Node norm, Rewriter& rw) {
-  if (!is_inference(norm)) return no_match();
+  if (!is_inference(norm)) return no_match("not a batch norm call outside training");
   Values saved = norm.graph().outputs();
   std::erase_if(saved, [&](Value output) { return !is_saved_by(norm, output); });
   // Only the declared shape tells on which device the model was traced.
   if (std::ranges::none_of(saved, [](Value v) { return declared_empty_shape(v).has_value(); })) {
-    return no_match();
+    return no_match("no saved statistic is declared empty");
   }
   // They have the type of the parameters.
   const DType dtype = norm.input(3).dtype();
-  if (dtype == DType::unknown) return no_match();
+  if (dtype == DType::unknown) return no_match("the type of the statistics is not known");
 
   std::string redeclared;
   for (const Value output : saved) {

@@ -1,13 +1,21 @@
-#include <algorithm>
+// With training=True PyTorch normalises by the batch's own mean and variance. The exporter always
+// writes the inference form.
+//   BatchNormalization(x, w, b, running_mean, running_var)
+//     ->  BatchNormalization(x, w, b, mean(x), var(x))
+
+#include <string>
 
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/signature.h"
+#include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/nn/batch_norm_call.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::batch_norm_training_ignored {
 namespace {
+
+using namespace pattern;
 
 constexpr std::string_view use_eval =
     "call model.eval() before exporting, unless batch statistics are wanted";
@@ -16,15 +24,6 @@ constexpr std::string_view use_eval =
 std::string_view fx_name(Value result) {
   const std::string_view recorded = torch::output_name(result);
   return recorded.empty() ? result.name() : recorded;
-}
-
-/// Whether a result is a running statistic after its update, by the signature.
-bool is_updated_buffer(Value result) {
-  const std::string_view name = fx_name(result);
-  const auto signature = torch::parse_signature(result.graph().metadata(torch::signature_key));
-  return std::ranges::any_of(signature.outputs, [&](const torch::Signature::Entry& entry) {
-    return entry.kind.ends_with("MUTATION") && entry.name == name;
-  });
 }
 
 /// Besides the normalised tensor, native_batch_norm returns the mean and the inverse deviation that
@@ -41,11 +40,9 @@ Values returned_statistics(const torch::CallSite& site, Node norm) {
   return values;
 }
 
-// With training=True PyTorch normalises by the batch's own mean and variance. The exporter always
-// writes the inference form.
 Outcome repair(Node norm, Rewriter& rw) {
-  if (!calls::is_training_batch_norm(norm) || norm.built_by("batch-norm-training-ignored"))
-    return no_match();
+  if (!calls::is_training_batch_norm(norm))
+    return no_match("not a batch norm call with training=True");
   if (!norm.is("BatchNormalization")) {
     return cannot_fix(
                "a batch norm in training mode was folded into this node with its running "
@@ -53,17 +50,19 @@ Outcome repair(Node norm, Rewriter& rw) {
         .hint("call model.eval() before exporting, or export with optimize=False");
   }
   // Without running statistics the exporter does compute the batch's.
+  const Value input = norm.input(0);
   const Value running_mean = norm.input(3);
   if (norm.int_attr("training_mode") == 1 || !norm.input(4) ||
-      calls::input_of(calls::behind(running_mean, "Squeeze"), "ReduceMean") == norm.input(0)) {
-    return no_match();
+      match(running_mean, maybe("Squeeze", op("ReduceMean", same(input))))) {
+    return no_match("it uses the batch's statistics");
   }
   const auto site = torch::CallSite::of(norm);
-  if (!site || site->find("ReduceMean")) return no_match();
+  if (!site || site->find("ReduceMean"))
+    return no_match("the call computes the batch's statistics");
   const auto rank = norm.input(0).rank();
   const DType dtype = norm.input(0).dtype();
   if (!rank || *rank < 2 || !is_float(dtype)) {
-    return needs_types("training=True was ignored, and the input's rank or type is not known");
+    return cannot_fix("training=True was ignored, and the input's rank or type is not known");
   }
 
   Ints axes{0};
@@ -79,7 +78,7 @@ Outcome repair(Node norm, Rewriter& rw) {
   for (const Value result : returned_statistics(*site, norm)) {
     const Value source = calls::behind(calls::behind(result, "Identity"), "Cast");
     const DType stored = result.dtype() == DType::unknown ? DType::float32 : result.dtype();
-    if (is_updated_buffer(result)) {
+    if (torch::is_mutation(result.graph(), fx_name(result))) {
       return cannot_fix(
                  "training=True was ignored, and the model reads the updated running statistics")
           .hint(std::string(use_eval));

@@ -1,3 +1,6 @@
+// ONNX's loss takes class numbers only, and the exporter writes it for every cross entropy.
+//   SoftmaxCrossEntropyLoss(x, t)  ->  (1 - s) * Sum(-t * LogSoftmax(x)) + s * Mean(-LogSoftmax(x))
+
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"
@@ -73,25 +76,27 @@ class Lowering {
   Value terms_;  // -log p of every class, weighted
 };
 
-// ONNX's operator takes class numbers only, and the exporter writes it for every cross entropy.
 Outcome repair(Node loss, Rewriter& rw) {
   const auto site = torch::CallSite::of(loss, "aten.cross_entropy_loss");
   const auto smoothing = site && site->call().arg(5, "label_smoothing")
                              ? site->call().arg(5, "label_smoothing").number()
                              : 0.0;
   const bool is_soft = is_float(loss.input(1).dtype());
-  if (!site || site->find("LogSoftmax") || (!is_soft && smoothing == 0)) return no_match();
+  if (!site || site->find("LogSoftmax"))
+    return no_match("not a cross_entropy call that was exported as this node alone");
+  if (!is_soft && smoothing == 0) return no_match("it has class numbers and no label_smoothing");
 
   const std::string_view fault = is_soft
                                      ? "probabilities were passed where ONNX takes class numbers"
                                      : "label_smoothing was ignored";
+  if (!is_soft && site->is_patched()) return calls::possibly_patched(fault);
   if (!smoothing) return cannot_fix("{}, and the smoothing is not a constant", fault);
   if (rw.opset() < 13)
     return cannot_fix("{}, and the repair needs opset 13", fault).hint("pass --opset 13");
   const DType dtype = loss.input(0).dtype();
   const std::int64_t rank = loss.input(0).rank().value_or(0);
   if (rank < 1 || !is_float(dtype) || loss.input(1).dtype() == DType::unknown) {
-    return needs_types("{}, and the inputs' ranks or types are not known", fault);
+    return cannot_fix("{}, and the inputs' ranks or types are not known", fault);
   }
 
   Lowering lowering(loss, rw, rank, *smoothing);

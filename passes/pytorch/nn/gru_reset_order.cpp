@@ -1,13 +1,16 @@
+// PyTorch gates the hidden state after the linear layer. ONNX's default gates it before.
+//   GRU(...)  ->  GRU<linear_before_reset=1>(...)
+
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::gru_reset_order {
 namespace {
 
-// PyTorch gates the hidden state after the linear layer. ONNX's default gates it before.
 Outcome repair(Node gru, Rewriter& rw) {
-  if (!torch::call_head(gru).is("aten.gru") || gru.int_attr("linear_before_reset").value_or(0) != 0)
-    return no_match();
+  if (!torch::call_head(gru).is("aten.gru")) return no_match("not a gru call");
+  if (gru.int_attr("linear_before_reset").value_or(0) != 0)
+    return no_match("it has linear_before_reset");
   if (rw.opset() < 3) {
     return cannot_fix("the reset gate comes before the linear layer, and its repair needs opset 3")
         .hint("export the model again at a later opset");

@@ -1,15 +1,19 @@
+// ONNX's Multinomial always replaces. The k largest log-probabilities after adding Gumbel noise are
+// a sample without replacement, in the order drawn.
+//   Multinomial<sample_size=k>(x)  ->  the indices of TopK(x - Log(-Log(uniform)), k)
+
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::multinomial_replacement_ignored {
 namespace {
 
-// ONNX's operator always replaces. The k largest log-probabilities after adding Gumbel noise are a
-// sample without replacement, in the order drawn.
 Outcome repair(Node draw, Rewriter& rw) {
   const auto call = torch::recorded_call(draw, "aten.multinomial");
   const std::int64_t count = draw.int_attr("sample_size").value_or(1);
-  if (!call || count <= 1 || call->arg(2, "replacement").boolean() == true) return no_match();
+  if (!call) return no_match("not a multinomial call");
+  if (count <= 1 || call->arg(2, "replacement").boolean() == true)
+    return no_match("it draws once, or with replacement");
 
   const Value logits = rw.cast(draw.input(0), DType::float32);
   Attrs seed;

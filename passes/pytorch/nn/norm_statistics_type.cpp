@@ -1,3 +1,6 @@
+// A norm returns its mean and inverse deviation in the input's type. The export gives float32.
+//   mean, deviation  ->  Cast(mean), Cast(deviation), computed again for float64
+
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/signature.h"
 #include "lib/rewrite/rule.h"
@@ -27,9 +30,9 @@ Outcome repair_layer_norm(Node norm, Rewriter& rw) {
   const Value x = norm.input(0);
   const bool has_mean = is_returned_as_float(norm.output(1));
   const bool has_deviation = is_returned_as_float(norm.output(2));
-  if (!has_mean && !has_deviation) return no_match();
+  if (!has_mean && !has_deviation) return no_match("the model returns no statistic as float32");
   if (!is_float(x.dtype()) || x.dtype() == DType::float32 || norm.input(1).dtype() != x.dtype())
-    return no_match();
+    return no_match("PyTorch returns float32 here too");
 
   Value mean = norm.output(1);
   Value deviation = norm.output(2);
@@ -51,22 +54,24 @@ Outcome repair_layer_norm(Node norm, Rewriter& rw) {
 Outcome repair_batch_norm(Node last, Rewriter& rw) {
   const Value statistic = last.output();
   const auto site = is_returned_as_float(statistic) ? torch::CallSite::of(last) : std::nullopt;
-  if (!site) return no_match();
+  if (!site) return no_match("the model does not return it as a float32 statistic");
   const DType dtype = site->operand(0).dtype();
   const bool is_mixed = site->operand(1).dtype() == DType::float32;
-  if (!is_float(dtype) || dtype == DType::float32 || is_mixed) return no_match();
+  if (!is_float(dtype) || dtype == DType::float32 || is_mixed)
+    return no_match("PyTorch returns float32 here too");
   rw.replace(statistic, rw.cast(calls::behind(statistic, "Cast"), dtype));
   return describe(dtype);
 }
 
 Outcome repair(Node node, Rewriter& rw) {
   if (node.is("LayerNormalization")) {
-    return torch::call_head(node).is("aten.native_layer_norm") ? repair_layer_norm(node, rw)
-                                                               : no_match();
+    return torch::call_head(node).is("aten.native_layer_norm")
+               ? repair_layer_norm(node, rw)
+               : no_match("not a native_layer_norm call");
   }
   return node.output().is_graph_output() && calls::is_training_batch_norm(node)
              ? repair_batch_norm(node, rw)
-             : no_match();
+             : no_match("not a result of a batch norm in training mode");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // With ceil_mode, PyTorch and ONNX Runtime drop a last window that would start in the padding.
 // Before opset 22 ONNX's shape inference counts it, so shapes are folded to the wrong size.
+//   Pool<ceil_mode=1, pads>(x)  ->  Pool<ceil_mode=1, only the pads that the last window covers>(x)
 
 #include <algorithm>
 #include <cstddef>
@@ -21,9 +22,12 @@ bool are_plausible(const Ints& values, std::size_t count, std::int64_t least) {
 }
 
 Outcome repair(Node pool, Rewriter& rw) {
-  if (pool.int_attr("ceil_mode") != 1 || rw.opset() >= first_opset_that_drops) return no_match();
-  if (pool.string_attr("auto_pad").value_or("NOTSET") != "NOTSET") return no_match();
-  if (!torch::is_exported(pool) || pool.built_by(name)) return no_match();
+  if (pool.int_attr("ceil_mode") != 1 || rw.opset() >= first_opset_that_drops)
+    return no_match("it has no ceil_mode, or the opset drops such a window");
+  if (pool.string_attr("auto_pad").value_or("NOTSET") != "NOTSET")
+    return no_match("it has auto_pad");
+  if (!torch::is_exported(pool) || pool.built_by(name))
+    return no_match("PyTorch did not export it, or it has been repaired");
   const Ints kernel = pool.ints_attr("kernel_shape").value_or(Ints{});
   const std::size_t n = kernel.size();
   const Ints strides = pool.ints_attr("strides").value_or(Ints(n, 1));
@@ -31,7 +35,7 @@ Outcome repair(Node pool, Rewriter& rw) {
   Ints pads = pool.ints_attr("pads").value_or(Ints(2 * n, 0));
   if (!are_plausible(kernel, n, 1) || !are_plausible(strides, n, 1) ||
       !are_plausible(dilations, n, 1) || !are_plausible(pads, 2 * n, 0)) {
-    return no_match();
+    return no_match("its attributes are not valid");
   }
 
   bool found = false;
@@ -55,7 +59,7 @@ Outcome repair(Node pool, Rewriter& rw) {
       cut_sizes.push_back(windows);
     }
   }
-  if (!found) return no_match();
+  if (!found) return no_match("no window starts in the padding");
 
   const Node trimmed = rw.copy(pool, {pool.input(0)}, {{"pads", pads}}).producer();
   for (std::size_t i = 0; i < pool.outputs().size(); ++i) {

@@ -1,3 +1,6 @@
+// With scale_factor=0.6, 7 pixels become 4. PyTorch still steps by 1/0.6, and the export by 7/4.
+//   Resize(x, sizes)  ->  Resize(x, scales)
+
 #include <cmath>
 
 #include "lib/provenance/recorded_call.h"
@@ -17,16 +20,18 @@ std::vector<double> recorded_scales(const torch::Call& call) {
   return scales;
 }
 
-// With scale_factor=0.6, 7 pixels become 4. PyTorch still steps by 1/0.6, and the export by 7/4.
 Outcome repair(Node resize, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(resize);
   if (!head.target.starts_with("aten.upsample_") && !head.target.starts_with("aten._upsample_"))
-    return no_match();
+    return no_match("not an interpolate call");
   const auto call = torch::recorded_call(resize);
-  if (!call || !resize.input(3) || call->arg(2).boolean() != false) return no_match();
+  if (!call || !resize.input(3)) return no_match("it is not given sizes");
+  if (call->arg(2).boolean() != false)
+    return no_match("with align_corners PyTorch ignores the scale too");
   std::vector<double> scales = recorded_scales(*call);
   const auto sizes = call->arg(1).ints();
-  if (scales.empty() || scales.size() != call->arg(1).items.size()) return no_match();
+  if (scales.empty() || scales.size() != call->arg(1).items.size())
+    return no_match("the call records no scales");
 
   bool differs = false;
   for (std::size_t k = 0; k < scales.size(); ++k) {
@@ -50,7 +55,7 @@ Outcome repair(Node resize, Rewriter& rw) {
     }
     scale = static_cast<double>(narrow);
   }
-  if (!differs) return no_match();
+  if (!differs) return no_match("the sizes have the same ratio as the scales");
 
   scales.insert(scales.begin(), {1, 1});
   rw.set_input(resize, 2,

@@ -1,3 +1,7 @@
+// The exporter gives Resize attributes with which it weighs pixels otherwise than PyTorch does.
+//   pytorch_half_pixel for one pixel  ->  half_pixel
+//   antialias  ->  antialias, exclude_outside=1 and cubic_coeff_a=-0.5
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -22,13 +26,15 @@ Outcome repair(Node resize, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(resize);
   const bool is_smoothed =
       head.is("aten._upsample_bilinear2d_aa") || head.is("aten._upsample_bicubic2d_aa");
-  if (!is_smoothed && !head.target.starts_with("aten.upsample_")) return no_match();
+  if (!is_smoothed && !head.target.starts_with("aten.upsample_"))
+    return no_match("not an interpolate call");
   const auto call = torch::recorded_call(resize);
-  if (!call) return no_match();
+  if (!call) return no_match("its recorded call cannot be read");
 
   if (is_smoothed && resize.string_attr("coordinate_transformation_mode") == "align_corners") {
     const auto shape = resize.input(0).static_shape();
-    if (shape && shape == resize.output().static_shape()) return no_match();
+    if (shape && shape == resize.output().static_shape())
+      return no_match("it does not change the size");
     return cannot_fix(
                "with antialias=True and align_corners=True PyTorch samples at positions that "
                "Resize cannot express")
@@ -48,7 +54,8 @@ Outcome repair(Node resize, Rewriter& rw) {
     rw.set_attr(resize, "cubic_coeff_a", -0.5F);
     faults.emplace_back("the cubic coefficient was not -0.5");
   }
-  return faults.empty() ? no_match() : fixed("{}", fmt::join(faults, "; "));
+  return faults.empty() ? no_match("its attributes give PyTorch's weights")
+                        : fixed("{}", fmt::join(faults, "; "));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // any() and all() are exported as the maximum and the minimum of zeros and ones. The maximum of
 // nothing is the lowest integer, which counts as true. ONNX Runtime 1.26 gives 0 for both.
+//   ReduceMax(x)  ->  ReduceMax(x) if there are elements, and 0 otherwise; 1 for ReduceMin
 
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/rule.h"
@@ -8,14 +9,12 @@
 namespace onnx_fix::passes::any_all_of_nothing {
 namespace {
 
-constexpr std::string_view name = "any-all-of-nothing";
-
 Outcome repair(Node reduce, Rewriter& rw) {
   const bool is_all = reduce.is("ReduceMin");
   const Value x = reduce.input(0);
   if (!torch::call_head(reduce).is(is_all ? "aten.all" : "aten.any") || x.dtype() != DType::int64)
-    return no_match();
-  if (reduce.built_by(name) || !may_reduce_nothing(reduce)) return no_match();
+    return no_match("not the reduction of an any or all call");
+  if (!may_reduce_nothing(reduce)) return no_match("it always gets elements");
 
   rw.replace(reduce.output(), reduce_or_else(rw, reduce, is_all ? 1 : 0));
   if (!is_all) return fixed("any() may get no elements, and is then true");
@@ -27,7 +26,7 @@ Outcome repair(Node reduce, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = name,
+  return {.name = "any-all-of-nothing",
           .summary = "any() that is true, or all() that is false, for no elements",
           .evidence = Evidence::recorded_call,
           .changes_results = true,

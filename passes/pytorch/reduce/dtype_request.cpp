@@ -4,6 +4,7 @@
 #include <array>
 
 #include "lib/provenance/fx_name.h"
+#include "lib/provenance/half_conversion.h"
 #include "lib/provenance/recorded_call.h"
 
 namespace onnx_fix::passes::mean {
@@ -73,6 +74,16 @@ bool is_plain_function(Graph callee) {
   return callee && std::ranges::all_of(callee.nodes(), [](Node node) { return !node.input(1); });
 }
 
+/// Whether a float32 that the node ignores was its type until the model was converted to half
+/// precision. The exporters drop a dtype= only from a mean without a dim, and only in the versions
+/// that do not number that mean's value.
+bool is_out_of_date(Node node, DType recorded) {
+  if (recorded != DType::float32 || !is_half(node.input(0).dtype())) return false;
+  return torch::call_head(node).target != "aten.mean.default" ||
+         torch::name_stem(node.output().name()) == "val" ||
+         torch::was_converted_to_half(node.graph().model());
+}
+
 DType cast_target(Node cast) {
   return cast.is("Cast") ? dtype_from_onnx(cast.int_attr("to").value_or(0)) : DType::unknown;
 }
@@ -110,7 +121,8 @@ std::vector<DTypeRequest> dtype_requests(Node node, const Rewriter& rw) {
     }
   }
   if (!requests.empty()) return requests;
-  if (const auto dropped = recorded_dtype(node, function_name(node))) {
+  const auto dropped = recorded_dtype(node, function_name(node));
+  if (dropped && !is_out_of_date(node, *dropped)) {
     requests.push_back({*dropped, Evidence::recorded_call, {}});
   }
   return requests;

@@ -1,41 +1,55 @@
+// PyTorch converts to dtype= before it reduces. The exporter converts afterwards, or not at all.
+//   Cast<dtype>(Reduce(x))  ->  Reduce(Cast<dtype>(x))
+//   Reduce(x)               ->  Reduce(Cast<dtype>(x)), with the new type carried to its readers
+
 #include <algorithm>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "lib/provenance/call_site.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/retype.h"
 #include "passes/pytorch/reduce/dtype_request.h"
 
-// PyTorch converts to dtype= before it reduces. The exporter converts afterwards, or not at all.
-
 namespace onnx_fix::passes::mean_dtype_ignored {
 namespace {
 
 constexpr std::string_view name = "mean-dtype-ignored";
 
-/// Whether the input holds only values of the wanted type, and is merely reduced in a wider one.
-bool is_met(Node node, const mean::DTypeRequest& request) {
+/// Whether an earlier repair widened the node for want of a kernel, to a type that loses nothing.
+bool was_widened_by_a_repair(Node node, DType wanted) {
   const Value input = node.input(0);
-  if (is_complex(request.dtype)) return false;
-  if (input.dtype() == request.dtype) return true;
   // Inside a widened region no Cast stands before the node.
-  const bool is_widened =
-      node.built_by("kernel-missing") || node.built_by("operator-type-unsupported");
-  if (is_widened && holds_exactly(input.dtype(), request.dtype)) return true;
+  if (node.built_by("kernel-missing") || node.built_by("operator-type-unsupported")) {
+    if (holds_exactly(input.dtype(), wanted)) return true;
+  }
   const Node cast = input.producer();
-  if (!cast.is("Cast")) return false;
-  // A rule chose this type, perhaps for want of a kernel.
-  const auto is_ours = [](const Use& use) { return !use.node.is_as_exported(); };
-  if (!cast.is_as_exported() && std::ranges::all_of(input.uses(), is_ours)) return true;
-  return request.late_cast && holds_exactly(request.dtype, cast.input(0).dtype()) &&
+  return cast.is("Cast") && !cast.is_as_exported() &&
+         std::ranges::none_of(input.uses(),
+                              [](const Use& use) { return use.node.is_as_exported(); });
+}
+
+/// Whether the input holds only values of the wanted type, and is merely reduced in a wider one, as
+/// PyTorch itself does for a half type.
+bool only_accumulates_wider(Node node, const mean::DTypeRequest& request) {
+  const Value input = node.input(0);
+  const Node cast = input.producer();
+  return cast.is("Cast") && request.late_cast &&
+         holds_exactly(request.dtype, cast.input(0).dtype()) &&
          holds_exactly(input.dtype(), request.dtype);
 }
 
-/// A node that two calls shared keeps the record of the first, though an earlier run has given that
-/// call a node of its own.
-bool was_split_off(Node node) {
-  const Value input = node.input(0);
-  return !node.built_by(name) && std::ranges::any_of(input.uses(), [&](Use use) {
+bool is_satisfied(Node node, const mean::DTypeRequest& request) {
+  return !is_complex(request.dtype) &&
+         (node.input(0).dtype() == request.dtype || was_widened_by_a_repair(node, request.dtype) ||
+          only_accumulates_wider(node, request));
+}
+
+/// Whether the recorded call already has a repaired node of its own. This node then serves only
+/// another call that was merged with it.
+bool call_has_been_repaired(Node node) {
+  return std::ranges::any_of(node.input(0).uses(), [&](Use use) {
     return use.node.is("Cast") && use.node.built_by(name) && torch::same_call(use.node, node);
   });
 }
@@ -66,63 +80,72 @@ bool lost_its_dtype(Node node) {
          node.graph().root().is_main();
 }
 
-Outcome describe(Node node, const mean::DTypeRequest& request, const Rewriter& rw) {
-  const std::string_view function = mean::function_name(node);
-  const DType used = node.input(0).dtype();
-  if (request.evidence != Evidence::guess) {
-    return fixed("the {} is computed in {} where {} was asked for", function, used, request.dtype)
-        .by(request.evidence);
+Outcome report_lost_dtype(Node node) {
+  return cannot_fix("averages {}, which PyTorch does only with a dtype=, and the file has lost it",
+                    node.input(0).dtype())
+      .by(Evidence::graph_form)
+      .hint(fmt::format("give the type, as in {}", assume_flag(node, "float32")));
+}
+
+/// Converts the input for one call. Returns the finding if that cannot be done.
+std::optional<Outcome> apply_request(Node node, const mean::DTypeRequest& request, Rewriter& rw) {
+  if (is_complex(request.dtype)) {
+    return cannot_fix("{} was asked for, and ONNX has no complex {}", request.dtype, node.op())
+        .hint("compute the real and imaginary parts separately in the model");
   }
-  if (!is_from_pytorch(node) && !rw.settings().unsafe_fixes) return no_match();
-  return fixed("the {} is computed in {} and then cast to {}, as a late dtype= would be", function,
-               used, request.dtype)
+  if (request.late_cast) {
+    rw.move_to(request.late_cast);
+    rw.replace(request.late_cast.output(), convert_first(node, request.dtype, rw));
+    return std::nullopt;
+  }
+  const Node obstacle = retype(rw, node.output(), convert_first(node, request.dtype, rw));
+  if (!obstacle) return std::nullopt;
+  return cannot_fix(
+             "the {} is computed in {} where {} was asked for, and that type cannot be "
+             "carried through {} \"{}\"",
+             mean::function_name(node), node.input(0).dtype(), request.dtype, obstacle.op(),
+             display_name(obstacle))
+      .hint("convert the input in the model, as in x.to(dtype).mean(), and export again");
+}
+
+/// A Cast with no history may as well be the user's own, so its repair waits for a flag.
+Outcome describe_guess(Node node, DType wanted) {
+  return fixed("the {} is computed in {} and then cast to {}, as a late dtype= would be",
+               mean::function_name(node), node.input(0).dtype(), wanted)
       .by(Evidence::guess)
       .as(lost_its_dtype(node) ? Severity::error : Severity::note)
-      .hint(fmt::format("if the call had dtype=, pass {}",
-                        assume_flag(node, format_as(request.dtype))))
+      .hint(fmt::format("if the call had dtype=, pass {}", assume_flag(node, format_as(wanted))))
       .unsafe();
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  if (mean::function_name(node).empty() || !node.input(0) || !node.output()) return no_match();
-  const Value input = node.input(0);
+  const std::string_view function = mean::function_name(node);
+  if (function.empty() || !node.input(0) || !node.output())
+    return no_match("not a reduction or softmax that takes a dtype=");
   auto requests = mean::dtype_requests(node, rw);
-  if (requests.empty() && lost_its_dtype(node)) {
-    return cannot_fix(
-               "averages {}, which PyTorch does only with a dtype=, and the file has lost it",
-               input.dtype())
-        .by(Evidence::graph_form)
-        .hint(fmt::format("give the type, as in {}", assume_flag(node, "float32")));
-  }
-  std::erase_if(requests, [&](const auto& request) { return is_met(node, request); });
-  if (requests.empty() || was_split_off(node)) return no_match();
-  if (input.dtype() == DType::unknown) {
-    if (requests.front().evidence == Evidence::guess) return no_match();
-    return needs_types("{} was asked for, and the input's type is not known",
-                       requests.front().dtype);
-  }
+  if (requests.empty())
+    return lost_its_dtype(node) ? report_lost_dtype(node)
+                                : no_match("nothing shows that it was given a dtype=");
+  std::erase_if(requests, [&](const auto& request) { return is_satisfied(node, request); });
+  if (requests.empty() || call_has_been_repaired(node))
+    return no_match("it computes in the type that was asked for");
+
+  const mean::DTypeRequest& first = requests.front();
+  const DType used = node.input(0).dtype();
+  const bool is_guess = first.evidence == Evidence::guess;
+  if (is_guess &&
+      (used == DType::unknown || !(is_from_pytorch(node) || rw.settings().unsafe_fixes)))
+    return no_match("the Cast after it is likely the model's own");
+  if (used == DType::unknown)
+    return cannot_fix("{} was asked for, and the input's type is not known", first.dtype);
 
   for (const mean::DTypeRequest& request : requests) {
-    if (is_complex(request.dtype)) {
-      return cannot_fix("{} was asked for, and ONNX has no complex {}", request.dtype, node.op())
-          .by(request.evidence)
-          .hint("compute the real and imaginary parts separately in the model");
-    }
-    if (request.late_cast) {
-      rw.move_to(request.late_cast);
-      rw.replace(request.late_cast.output(), convert_first(node, request.dtype, rw));
-    } else if (const Node user =
-                   retype(rw, node.output(), convert_first(node, request.dtype, rw))) {
-      return cannot_fix(
-                 "the {} is computed in {} where {} was asked for, and that type cannot be "
-                 "carried through {} \"{}\"",
-                 mean::function_name(node), input.dtype(), request.dtype, user.op(),
-                 display_name(user))
-          .by(request.evidence)
-          .hint("convert the input in the model, as in x.to(dtype).mean(), and export again");
-    }
+    if (auto refusal = apply_request(node, request, rw))
+      return std::move(*refusal).by(request.evidence);
   }
-  return describe(node, requests.front(), rw);
+  if (is_guess) return describe_guess(node, first.dtype);
+  return fixed("the {} is computed in {} where {} was asked for", function, used, first.dtype)
+      .by(first.evidence);
 }
 
 }  // namespace

@@ -1,3 +1,7 @@
+// The exporter converts the operands of some calls to the type that PyTorch computes in, and adds a
+// conversion back. The graph's signature still names the call, so an output skips that last step.
+//   output = ReduceSum(Cast<float32>(x))  ->  output = Cast<type of x>(ReduceSum(Cast<float32>(x)))
+
 #include <algorithm>
 #include <array>
 
@@ -8,9 +12,6 @@
 #include "lib/provenance/source_line.h"
 #include "lib/rewrite/retype.h"
 #include "lib/rewrite/rule.h"
-
-// The exporter converts the operands of some calls to the type that PyTorch computes in, and adds a
-// conversion back. The graph's signature still names the call, so an output skips that last step.
 
 namespace onnx_fix::passes::output_type_promoted {
 namespace {
@@ -82,7 +83,7 @@ DType intended_type(Value output, std::string_view fx_name) {
 Outcome repair(Graph graph, Rewriter& rw) {
   const Values outputs = graph.outputs();
   const auto names = torch::output_names(graph);
-  Outcome outcome = no_match();
+  Outcome outcome = no_match("no output keeps the type that its call computed in");
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Value output = outputs[i];
     const DType wanted = intended_type(output, names[i]);

@@ -1,3 +1,6 @@
+// A reduction over all dimensions flattens its input, and so loses keepdim=True.
+//   Reduce(Reshape(x, [-1]))  ->  Reshape(Reduce(Reshape(x, [-1])), [1, ..., 1])
+
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
 
@@ -22,11 +25,11 @@ std::optional<std::int64_t> input_rank(const torch::CallSite& site) {
   return std::ssize(*declared->shape);
 }
 
-// torch.prod(x) is a scalar, and ONNX keeps the dimensions unless told not to.
+/// torch.prod(x) is a scalar, and ONNX keeps the dimensions unless told not to.
 Outcome drop_dimensions(Node product, Rewriter& rw) {
   if (!product.is("ReduceProd") || product.int_attr("keepdims") == 0 ||
       product.output().rank() == 0 || !torch::CallSite::ending_at(product)) {
-    return no_match();
+    return no_match("the product is a scalar");
   }
   rw.replace(product.output(), rw.copy(product, {}, {{"keepdims", std::int64_t{0}}}));
   return fixed("the product of all elements kept its dimensions");
@@ -37,14 +40,14 @@ Outcome repair(Node last, Rewriter& rw) {
   if (head.target == "aten.prod.default") return drop_dimensions(last, rw);
   const auto dim = dim_position(head);
   const auto site = dim ? torch::CallSite::ending_at(last) : std::nullopt;
-  if (!dim || !site || site->call().arg(*dim, "dim") ||
-      site->call().arg(*dim + 1, "keepdim").boolean() != true) {
-    return no_match();
+  if (!dim || !site) return no_match("not the end of a vector_norm, argmax or argmin call");
+  if (site->call().arg(*dim, "dim") || site->call().arg(*dim + 1, "keepdim").boolean() != true) {
+    return no_match("the call has a dim, or no keepdim=True");
   }
   const Value result = last.output();
   const auto rank = input_rank(*site);
-  if (!rank) return needs_types("keepdim=True was ignored, and the input's rank is not known");
-  if (result.rank() == rank) return no_match();
+  if (!rank) return cannot_fix("keepdim=True was ignored, and the input's rank is not known");
+  if (result.rank() == rank) return no_match("the result has the right rank");
 
   rw.replace(result, rw.op("Reshape", {result, rw.ints(Ints(static_cast<std::size_t>(*rank), 1))}));
   return fixed("keepdim=True was ignored: the result should have rank {}", *rank);

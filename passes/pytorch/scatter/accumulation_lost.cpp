@@ -1,5 +1,11 @@
+// The TorchScript exporter writes scatter_add, index_add and index_put(accumulate=True) as an
+// overwrite, which keeps one of the updates to a slot and loses the rest.
+//   Add(x, Scatter(zeros, index, src))  ->  Add(x, Scatter<reduction="add">(zeros, index, src))
+
 #include <algorithm>
 
+#include "lib/provenance/exporter.h"
+#include "passes/pytorch/scatter/support/equal_updates.h"
 #include "passes/pytorch/scatter/support/intent.h"
 #include "passes/pytorch/scatter/support/lowering.h"
 
@@ -8,7 +14,7 @@ namespace {
 
 using namespace scatter;
 
-// Before opset 14, Add takes no narrow integers, and the exporter casts around it.
+/// Before opset 14, Add takes no narrow integers, and the exporter casts around it.
 Use past_widening(Use use) {
   const Node add = use.node.output().only_consumer();
   const DType dtype = use.node.input(0).dtype();
@@ -19,35 +25,51 @@ Use past_widening(Use use) {
   return use.node.output().uses().front();
 }
 
-bool is_addition(Use use) {
-  use = past_widening(use);
-  return use.node.is("Add") && use.position < 2;
+Value other_term(Use use) { return past_widening(use).node.input(0); }
+
+/// The exporter puts the scatter second, and gives its zeros the shape of the first term.
+bool is_exporters_addition(Use use) {
+  const Value scattered = use.node.input(use.position);
+  const Use sum = past_widening(use);
+  if (!sum.node.is("Add") || sum.position != 1) return false;
+  const Value self = other_term(use);
+  Type zeros = scattered.type();
+  zeros.dtype = DType::unknown;
+  return !contradicts(self.type(), zeros);
 }
 
-Value other_term(Use use) {
-  use = past_widening(use);
-  return use.node.input(1 - use.position);
+/// From opset 16 scatter_add keeps its sum. Only index_add, which expands its index, loses it.
+bool exporter_had_a_sum(Node node, const Rewriter& rw) {
+  const bool may_be_raised = rw.settings().opset || node.role() != Role::original;
+  const Value index = node.input(1);
+  return node.is("ScatterElements") && rw.opset() >= 16 && !may_be_raised &&
+         torch::has_torchscript_name(node) && !index.producer().is("Expand") &&
+         !index.is_stored_constant();
 }
 
-// The TorchScript exporter writes scatter_add, index_add and index_put(accumulate=True) as
-// Add(x, Scatter(zeros, …)), which keeps one of the updates to a slot and loses the rest.
 Outcome repair(Node node, Rewriter& rw) {
   const bool is_old_scatter = node.is("Scatter") && node.input(2);
   if ((!is_scatter(node) && !is_old_scatter) || reduction_of(node) != Reduction::none)
-    return no_match();
+    return no_match("not an overwrite");
+  if (node.graph().model().producer_name() != "pytorch")
+    return no_match("PyTorch did not export it");
+  if (!node.is_as_exported()) return no_match("another rule has corrected it");
   auto additions = node.output().uses();
-  std::erase_if(additions, [](const Use& use) { return !is_addition(use); });
-  if (additions.empty() || !node.is_as_exported() || node.input(0).uniform() != 0)
-    return no_match();
-  if (intent_of(node, rw).reduction || has_unique_targets(node)) return no_match();
+  std::erase_if(additions, [](const Use& use) { return !is_exporters_addition(use); });
+  if (additions.empty() || node.input(0).uniform() != 0)
+    return no_match("not a scatter into zeros that is then added to a tensor of their shape");
+  if (intent_of(node, rw).reduction) return no_match("its reduction is known");
+  if (has_unique_targets(node)) return no_match("its indices cannot repeat");
+  if (node.input(2).uniform() == 0) return no_match("all its updates are zero");
 
-  // `x + mask` has this form too. Only where x is zeros would nobody write that.
-  const bool may_be_mask =
-      node.input(2).uniform() &&
+  // Honest code has this form too, but nobody would write it where the first term is zeros.
+  const bool may_be_honest =
       std::ranges::any_of(additions, [](const Use& use) { return other_term(use).uniform() != 0; });
-  if (node.input(2).uniform() == 0) return no_match();
+  if (may_be_honest && updates_follow_from_index(node))
+    return no_match("the updates to one slot are equal, so overwriting is well defined");
+  const bool may_be_mask = may_be_honest && node.input(2).uniform();
   if (is_old_scatter) {
-    if (may_be_mask) return no_match();
+    if (may_be_mask) return no_match("it may be a mask");
     return cannot_fix(
                "repeated indices overwrite each other where they should add up, and the repair "
                "needs opset 11")
@@ -62,8 +84,13 @@ Outcome repair(Node node, Rewriter& rw) {
   } else {
     for (const Use& use : additions) rw.set_input(use.node, use.position, sum);
   }
-  if (!may_be_mask) return fixed("repeated indices overwrite each other where they should add up");
-  return fixed("if this counts its indices, repeated ones count once; if it is a mask, it is right")
+  if (!may_be_mask && !(may_be_honest && exporter_had_a_sum(node, rw)))
+    return fixed("repeated indices overwrite each other where they should add up");
+  return fixed("{}", may_be_mask
+                         ? "if this counts its indices, repeated ones count once; if it is a mask, "
+                           "it is right"
+                         : "if this was a scatter_add before the model's opset was raised, "
+                           "repeated indices overwrite each other; if it is a scatter, it is right")
       .by(Evidence::guess)
       .as(Severity::warning)
       .unsafe();

@@ -1,3 +1,7 @@
+// The exporter's fallback leaves a call as an ATen node, which no runtime has.
+//   ATen::scatter_reduce(self, dim, index, src, reduce)
+//     ->  ScatterElements<reduction>(self, index, src)
+
 #include <algorithm>
 
 #include "passes/pytorch/scatter/support/lowering.h"
@@ -28,17 +32,16 @@ Value index_for_every_element(Rewriter& rw, const Scatter& slices) {
 // Both take (self, dim, index, src, reduce, include_self).
 Outcome repair(Node node, Rewriter& rw) {
   const auto name = aten_operator(node);
-  if (name != "scatter_reduce" && name != "index_reduce") return no_match();
+  if (name != "scatter_reduce" && name != "index_reduce")
+    return no_match("not scatter_reduce or index_reduce");
 
   const auto dim = node.input(1).ints().value_or(Ints{});
-
   const auto include_self = node.input(5) ? node.input(5).ints().value_or(Ints{}) : Ints{1};
   const auto reduction = parse_reduction(word_in(node.input(4)));
   Scatter scatter{node.input(0), node.input(2), node.input(3)};
   if (dim.size() != 1 || include_self.size() != 1 || !reduction || !scatter.self ||
       !scatter.index || !scatter.src || !node.output()) {
-    return cannot_fix("no runtime has aten::{}, and its arguments are not constants that we know",
-                      name);
+    return cannot_fix("no runtime has aten::{}, and its arguments are not known constants", name);
   }
   if (rw.opset() < 11) {
     return cannot_fix("no runtime has aten::{}, and its repair needs opset 11", name)
@@ -60,7 +63,7 @@ Outcome repair(Node node, Rewriter& rw) {
                       scatter.src.dtype(), scatter.self.dtype());
   }
   if (name == "index_reduce" && dim.front() >= 0 && !scatter.src.rank()) {
-    return needs_types("no runtime has aten::{}, and the rank of its source is not known", name);
+    return cannot_fix("no runtime has aten::{}, and the rank of its source is not known", name);
   }
 
   scatter.axis = dim.front();

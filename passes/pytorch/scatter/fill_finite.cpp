@@ -1,3 +1,8 @@
+// For include_self=False the exporter first lowers the slots to the lowest finite number, which
+// then beats an update of -inf.
+//   Scatter<max>(Scatter<min>(self, i, lowest), i, src)
+//     ->  Scatter<max>(Scatter(self, i, -inf), i, src)
+
 #include <cmath>
 
 #include "passes/pytorch/scatter/support/intent.h"
@@ -8,15 +13,15 @@ namespace {
 
 using namespace scatter;
 
-// For include_self=False the exporter first lowers the slots to the lowest finite number, which
-// then beats an update of -inf.
 Outcome repair(Node node, Rewriter& rw) {
   const auto reduction = reduction_of(node).value_or(Reduction::none);
   const bool is_max = reduction == Reduction::max;
-  if (!is_scatter(node) || (!is_max && reduction != Reduction::min)) return no_match();
+  if (!is_scatter(node) || (!is_max && reduction != Reduction::min))
+    return no_match("not a scatter max or min");
   const Node fill = fill_before(node);
   const auto start = fill.input(2).uniform();
-  if (!start || !std::isfinite(*start) || !is_float(node.input(0).dtype())) return no_match();
+  if (!start || !std::isfinite(*start) || !is_float(node.input(0).dtype()))
+    return no_match("no fill with a finite number comes before it");
 
   const Intent intent = intent_of(node, rw);
   // A float16 converter may have clipped the number, but never below this.
@@ -25,7 +30,7 @@ Outcome repair(Node node, Rewriter& rw) {
       (is_max ? -*start : *start) >= 1e4;
   if (intent.include_self.value_or(!has_exporters_form) ||
       intent.reduction.value_or(reduction) != reduction)
-    return no_match();
+    return no_match("the fill is the user's own");
 
   Scatter scatter = operands(node);
   scatter.self = fill.input(0);

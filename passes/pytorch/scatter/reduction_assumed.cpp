@@ -1,3 +1,6 @@
+// The user says with --assume which reduction a scatter was meant to have.
+//   Scatter(self, index, src)  ->  Scatter<reduction=assumed>(self, index, src)
+
 #include "passes/pytorch/scatter/support/intent.h"
 #include "passes/pytorch/scatter/support/lowering.h"
 
@@ -9,12 +12,12 @@ using namespace scatter;
 Outcome repair(Node node, Rewriter& rw) {
   const Assumption assumed = rw.assumed(node);
   const auto wanted = assumed.reduce ? parse_reduction(*assumed.reduce) : std::nullopt;
-  if (!wanted || !is_scatter(node) || wanted == reduction_of(node) || is_fill(node))
-    return no_match();
-  // scatter-mean-dropped has had its turn, and knows more about include_self.
+  if (!wanted || !is_scatter(node)) return no_match("--assume gives it no reduction");
+  if (wanted == reduction_of(node)) return no_match("it has the assumed reduction");
+  if (is_fill(node)) return no_match("it only clears the slots for the next scatter");
   if (wanted == Reduction::mean && node.is("ScatterElements") &&
       reduction_of(node) == Reduction::none) {
-    return no_match();
+    return no_match("scatter-mean-dropped repairs this, and knows more about include_self");
   }
   if (auto refused = refusal(node.input(0), *wanted)) return *refused;
 

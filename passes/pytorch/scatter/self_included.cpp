@@ -1,3 +1,6 @@
+// Old exporters ignore include_self=False, so the old value of a slot takes part in the reduction.
+//   Scatter<r>(self, i, src)  ->  Scatter<r>(Scatter(self, i, neutral), i, src)
+
 #include "passes/pytorch/scatter/support/intent.h"
 #include "passes/pytorch/scatter/support/lowering.h"
 
@@ -47,16 +50,18 @@ bool is_already_cleared(Node node, Reduction reduction) {
 
 Outcome repair(Node node, Rewriter& rw) {
   const auto reduction = reduction_of(node).value_or(Reduction::none);
-  if (!is_scatter(node) || reduction == Reduction::none || !node.is_as_exported())
-    return no_match();
+  if (!is_scatter(node) || reduction == Reduction::none) return no_match("it has no reduction");
+  if (!node.is_as_exported()) return no_match("another rule has corrected it");
   const Intent intent = intent_of(node, rw);
   if (intent.include_self != false || intent.reduction.value_or(reduction) != reduction)
-    return no_match();
+    return no_match("include_self=False was not asked for");
   // A glob in --assume may match the fill too.
-  if (intent.evidence == Evidence::assumption && is_fill(node)) return no_match();
+  if (intent.evidence == Evidence::assumption && is_fill(node))
+    return no_match("it only clears the slots for the next scatter");
   if (auto refused = refusal(node.input(0), reduction))
     return std::move(*refused).by(intent.evidence);
-  if (has_fill(node, reduction) || is_already_cleared(node, reduction)) return no_match();
+  if (has_fill(node, reduction) || is_already_cleared(node, reduction))
+    return no_match("the slots are cleared first");
 
   rw.replace(node.output(), reduce(rw, operands(node), reduction, /*include_self=*/false));
   return fixed("include_self=False was ignored, so the old values take part").by(intent.evidence);

@@ -4,13 +4,16 @@
 
 namespace onnx_fix::passes::calls {
 
-Value input_of(Value value, std::string_view op, std::size_t position) {
-  return value.producer().is(op) ? value.producer().input(position) : Value{};
+Value behind(Value value, std::string_view op) {
+  const Node node = value.producer();
+  return node.is(op) && node.input(0) ? node.input(0) : value;
 }
 
-Value behind(Value value, std::string_view op) {
-  const Value input = input_of(value, op);
-  return input ? input : value;
+Outcome possibly_patched(std::string_view fault) {
+  return cannot_fix("{}, and nodes that were added after the export may already correct that",
+                    fault)
+      .as(Severity::warning)
+      .hint("compare the results with PyTorch's, or repair the file as it was exported");
 }
 
 Value widened(Builder& b, Value value) {

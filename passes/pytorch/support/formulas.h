@@ -1,19 +1,19 @@
 #pragma once
 
-#include <cstddef>
 #include <string_view>
 
 #include "lib/rewrite/builder.h"
+#include "lib/rewrite/outcome.h"
 
 // What the rules that hold a graph to its recorded calls have in common.
 
 namespace onnx_fix::passes::calls {
 
-/// An input of the `op` node that makes `value`; null if something else makes it. Nested, it
-/// matches a form: `input_of(input_of(y, "Log"), "Sigmoid")` is the x of log(sigmoid(x)).
-Value input_of(Value value, std::string_view op, std::size_t position = 0);
 /// The input of the `op` node that makes `value`, or else `value` itself.
 Value behind(Value value, std::string_view op);
+
+/// The finding for a faulty call that `CallSite::is_patched`, where a second repair would do harm.
+Outcome possibly_patched(std::string_view fault);
 
 /// float16 and bfloat16 as float32, in which PyTorch computes them; anything else as it is.
 Value widened(Builder& b, Value value);

@@ -1,3 +1,6 @@
+// A permutation may never be negative, and neither may these axes before opset 11.
+//   Transpose<perm=[0, -1, 1]>(x)  ->  Transpose<perm=[0, 2, 1]>(x)
+
 #include <algorithm>
 
 #include "passes/spec/axes/axis_operand.h"
@@ -10,23 +13,23 @@ constexpr int negative_axes_since = 11;
 Outcome repair(Node node, Rewriter& rw) {
   const bool transposes = node.is("Transpose");
   if (!node.domain().empty() || (!transposes && rw.opset() >= negative_axes_since)) {
-    return no_match();
+    return no_match("a negative axis is allowed here");
   }
   const bool single = node.is("Flatten");
   const char* name = transposes ? "perm" : (single ? "axis" : "axes");
   const Ints before =
       single ? Ints{node.int_attr(name).value_or(1)} : node.ints_attr(name).value_or(Ints{});
-  if (before.empty() || std::ranges::min(before) >= 0) return no_match();
+  if (before.empty() || std::ranges::min(before) >= 0) return no_match("no axis is negative");
 
   const std::int64_t lowest = std::ranges::min(before);
   const auto rank = transposes ? std::optional<std::int64_t>(std::ssize(before))
                                : axes::counted_rank(node, before.size());
   if (!rank) {
-    return needs_types("{} holds {}, which opset {} does not allow, and the rank is not known",
-                       name, lowest, rw.opset());
+    return cannot_fix("{} holds {}, which opset {} does not allow, and the rank is not known", name,
+                      lowest, rw.opset());
   }
   const auto after = axes::from_front(before, rank);
-  if (!after) return no_match();
+  if (!after) return no_match("an axis is out of range");
   rw.set_attr(node, name, single ? AttrValue(after->front()) : AttrValue(*after));
   return fixed("{} holds {}, and may not be negative at opset {}", name, lowest, rw.opset());
 }

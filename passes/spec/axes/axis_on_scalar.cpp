@@ -1,5 +1,6 @@
-// PyTorch takes a scalar for a vector of one element wherever a call names a dimension.
-// ONNX does not.
+// PyTorch takes a scalar for a vector of one element wherever a call names a dimension. ONNX does
+// not.
+//   Op<axis=0>(scalar)  ->  Reshape(Op<axis=0>(Reshape(scalar, [1])), [])
 
 #include <algorithm>
 
@@ -26,12 +27,14 @@ Values operands_of(Node node) {
 
 Outcome repair(Node node, Rewriter& rw) {
   Values operands = operands_of(node);
-  if (!node.schema() || std::ranges::none_of(operands, is_scalar)) return no_match();
-  if (!names_only_axis(node)) return no_match();
+  if (!node.schema() || std::ranges::none_of(operands, is_scalar))
+    return no_match("no operand is a scalar");
+  if (!names_only_axis(node)) return no_match("its axis is not 0 or -1");
   if (std::ranges::any_of(operands, [](Value v) { return v.rank().value_or(2) > 1; })) {
-    return no_match();
+    return no_match("another operand has more than one dimension");
   }
-  if (node.is("TopK") && node.input(1) && node.input(1).ints() != Ints{1}) return no_match();
+  if (node.is("TopK") && node.input(1) && node.input(1).ints() != Ints{1})
+    return no_match("k is not 1");
 
   const bool scalar_result = is_scalar(node.input(node.is("GatherElements") ? 1 : 0));
   Values inputs = node.inputs();

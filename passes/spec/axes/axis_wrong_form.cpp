@@ -1,3 +1,6 @@
+// Opsets differ in whether axes are an attribute or an input, and a file may have the wrong one.
+//   Op<axes=[1]>(x)  <->  Op(x, [1]), with the type and the rank that the opset wants
+
 #include <string>
 
 #include "passes/spec/axes/axis_operand.h"
@@ -42,12 +45,12 @@ Outcome attribute_to_input(Node node, const axes::Slot& slot, std::size_t positi
 
 Outcome repair_input(Node node, const axes::Slot& slot, std::size_t position, Rewriter& rw) {
   const Value input = node.input(position);
-  if (!is_integer(input.dtype())) return no_match();
+  if (!is_integer(input.dtype())) return no_match("its axes are not integers");
   const bool wrong_type = !node.schema()->input(position)->allows(input.dtype());
   const std::int64_t wanted_rank = slot.name == "axes" ? 1 : 0;
   // Runtimes take a vector of one element for a single axis.
   const bool wrong_rank = wanted_rank == 1 && input.rank().value_or(1) != 1;
-  if (!wrong_type && !wrong_rank) return no_match();
+  if (!wrong_type && !wrong_rank) return no_match("its axes have the right type and rank");
 
   const DType dtype = wrong_type ? DType::int64 : input.dtype();
   if (auto tensor = input.constant()) {
@@ -104,12 +107,12 @@ Outcome input_to_attribute(Node node, const axes::Slot& slot, std::size_t positi
 Outcome repair_attribute(Node node, const axes::Slot& slot, Rewriter& rw) {
   if (slot.name == "axes") {
     const auto single = node.int_attr("axes");
-    if (!single) return no_match();
+    if (!single) return no_match("its axes are not a single integer");
     rw.set_attr(node, "axes", Ints{*single});
     return fixed("has axes as one integer, where a list is wanted");
   }
   const auto list = node.ints_attr("axis");
-  if (!list || list->size() != 1) return no_match();
+  if (!list || list->size() != 1) return no_match("its axis is not a list of one");
   rw.set_attr(node, "axis", list->front());
   return fixed("has axis as a list, where one integer is wanted");
 }
@@ -118,13 +121,13 @@ Outcome repair(Node node, Rewriter& rw) {
   const auto slot = axes::find_slot(axes::standard_schema(node));
   // Such a Slice has all its operands in the form of another opset, not only its axes.
   if (!slot || (node.is("Slice") && node.has_attr("starts") == slot->position.has_value())) {
-    return no_match();
+    return no_match("it has no axes, or all its operands are in the form of another opset");
   }
   if (const auto position = slot->position) {
     return node.has_attr(slot->name) ? attribute_to_input(node, *slot, *position, rw)
                                      : repair_input(node, *slot, *position, rw);
   }
-  if (node.fault() == nullptr) return no_match();
+  if (node.fault() == nullptr) return no_match("the node is valid");
   const auto later = axes::find_slot(find_schema(node.op(), newest_opset().value_or(0)));
   if (later && later->position && (node.input(*later->position) || node.has_attr(noop_flag))) {
     return input_to_attribute(node, *slot, *later->position, rw);

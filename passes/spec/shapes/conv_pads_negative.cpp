@@ -1,3 +1,6 @@
+// An optimizer folded a Pad that crops into the convolution.
+//   Conv<pads=[-1, 2]>(x, w)  ->  Conv<pads=[0, 2]>(Slice(x, 1, end), w)
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -8,14 +11,15 @@
 namespace onnx_fix::passes::conv_pads_negative {
 namespace {
 
-// An optimizer folded a Pad that crops into the convolution.
 Outcome repair(Node conv, Rewriter& rw) {
   Ints pads = conv.ints_attr("pads").value_or(Ints{});
   constexpr auto longest = std::numeric_limits<std::int64_t>::max();
-  if (!conv.is("Conv") || pads.empty() || pads.size() % 2 != 0) return no_match();
+  if (!conv.is("Conv") || pads.empty() || pads.size() % 2 != 0)
+    return no_match("it has no list of pads");
   const auto lowest = std::ranges::min(pads);
   // Slice takes its bounds as inputs from opset 10.
-  if (lowest >= 0 || lowest < -longest || rw.opset() < 10) return no_match();
+  if (lowest >= 0 || lowest < -longest || rw.opset() < 10)
+    return no_match("no pad is negative, or the opset is below 10");
 
   const std::size_t spatial = pads.size() / 2;
   Ints starts;

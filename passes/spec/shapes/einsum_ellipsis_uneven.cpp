@@ -1,5 +1,6 @@
 // PyTorch and NumPy broadcast the dimensions that "..." stands for. ONNX wants as many in each
 // operand, and ONNX Runtime wants them in the result too.
+//   Einsum(a, b)  ->  Einsum(a, Unsqueeze(b)), and a ReduceSum where the result has no "..."
 
 #include <algorithm>
 #include <cstddef>
@@ -43,16 +44,17 @@ Ints axes_from(std::int64_t first, std::int64_t count) {
 }
 
 Outcome repair(Node einsum, Rewriter& rw) {
-  if (!einsum.is("Einsum")) return no_match();
+  if (!einsum.is("Einsum")) return no_match("not ONNX's own Einsum");
   std::string equation = einsum.string_attr("equation").value_or("");
   std::erase(equation, ' ');
   const auto ellipses = ellipses_of(einsum, equation);
-  if (ellipses.empty()) return no_match();
+  if (ellipses.empty()) return no_match("it has no ellipsis, or an operand's rank is not known");
   const auto [fewest, most] = std::ranges::minmax(ellipses, {}, &Ellipsis::axes);
   const auto arrow = equation.find("->");
   const bool is_summed = most.axes > 0 && arrow != std::string::npos &&
                          equation.find("...", arrow) == std::string::npos;
-  if (fewest.axes == most.axes && !is_summed) return no_match();
+  if (fewest.axes == most.axes && !is_summed)
+    return no_match("its ellipses stand for equally many dimensions");
 
   Values operands = einsum.inputs();
   for (const auto& [operand, first_axis, axes] : ellipses) {

@@ -1,5 +1,6 @@
 // PyTorch returns early from a call on an empty tensor. The exporter writes the general
 // lowering, whose shapes then do not add up, and annotates the result with the right shape.
+//   Op(empty)  ->  an empty Constant of the declared shape
 
 #include <algorithm>
 #include <cstddef>
@@ -41,19 +42,19 @@ Values empty_results_of(Node broken) {
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  if (!has_invalid_shapes(node)) return no_match();
+  if (!has_invalid_shapes(node)) return no_match("its shapes are valid");
   const Values inputs = node.inputs();
   // An empty constant is a list of axes or an omitted optional, not an operand.
   const auto operand = std::ranges::find_if(
       inputs, [](Value input) { return is_empty(input) && !input.is_stored_constant(); });
-  if (operand == inputs.end()) return no_match();
+  if (operand == inputs.end()) return no_match("no operand is empty");
   const Values results = empty_results_of(node);
-  if (results.empty()) return no_match();
+  if (results.empty()) return no_match("a result that is not empty depends on it");
 
   for (const Value result : results) {
     const DType dtype =
         result.dtype() != DType::unknown ? result.dtype() : result.declared_type()->dtype;
-    if (dtype == DType::unknown) return no_match();
+    if (dtype == DType::unknown) return no_match("the result's type is not known");
     rw.replace(result, rw.constant({.dtype = dtype, .dims = *declared_empty_shape(result)}));
   }
   return fixed("is invalid for the empty operand {}, and leads only to empty results",

@@ -1,4 +1,5 @@
 // PyTorch's losses take one sample without a batch dimension. ONNX's need scores of [N, C].
+//   Loss(scores, label)  ->  Loss(Unsqueeze(scores, 0), Unsqueeze(label, 0))
 
 #include "lib/rewrite/rule.h"
 
@@ -8,7 +9,8 @@ namespace {
 Outcome repair(Node loss, Rewriter& rw) {
   const Value scores = loss.input(0);
   const Value label = loss.input(1);
-  if (scores.rank() != 1 || label.rank() != 0 || !is_integer(label.dtype())) return no_match();
+  if (scores.rank() != 1 || label.rank() != 0 || !is_integer(label.dtype()))
+    return no_match("not a vector of scores with a single label");
 
   const Node batched =
       rw.copy(loss, {rw.unsqueeze(scores, {0}), rw.unsqueeze(label, {0})}).producer();

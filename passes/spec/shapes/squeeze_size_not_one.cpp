@@ -1,4 +1,5 @@
-// PyTorch's squeeze keeps a dimension whose size is not 1. ONNX's fails.
+// PyTorch's squeeze keeps a dimension whose size is not 1, and ONNX's fails.
+//   Squeeze(x, axes)  ->  Squeeze(x, the axes whose size is 1)
 
 #include <algorithm>
 #include <utility>
@@ -20,10 +21,11 @@ Outcome repair(Node squeeze, Rewriter& rw) {
   const Value x = squeeze.input(0);
   const auto axes = squeeze.axes();
   const auto rank = x.rank();
-  if (!axes || axes->empty() || !rank) return no_match();
+  if (!axes || axes->empty() || !rank)
+    return no_match("it has no constant axes, or the input's rank is not known");
   const std::int64_t limit = std::max<std::int64_t>(*rank, 1);
   if (std::ranges::any_of(*axes, [&](std::int64_t a) { return a < -limit || a >= limit; })) {
-    return no_match();
+    return no_match("an axis is out of range");
   }
 
   Ints removable = *axes;
@@ -36,7 +38,8 @@ Outcome repair(Node squeeze, Rewriter& rw) {
         .unsafe(!torch::is_exported(squeeze));
   }
 
-  if (axes->size() != 1 || x.dim(axes->front()) || !was_traced_as_kept(squeeze)) return no_match();
+  if (axes->size() != 1 || x.dim(axes->front()) || !was_traced_as_kept(squeeze))
+    return no_match("each axis has size 1, as far as the file shows");
   rw.replace(squeeze.output(), rw.op("Identity", {x}));
   return fixed(
              "removes dynamic dimension {} of {}, which the export otherwise takes to be kept; "

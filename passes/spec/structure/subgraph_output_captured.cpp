@@ -1,3 +1,6 @@
+// A subgraph must make each of its outputs itself.
+//   return outer  ->  return Identity(outer)
+
 #include <cstddef>
 
 #include "lib/rewrite/rule.h"
@@ -10,7 +13,7 @@ bool is_defined(Value value) {
 }
 
 Outcome repair(Graph graph, Rewriter& rw) {
-  if (!graph.owner()) return no_match();
+  if (!graph.owner()) return no_match("not a subgraph");
   const Values outputs = graph.outputs();
   Value first;
   for (std::size_t position = 0; position < outputs.size(); ++position) {
@@ -20,7 +23,7 @@ Outcome repair(Graph graph, Rewriter& rw) {
     rw.set_subgraph_output(graph, position, own);
     if (!first) first = output;
   }
-  if (!first) return no_match();
+  if (!first) return no_match("it makes all its outputs itself");
   return fixed("returns \"{}\", which belongs to an enclosing graph", first.name());
 }
 

@@ -1,3 +1,6 @@
+// An index, a shape or a condition has a type that the operator does not take.
+//   Gather(x, index)  ->  Gather(x, Cast<int64>(index))
+
 #include <algorithm>
 #include <cstddef>
 #include <string>
@@ -43,7 +46,7 @@ bool is_certain(Node node, Value value, DType wanted) {
 
 Outcome repair(Node node, Rewriter& rw) {
   // Inference passes over a Loop's trip count and condition.
-  if (node.fault() == nullptr && !node.is("Loop")) return no_match();
+  if (node.fault() == nullptr && !node.is("Loop")) return no_match("the node is valid");
   std::string message;
   bool certain = true;
   for (const Binding& binding : bindings_of(node)) {
@@ -63,7 +66,8 @@ Outcome repair(Node node, Rewriter& rw) {
       rw.set_input(node, position, convert(rw, value, wanted));
     }
   }
-  return message.empty() ? no_match() : fixed("{}", message).unsafe(!certain);
+  return message.empty() ? no_match("its indices and conditions have types that it takes")
+                         : fixed("{}", message).unsafe(!certain);
 }
 
 }  // namespace

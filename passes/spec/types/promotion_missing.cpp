@@ -1,5 +1,6 @@
-// One rule for inputs that disagree and for integers where fractions are needed, because repairing
-// either changes a type downstream and may uncover the other.
+// PyTorch converts operands to a common type, and integers to floats where fractions result. Both
+// are one rule, because repairing either changes a type downstream and may uncover the other.
+//   Add(float, int)  ->  Add(float, Cast(int))          Sqrt(int)  ->  Sqrt(Cast(int))
 
 #include <fmt/ranges.h>
 
@@ -9,6 +10,8 @@
 #include <vector>
 
 #include "lib/graph/traits.h"
+#include "lib/provenance/exporter.h"
+#include "lib/provenance/fx_name.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/rule.h"
 #include "passes/spec/types/bindings.h"
@@ -84,9 +87,25 @@ Choice for_fractions(Node node) {
 /// PyTorch counts bools in int64. A result of the input's own type needs no promotion.
 Choice for_integers(Node node, DType from) {
   const DType meant = meant_type(node.output());
-  const DType to =
-      meant == DType::unknown && has_trait(node, Trait::accumulates) ? DType::int64 : meant;
-  return to != from && promote(from, to) == to ? Choice{to, to == meant} : Choice{};
+  const bool is_count = meant == DType::unknown && has_trait(node, Trait::accumulates);
+  const bool is_pytorchs_count = is_count && torch::is_exported(node);
+  const DType to = is_count ? DType::int64 : meant;
+  return to != from && promote(from, to) == to ? Choice{to, to == meant || is_pytorchs_count}
+                                               : Choice{};
+}
+
+/// Whether the value is a power of integers that PyTorch computed as floats. The exporter has then
+/// truncated the base, and a Cast would only hide that.
+bool is_truncated_power(Value value) {
+  constexpr int most_steps = 8;
+  for (int step = 0; step < most_steps && has_trait(value.producer(), Trait::rearranges); ++step)
+    value = value.producer().input(0);
+  if (!is_whole(value.dtype())) return false;
+  // The optimizer folds the power of a constant into an initializer, which keeps the call's name.
+  if (value.is_initializer())
+    return torch::name_stem(value.name()) == "pow" && !torch::is_named_by_user(value);
+  const auto call = torch::parse_call(value.producer().metadata(torch::call_key));
+  return call && call->target == "aten.pow.Scalar" && !call->arg(0).integer();
 }
 
 /// The body of a function that is called at several types has none until it is cloned.
@@ -98,13 +117,14 @@ Outcome look_into_call(Node call) {
       return needs_types("{}", call.fault()->message).at(body.front());
     }
   }
-  return no_match();
+  return no_match("the function's inputs have known types");
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  if (node.fault() == nullptr) return no_match();
+  if (node.fault() == nullptr) return no_match("the node is valid");
   if (node.callee())
-    return node.fault()->kind == Fault::Kind::type ? look_into_call(node) : no_match();
+    return node.fault()->kind == Fault::Kind::type ? look_into_call(node)
+                                                   : no_match("the fault is not in its types");
 
   const Arithmetic kind = arithmetic_of(node);
   const bool is_recorded = static_cast<bool>(torch::call_head(node));
@@ -127,6 +147,13 @@ Outcome repair(Node node, Rewriter& rw) {
       return cannot_fix("reads {} where it needs one type, and neither can replace the other",
                         types);
     }
+    if (is_float(common) && torch::is_exported(node) &&
+        std::ranges::any_of(operands, is_truncated_power)) {
+      return cannot_fix(
+                 "reads {}, and the integers are a power whose base the exporter has truncated",
+                 types)
+          .hint("export with onnxscript 0.7.2 or later, or convert the exponent to a float first");
+    }
     const Choice choice = refuses_integers && kind == Arithmetic::real ? for_fractions(node)
                           : binding.agrees ? for_integers(node, common)
                                            : for_mixed_types(node, operands, sets_result);
@@ -146,7 +173,7 @@ Outcome repair(Node node, Rewriter& rw) {
     }
     message = fmt::format("reads {}, and must compute in {}", types, choice.computed);
   }
-  if (message.empty()) return no_match();
+  if (message.empty()) return no_match("no conversion of its inputs makes it valid");
 
   if (result == DType::unknown) {
     for (std::size_t i = 0; i < inputs.size(); ++i) rw.set_input(node, i, inputs[i]);

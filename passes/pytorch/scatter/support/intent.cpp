@@ -4,7 +4,9 @@
 #include <charconv>
 
 #include "lib/graph/generated_name.h"
+#include "lib/provenance/exporter.h"
 #include "lib/provenance/fx_name.h"
+#include "lib/provenance/merged_calls.h"
 #include "lib/provenance/recorded_call.h"
 
 namespace onnx_fix::passes::scatter {
@@ -29,13 +31,19 @@ bool node_is_named(Node node, std::string_view call) {
   });
 }
 
+/// The user may have chosen the name of a graph's output, so the node's own name overrules it.
+bool output_is_named(Node node, std::string_view call) {
+  const Value output = node.output();
+  const bool may_be_users = output.is_graph_output() && output.graph().is_main() &&
+                            (torch::has_torchscript_name(node) || node_is_named(node, "scatter"));
+  return !may_be_users && torch::name_stem(without_branch(output.name())) == call;
+}
+
 bool is_named(Node node, std::string_view call) {
-  // Our own replacement takes over the names, and an optimizer may have erased its mark.
+  // A repair's replacement takes over the names, and an optimizer may have erased its mark.
   if (is_generated_name(node.input(1).name())) return false;
-  return node_is_named(node, call) ||
-         std::ranges::any_of(Nodes{node, last_of_call(node)}, [&](Node named) {
-           return torch::name_stem(without_branch(named.output().name())) == call;
-         });
+  return node_is_named(node, call) || output_is_named(node, call) ||
+         output_is_named(last_of_call(node), call);
 }
 
 bool is_torch_2_8_or_later(std::string_view version) {
@@ -59,6 +67,13 @@ Intent intent_of(Node node, const Rewriter& rw) {
       intent.reduction = parse_reduction(call->arg(4, "reduce").text);
       intent.include_self = call->arg(5, "include_self").boolean().value_or(true);
     }
+  } else if (torch::is_split_off(node)) {
+    // The twin of a mean is an overwrite, and the twin of an overwrite was split off for its name.
+    const auto first = torch::parse_call_head(node.metadata(torch::call_key));
+    intent.evidence = Evidence::exporter_name;
+    intent.is_named_reduce =
+        !first.is("aten.scatter_reduce") && torch::is_read_as(node.output(), "scatter_reduce");
+    if (!intent.is_named_reduce) intent.reduction = reduction_of(node);
   } else if (node.graph().model().producer_name() == "pytorch" ||
              node.name().starts_with("node_")) {
     intent.is_named_reduce = is_named(node, "scatter_reduce");
@@ -77,6 +92,8 @@ bool fill_would_show(Node node) {
     return value.is_stored_constant() || value.constant();
   };
   if (is_constant(node.input(0)) && is_constant(node.input(1))) return false;
+  // The fill of a merged call may have been merged with a scatter of zeros that the user wrote.
+  if (torch::is_split_off(node) && fill_before(node)) return false;
   const Graph graph = node.graph();
   const Model& model = graph.model();
   return model.producer_name() != "pytorch" || is_torch_2_8_or_later(model.producer_version()) ||

@@ -1,0 +1,74 @@
+// Old exports of isclose fail on infinities and ignore equal_nan. In any export the optimizer takes
+// the default atol of 1e-8 for 0, and drops it.
+//   |a - b| <= rtol * |b|  ->  a == b, or |a - b| is finite and <= atol + rtol * |b|
+
+#include <limits>
+
+#include "lib/provenance/call_site.h"
+#include "lib/rewrite/match.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::isclose_edges {
+namespace {
+
+using namespace pattern;
+
+Value is_close(Rewriter& rw, Value a, Value b, double rtol, double atol) {
+  const auto scalar = [&](double number) { return rw.scalar(number, a.dtype()); };
+  const Value error = rw.op("Abs", {rw.sub(a, b)});
+  const Value relative = rw.mul(rw.op("Abs", {b}), scalar(rtol));
+  const Value within = rw.op("LessOrEqual", {error, rw.add(relative, scalar(atol))});
+  const Value is_finite = rw.less(error, scalar(std::numeric_limits<double>::infinity()));
+  const Value is_near = rw.op("And", {within, is_finite});
+  return rw.op("Or", {rw.equal(a, b), is_near});
+}
+
+Outcome repair(Node last, Rewriter& rw) {
+  const auto site = torch::CallSite::ending_at(last, "aten.isclose");
+  if (!site) return no_match("not the end of an isclose call");
+  Value a;
+  Value b;
+  Value allowed;
+  const auto error = Abs(Sub(bind(a), bind(b)));
+  // With optimize=False the old form stays a function.
+  const bool is_function = static_cast<bool>(last.callee());
+  if (is_function) {
+    a = last.input(0);
+    b = last.input(1);
+  }
+  const bool is_old_form = is_function || match(last, LessOrEqual(error, bind(allowed)));
+  if (!is_old_form && !match(last, op("Or", any, LessOrEqual(Sub(error, bind(allowed))))))
+    return no_match("not exported as a test of the difference");
+  if (!is_float(a.dtype()) || b.dtype() != a.dtype())
+    return no_match("the operands are not floats");
+  const torch::Call& call = site->call();
+  const auto rtol = call.arg(2, "rtol") ? call.arg(2, "rtol").number() : 1e-5;
+  const auto atol = call.arg(3, "atol") ? call.arg(3, "atol").number() : 1e-8;
+  if (!rtol || !atol) return no_match("a tolerance is not a constant");
+  // In float16 so small a number is 0 for PyTorch too.
+  const bool lost_atol = *atol != 0 && *atol <= 1e-8 && a.dtype() != DType::float16 &&
+                         (allowed.uniform() == 0 || (allowed.producer() && !match(allowed, Add())));
+  if (!is_old_form && !lost_atol) return no_match("it handles infinities, and has its atol");
+
+  Value result = is_close(rw, a, b, *rtol, *atol);
+  if (call.arg(4, "equal_nan").boolean() == true) {
+    const Value is_nan = rw.op("IsNaN", {a});
+    result = rw.op("Or", {result, rw.op("And", {is_nan, rw.op("IsNaN", {b})})});
+  }
+  rw.replace(last.output(), result);
+  if (is_old_form) return fixed("isclose was wrong for infinities, and ignored equal_nan");
+  return fixed("the exporter took atol={} for 0 and dropped it", *atol);
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "isclose-edges",
+          .summary = "isclose that is wrong for infinities and NaN, or has lost its atol",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"LessOrEqual", "Or", "aten_isclose"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::isclose_edges

@@ -1,0 +1,90 @@
+// onnxscript's optimizer turns auto_pad=SAME into pads, and forgets the dilation as it does so.
+//   Conv<dilations=d, pads=k - 1 in all>(x, w)
+//     ->  Conv<dilations=d, pads=d * (k - 1) in all>(x, w)
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "lib/provenance/exporter.h"
+#include "lib/rewrite/rule.h"
+
+namespace onnx_fix::passes::conv_same_padding_short {
+namespace {
+
+/// The padding, both ends together, with which an axis has ceil(size / stride) windows.
+std::int64_t same_padding(std::int64_t size, std::int64_t span, std::int64_t stride) {
+  const std::int64_t windows = (size + stride - 1) / stride;
+  return std::max<std::int64_t>(((windows - 1) * stride) + span - size, 0);
+}
+
+bool are_plausible(const Ints& values, std::size_t count, std::int64_t least) {
+  constexpr std::int64_t most = 1 << 30;  // so that products cannot overflow
+  return values.size() == count &&
+         std::ranges::all_of(values, [&](std::int64_t v) { return v >= least && v <= most; });
+}
+
+/// The size that the file declares for a spatial axis of the result.
+std::optional<std::int64_t> declared_size(Value value, std::size_t axis) {
+  const auto declared = value.declared_type();
+  if (!declared || !declared->shape || axis >= declared->shape->size()) return std::nullopt;
+  return (*declared->shape)[axis].size;
+}
+
+Outcome repair(Node conv, Rewriter& rw) {
+  const Ints dilations = conv.ints_attr("dilations").value_or(Ints{});
+  const std::size_t n = dilations.size();
+  if (dilations == Ints(n, 1)) return no_match("it has no dilation");
+  const Ints kernel = conv.ints_attr("kernel_shape").value_or(Ints{});
+  const Ints strides = conv.ints_attr("strides").value_or(Ints(n, 1));
+  const Ints before = conv.ints_attr("pads").value_or(Ints(2 * n, 0));
+  if (conv.string_attr("auto_pad").value_or("NOTSET") != "NOTSET" ||
+      !are_plausible(dilations, n, 1) || !are_plausible(kernel, n, 1) ||
+      !are_plausible(strides, n, 1) || !are_plausible(before, 2 * n, 0))
+    return no_match("it has auto_pad, or attributes that are not valid");
+
+  Ints pads = before;
+  bool is_declared_same = true;
+  bool is_lower = false;
+  for (std::size_t i = 0; i < n; ++i) is_lower = is_lower || before[i] > before[n + i];
+  for (std::size_t i = 0; i < n; ++i) {
+    const auto size = conv.input(0).dim(static_cast<std::int64_t>(i) + 2);
+    if (!size || !are_plausible({*size}, 1, 1))
+      return no_match("the optimizer sets pads only for a static size");
+    if (before[i] + before[n + i] != same_padding(*size, kernel[i], strides[i]))
+      return no_match("its pads are not those of SAME without the dilation");
+    const std::int64_t total =
+        same_padding(*size, ((kernel[i] - 1) * dilations[i]) + 1, strides[i]);
+    pads[i] = is_lower ? total - (total / 2) : total / 2;
+    pads[n + i] = total - pads[i];
+    is_declared_same = is_declared_same &&
+                       declared_size(conv.output(), i + 2) == (*size + strides[i] - 1) / strides[i];
+  }
+  if (pads == before) return no_match("the dilation does not change its pads");
+  // The optimizer writes no pads for auto_pad=VALID, which is right.
+  const bool is_marked =
+      torch::is_rewritten_by(conv, "NormalizePadFormat") && before != Ints(2 * n, 0);
+  const auto declared = conv.output().declared_type();
+  const bool is_shown =
+      is_declared_same && torch::is_exported(conv) && contradicts(*declared, conv.output().type());
+  if (!is_marked && !is_shown) return no_match("nothing shows that it had auto_pad=SAME");
+
+  rw.set_attr(conv, "pads", pads);
+  return fixed(
+      "an optimizer computed the pads of padding=\"same\" without the dilation, so the result is "
+      "too small");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "conv-same-padding-short",
+          .summary = "A dilated convolution whose \"same\" padding is too small",
+          .evidence = Evidence::graph_form,
+          .changes_results = true,
+          .ops = {"Conv", "ConvInteger"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::conv_same_padding_short
