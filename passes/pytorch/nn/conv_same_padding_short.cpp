@@ -45,29 +45,38 @@ Outcome repair(Node conv, Rewriter& rw) {
     return no_match("it has auto_pad, or attributes that are not valid");
 
   Ints pads = before;
-  bool is_declared_same = true;
+  // Declared shapes are no evidence once someone has changed the size of the input.
+  const auto declared_input = conv.input(0).declared_type();
+  bool is_declared = torch::is_exported(conv) &&
+                     !(declared_input && contradicts(*declared_input, conv.input(0).type()));
+  bool has_only_same_pads = before != Ints(2 * n, 0);  // no pads are right for auto_pad=VALID
   bool is_lower = false;
   for (std::size_t i = 0; i < n; ++i) is_lower = is_lower || before[i] > before[n + i];
   for (std::size_t i = 0; i < n; ++i) {
     const auto size = conv.input(0).dim(static_cast<std::int64_t>(i) + 2);
     if (!size || !are_plausible({*size}, 1, 1))
       return no_match("the optimizer sets pads only for a static size");
-    if (before[i] + before[n + i] != same_padding(*size, kernel[i], strides[i]))
+    const std::int64_t span = ((kernel[i] - 1) * dilations[i]) + 1;
+    const std::int64_t written = same_padding(*size, kernel[i], strides[i]);
+    const std::int64_t needed = same_padding(*size, span, strides[i]);
+    // The optimizer may then have added the pads of a Pad node before this one.
+    const std::int64_t fused = before[i] + before[n + i] - written;
+    if (fused < 0 ||
+        (fused > 0 && (strides[i] != 1 || !torch::is_rewritten_by(conv, "FuseConvPad"))))
       return no_match("its pads are not those of SAME without the dilation");
-    const std::int64_t total =
-        same_padding(*size, ((kernel[i] - 1) * dilations[i]) + 1, strides[i]);
-    pads[i] = is_lower ? total - (total / 2) : total / 2;
-    pads[n + i] = total - pads[i];
-    is_declared_same = is_declared_same &&
-                       declared_size(conv.output(), i + 2) == (*size + strides[i] - 1) / strides[i];
+    const auto at_start = [&](std::int64_t total) {
+      return is_lower && fused == 0 ? total - (total / 2) : total / 2;
+    };
+    pads[i] += at_start(needed) - at_start(written);
+    pads[n + i] = fused + needed - pads[i];
+    has_only_same_pads = has_only_same_pads && fused == 0;
+    const std::int64_t windows = ((*size + fused + needed - span) / strides[i]) + 1;
+    is_declared = is_declared && declared_size(conv.output(), i + 2) == windows;
   }
   if (pads == before) return no_match("the dilation does not change its pads");
-  // The optimizer writes no pads for auto_pad=VALID, which is right.
-  const bool is_marked =
-      torch::is_rewritten_by(conv, "NormalizePadFormat") && before != Ints(2 * n, 0);
-  const auto declared = conv.output().declared_type();
+  const bool is_marked = has_only_same_pads && torch::is_rewritten_by(conv, "NormalizePadFormat");
   const bool is_shown =
-      is_declared_same && torch::is_exported(conv) && contradicts(*declared, conv.output().type());
+      is_declared && contradicts(*conv.output().declared_type(), conv.output().type());
   if (!is_marked && !is_shown) return no_match("nothing shows that it had auto_pad=SAME");
 
   rw.set_attr(conv, "pads", pads);

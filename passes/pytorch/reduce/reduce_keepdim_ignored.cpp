@@ -3,6 +3,7 @@
 
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
+#include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::reduce_keepdim_ignored {
 namespace {
@@ -48,6 +49,7 @@ Outcome repair(Node last, Rewriter& rw) {
   const auto rank = input_rank(*site);
   if (!rank) return cannot_fix("keepdim=True was ignored, and the input's rank is not known");
   if (result.rank() == rank) return no_match("the result has the right rank");
+  if (site->is_patched()) return calls::possibly_patched("keepdim=True was ignored");
 
   rw.replace(result, rw.op("Reshape", {result, rw.ints(Ints(static_cast<std::size_t>(*rank), 1))}));
   return fixed("keepdim=True was ignored: the result should have rank {}", *rank);
