@@ -1,12 +1,22 @@
 // PyTorch counts a cumsum of integers in int64. The TorchScript exporter keeps the input's type.
 //   CumSum(x)  ->  CumSum(Cast<int64>(x))
 
+#include <algorithm>
+
 #include "lib/provenance/exporter.h"
 #include "lib/rewrite/retype.h"
 #include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::cumsum_not_widened {
 namespace {
+
+/// Before opset 14 the exporter widens narrow integers for arithmetic, and casts the result back.
+bool is_narrowed_again(Value counts) {
+  return std::ranges::any_of(counts.uses(), [&](const Use& use) {
+    const Node back = use.node.output().only_consumer().output().only_consumer();
+    return use.node.is("Cast") && back.is("Cast") && back.output().dtype() == counts.dtype();
+  });
+}
 
 Outcome repair(Node sum, Rewriter& rw) {
   const Value x = sum.input(0);
@@ -26,6 +36,13 @@ Outcome repair(Node sum, Rewriter& rw) {
     return fixed("returns {} where PyTorch returns int64", dtype);
   }
 
+  if (!may_be_asked && is_narrowed_again(sum.output())) {
+    return cannot_fix(
+               "counts in {} where PyTorch counts in int64, and what follows is cast back to that "
+               "type",
+               dtype)
+        .hint("call long() before cumsum(), and export again");
+  }
   // Readers with operands of the narrow type are left to promotion-missing.
   rw.set_input(sum, 0, wide);
   if (!may_be_asked)
