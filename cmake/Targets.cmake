@@ -23,3 +23,19 @@ function(onnx_fix_library name)
     PUBLIC onnx_fix_options ${arg_PUBLIC}
     PRIVATE ${arg_PRIVATE})
 endfunction()
+
+# onnx_fix_embed(TARGET FUNCTION PATTERN)
+# Gives the target `const EmbeddedFile* FUNCTION()`, which lists the text files that match.
+function(onnx_fix_embed target function pattern)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_${function}.cpp)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  add_custom_command(OUTPUT ${source}
+    COMMAND ${CMAKE_COMMAND} -DPATTERN=${pattern} -DFUNCTION=${function} -DOUTPUT=${source} -P ${script}
+    DEPENDS ${files} ${script}
+    COMMENT "Embedding ${function}"
+    VERBATIM)
+  set_source_files_properties(${source} PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -Wno-overlength-strings)
+  target_sources(${target} PRIVATE ${source})
+endfunction()

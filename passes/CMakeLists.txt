@@ -9,3 +9,5 @@ foreach(source IN LISTS sources)
   string(REPLACE "/" "_" subject ${subject})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${subject})
 endforeach()
+
+onnx_fix_embed(onnx_fix_passes profile_files ${CMAKE_CURRENT_SOURCE_DIR}/targets/*.toml)

@@ -1,7 +1,10 @@
 #include "passes/rules.h"
 
 #include <algorithm>
+
 #include <vector>
+#include "passes/lowerings/lowerings.h"
+#include "passes/targets/profiles.h"
 
 namespace onnx_fix::passes {
 
@@ -23,5 +26,7 @@ std::span<const Rule> all_rules() {
   }();
   return rules;
 }
+
+Pipeline pipeline() { return {all_rules(), lowerings::all(), built_in_profile}; }
 
 }  // namespace onnx_fix::passes

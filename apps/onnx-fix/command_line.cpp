@@ -13,9 +13,9 @@
 #include "apps/onnx-fix/flags.h"
 #include "apps/onnx-fix/habits.h"
 #include "apps/onnx-fix/help.h"
-#include "apps/onnx-fix/suggest.h"
 #include "apps/onnx-fix/values.h"
 #include "lib/platform/error.h"
+#include "lib/platform/suggest.h"
 
 namespace onnx_fix::cli {
 namespace {

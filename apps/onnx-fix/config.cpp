@@ -5,36 +5,16 @@
 #include <toml++/toml.h>
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 
 #include "apps/onnx-fix/flags.h"
-#include "apps/onnx-fix/suggest.h"
 #include "lib/platform/error.h"
+#include "lib/platform/suggest.h"
+#include "lib/platform/text_file.h"
 
 namespace onnx_fix::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::size_t config_size_limit = 1U << 20U;
-
-std::string read_config_text(const std::string& path) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  if (error) throw Error(fmt::format("{}: cannot be read: {}.", path, error.message()));
-  if (fs::is_directory(status)) throw Error(fmt::format("{}: is a folder. Name the file.", path));
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw Error(fmt::format("{}: cannot be read. Check its permissions.", path));
-  std::string text;
-  for (char c = 0; text.size() <= config_size_limit && file.get(c);) text += c;
-  if (text.size() > config_size_limit) {
-    throw Error(fmt::format("{}: is over 1 MiB, too large for a configuration file.", path));
-  }
-  if (text.find('\0') != std::string::npos) {
-    throw Error(fmt::format("{}: is UTF-16 or not text. Save it as UTF-8.", path));
-  }
-  return text;
-}
 
 const Flag& flag_for_key(std::string_view key, const toml::node& value) {
   std::vector<std::string_view> keys;
@@ -94,11 +74,12 @@ std::optional<std::string> find_config() {
 void read_config(const std::string& path, Options& options) {
   toml::table table;
   try {
-    table = toml::parse(read_config_text(path));
+    table = toml::parse(platform::read_text_file(path));
   } catch (const toml::parse_error& error) {
     throw Error(fmt::format("{}:{}: not valid TOML: {}", path, error.source().begin.line,
                             error.description()));
   }
+  options.base_folder = fs::path(path).parent_path().string();
   for (const auto& [key, value] : table) {
     try {
       apply_key(flag_for_key(key.str(), value), value, options);
@@ -111,6 +92,7 @@ void read_config(const std::string& path, Options& options) {
   if (std::string& data = options.verification.test_data; !data.empty()) {
     data = (fs::path(path).parent_path() / data).string();
   }
+  options.base_folder.clear();
   options.config = path;
 }
 

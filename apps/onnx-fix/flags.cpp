@@ -1,11 +1,15 @@
 #include "apps/onnx-fix/flags.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
+
 #include <array>
 
 #include "apps/onnx-fix/values.h"
 #include "lib/platform/error.h"
 #include "lib/schema/schema.h"
+#include "passes/targets/profiles.h"
 
 namespace onnx_fix::cli {
 namespace {
@@ -80,6 +84,8 @@ std::vector<Flag> destination_flags() {
 }
 
 std::vector<Flag> rule_flags() {
+  static const std::string target_help =
+      fmt::format("{}, or your own FILE.toml", fmt::join(passes::built_in_targets(), ", "));
   return {
       {.name = "select",
        .kind = Kind::list,
@@ -111,9 +117,12 @@ std::vector<Flag> rule_flags() {
                    std::string_view v) { o.settings.assumptions.push_back(parse_assumption(v)); }},
       {.name = "target",
        .placeholder = "RUNTIME",
-       .help = "onnx (default), onnxruntime[:VERSION] or tensorrt",
-       .choices = {"onnx", "onnxruntime", "tensorrt"},
-       .apply = [](Options& o, std::string_view v) { parse_target(v, o.settings); }},
+       .help = target_help,
+       .choices = passes::built_in_targets(),
+       .apply =
+           [](Options& o, std::string_view v) {
+             o.settings.target = passes::load_target(v, o.base_folder);
+           }},
       {.name = "opset",
        .placeholder = "N",
        .help = "Convert the model to this opset",
@@ -199,6 +208,11 @@ std::vector<Flag> report_flags() {
            [](Options& o, std::string_view v) {
              o.fail_on = Severity(parse_choice(v, failing_severities));
            }},
+      {.name = "explain",
+       .kind = Kind::list,
+       .placeholder = "NODE",
+       .help = "Say what each rule made of this node, and why it did not match",
+       .apply = [](Options& o, std::string_view v) { o.settings.explain.emplace_back(v); }},
       {.name = "color",
        .placeholder = "WHEN",
        .help = "auto (default), always or never",

@@ -39,6 +39,9 @@ struct Options {
   /// 0 means one a core.
   int jobs = 0;
   bool follow_data_links = false;
+  /// What a profile's path is relative to: the configuration file's folder, while that is being
+  /// read.
+  std::string base_folder;
   /// The file that was read, if any.
   std::string config;
 };

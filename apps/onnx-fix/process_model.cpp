@@ -45,7 +45,7 @@ RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& time
   timer.finished("index");
   Settings settings = options.settings;
   settings.record_changes = options.diff || options.format == Format::markdown;
-  RunResult result = run_passes(model, passes::all_rules(), settings);
+  RunResult result = run_passes(model, passes::pipeline(), settings);
   for (const auto& [stage, seconds] : result.timings) {
     // A line for every rule would bury the findings that -v is asked for.
     if (seconds >= 1e-3) timer.log("  " + stage, seconds);
@@ -82,6 +82,7 @@ void fill_report(const Job& job, const Options& options, report::FileReport& rep
   report.findings = std::move(result.findings);
   report.changed = result.changed;
   report.unchecked = std::move(result.unchecked);
+  report.notices = std::move(result.explanations);
   if (job.output.empty()) return;
 
   std::optional<io::StagedOutput> staged;
@@ -100,7 +101,7 @@ void fill_report(const Job& job, const Options& options, report::FileReport& rep
     timer.finished("verify");
   }
   if (!staged) return;
-  report.notices = staged->commit();
+  for (std::string& notice : staged->commit()) report.notices.push_back(std::move(notice));
   report.output = job.output;
   timer.finished("commit");
 }

@@ -4,17 +4,22 @@
 
 #include <algorithm>
 
-#include "apps/onnx-fix/rule_pages.h"
-#include "apps/onnx-fix/suggest.h"
+#include "lib/platform/embedded_file.h"
 #include "lib/platform/error.h"
+#include "lib/platform/suggest.h"
 #include "lib/rewrite/pass_manager.h"
 #include "passes/rules.h"
+
+namespace onnx_fix {
+/// The files of docs/rules.
+const EmbeddedFile* rule_pages();
+}  // namespace onnx_fix
 
 namespace onnx_fix::cli {
 namespace {
 
 std::string_view rule_page(std::string_view name) {
-  for (const RulePage* page = rule_pages(); page->name != nullptr; ++page) {
+  for (const EmbeddedFile* page = rule_pages(); page->name != nullptr; ++page) {
     if (page->name == name) return page->text;
   }
   return {};

@@ -17,8 +17,8 @@ std::string how_to_enable(std::string_view name) {
   const auto rules = passes::all_rules();
   const auto rule = std::ranges::find(rules, name, &Rule::name);
   if (rule == rules.end() || !rule->opt_in) return "";
-  if (rule->implied_by.empty()) return " (opt-in)";
-  return fmt::format(" (--target {})", fmt::join(rule->implied_by, ", "));
+  return rule->default_target.empty() ? " (opt-in)"
+                                      : fmt::format(" (--target {})", rule->default_target);
 }
 
 std::string rule_list(std::string_view glob) {

@@ -10,8 +10,8 @@
 #include <limits>
 
 #include "apps/onnx-fix/rule_catalog.h"
-#include "apps/onnx-fix/suggest.h"
 #include "lib/platform/error.h"
+#include "lib/platform/suggest.h"
 
 namespace onnx_fix::cli {
 namespace {
@@ -68,16 +68,6 @@ std::vector<std::int64_t> parse_sizes(std::string_view text, int least) {
     sizes.push_back(parse_int(size, least, std::numeric_limits<int>::max()));
   }
   return sizes;
-}
-
-Release parse_release(std::string_view text) {
-  const auto parts = split_at(text, ".");
-  const auto is_number = [](std::string_view part) { return whole_text_as<std::uint16_t>(part); };
-  if (parts.size() < 2 || parts.size() > 3 ||
-      !std::ranges::all_of(parts, [&](auto part) { return is_number(part).has_value(); })) {
-    throw Error(fmt::format("\"{}\" is no version. Write it as in onnxruntime:1.18.", text));
-  }
-  return {.major = is_number(parts[0]).value_or(0), .minor = is_number(parts[1]).value_or(0)};
 }
 
 }  // namespace
@@ -148,19 +138,6 @@ Assumption parse_assumption(std::string_view text) {
     }
   }
   return assumption;
-}
-
-void parse_target(std::string_view text, Settings& settings) {
-  const std::size_t colon = text.find(':');
-  constexpr std::array names{"onnx"sv, "onnxruntime"sv, "tensorrt"sv};
-  const std::string_view name = text.substr(0, colon);
-  settings.target = static_cast<Target>(parse_choice(name, names));
-  settings.target_release.reset();
-  if (colon == std::string_view::npos) return;
-  if (settings.target != Target::onnxruntime) {
-    throw Error(fmt::format("only onnxruntime takes a version. Write just \"{}\".", name));
-  }
-  settings.target_release = parse_release(text.substr(colon + 1));
 }
 
 std::pair<std::string, std::vector<std::int64_t>> parse_input_shape(std::string_view text) {

@@ -25,8 +25,6 @@ double parse_amount(std::string_view text);
 std::vector<std::string> parse_rule_globs(std::string_view text);
 /// `NODE:KEY=VALUE[,…]`.
 Assumption parse_assumption(std::string_view text);
-/// `onnx`, `onnxruntime[:VERSION]` or `tensorrt`.
-void parse_target(std::string_view text, Settings& settings);
 /// `NAME:2x3` or `NAME:2,3`.
 std::pair<std::string, std::vector<std::int64_t>> parse_input_shape(std::string_view text);
 

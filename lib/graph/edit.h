@@ -32,6 +32,8 @@ Graph add_subgraph(Node node, std::string_view attribute);
 Value add_subgraph_input(Graph subgraph, const Type& type);
 void add_subgraph_output(Graph subgraph, Value value);
 void set_role(Node node, Role role);
+/// Sets the role for this run, and leaves the file as it is.
+void assume_role(Node node, Role role);
 
 // Changing: edit_nodes.cpp.
 void set_input(Node node, std::size_t position, Value value);
@@ -53,6 +55,11 @@ void drop_annotation(Value value);
 void set_declared_type(Value value, const Type& type);
 /// Has a subgraph return one of its own values in that position.
 void set_subgraph_output(Graph subgraph, std::size_t position, Value value);
+/// An initializer with the elements of a Constant's output, which must be known or stored. Not for
+/// a function.
+Value add_initializer(Value constant);
+/// It must be unused.
+void remove_initializer(Value value);
 /// Has the nodes written in dependency order.
 void sort(Graph graph);
 /// Brings the protos up to date: node order, and what was removed.

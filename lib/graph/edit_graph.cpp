@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "lib/graph/detail/constants.h"
 #include "lib/graph/detail/data.h"
 #include "lib/graph/detail/devices.h"
 #include "lib/graph/edit.h"
@@ -101,6 +102,11 @@ void set_declared_type(Value value, const Type& type) {
   if (data.is_input && data.graph->proto != nullptr) rewrite_declaration(*data.declared, type);
   for (auto* graph : data.output_of) {
     if (graph->proto == nullptr) continue;
+    // The usual value is declared once, which spares a search among all the outputs.
+    if (data.output_of.size() == 1 && graph == data.graph && !data.is_input) {
+      rewrite_declaration(*data.declared, type);
+      break;
+    }
     for (auto& output : *graph->proto->mutable_output()) {
       if (output.name() == data.name) rewrite_declaration(output, type);
     }
@@ -118,6 +124,27 @@ void set_subgraph_output(Graph subgraph, std::size_t position, Value value) {
   data.declared->set_name(data.name);
   data.output_of.push_back(&graph);
   graph.outputs[position] = &data;
+}
+
+Value add_initializer(Value constant) {
+  auto& data = *constant.graph().data();
+  auto& value = new_value(data, fresh_name(*data.model, constant.name()));
+  auto& proto = *data.proto->add_initializer();
+  if (const auto* stored = stored_tensor(*constant.data())) {
+    proto = *stored;
+  } else {
+    encode_tensor(constant.constant().value_or(Tensor{}), proto);
+  }
+  proto.set_name(value.name);
+  value.initializer = &proto;
+  value.type = value.type_at_last_commit = stored_type(*data.model, proto);
+  data.initializers.push_back(&value);
+  return Value(&value);
+}
+
+void remove_initializer(Value value) {
+  value.data()->is_removed = true;
+  drop_annotation(value);
 }
 
 void sort(Graph graph) { graph.data()->sorted_in_file = graph.data()->needs_sync = true; }

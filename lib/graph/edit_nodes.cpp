@@ -12,7 +12,7 @@ void note_change(NodeData& node) {
   if (journal.before_change) journal.before_change(Node(&node));
   journal.touched.push_back(&node);
   node.is_edited = true;
-  node.blamed = journal.rule;
+  if (!journal.rule.empty()) node.blamed = journal.rule;
 }
 
 // A node's reads include its subgraphs', so the graphs around it may need a new order too.
@@ -155,8 +155,10 @@ void add_subgraph_output(Graph subgraph, Value value) {
   graph.outputs.push_back(&data);
 }
 
+void assume_role(Node node, Role role) { node.data()->role = role; }
+
 void set_role(Node node, Role role) {
-  node.data()->role = role;
+  assume_role(node, role);
   metadata_entry(*node.data()->proto, role_metadata_key) =
       role_names.at(static_cast<std::size_t>(role));
 }
@@ -234,7 +236,8 @@ void remove_node(Node node) {
   if (journal.before_change) journal.before_change(node);
   data.is_removed = true;
   // The calls of a function share in the faults of its body.
-  if (data.fault && data.graph->root->function != nullptr) journal.functions_stale = true;
+  if (data.fault && data.graph->root->function != nullptr) journal.calls_stale = true;
+  if (data.callee != nullptr) data.callee->is_stale = journal.calls_stale = true;
   note_new_order(data.graph);
   for (auto* subgraph : data.subgraphs) {
     for (auto* output : subgraph->outputs) {

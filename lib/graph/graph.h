@@ -51,6 +51,8 @@ class Value : public Handle<ValueData> {
   [[nodiscard]] Node producer() const;
   /// Includes uses inside subgraphs, and not use as a graph's output.
   [[nodiscard]] std::vector<Use> uses() const;
+  /// Whether a node reads it, or a graph returns it.
+  [[nodiscard]] bool is_used() const;
   /// The consumer, if there is exactly one use and the value is no graph's output.
   [[nodiscard]] Node only_consumer() const;
   [[nodiscard]] bool is_graph_input() const;
@@ -122,6 +124,7 @@ class Node : public Handle<NodeData> {
   /// Null past the end, and for an omitted optional.
   [[nodiscard]] Value input(std::size_t position) const;
   [[nodiscard]] Value output(std::size_t position = 0) const;
+  [[nodiscard]] std::size_t input_count() const;
   [[nodiscard]] Values inputs() const;
   [[nodiscard]] Values outputs() const;
 
@@ -173,6 +176,8 @@ class Graph : public Handle<GraphData> {
   [[nodiscard]] Graph root() const;
   /// Where it is, for people: empty for the main graph, else `If "gate"/then_branch`.
   [[nodiscard]] std::string scope() const;
+  /// Whether it is, or lies in, a branch that a constant condition never takes.
+  [[nodiscard]] bool is_unreachable() const;
   /// The version of a domain in force here; empty if it is not imported.
   [[nodiscard]] std::optional<int> opset(std::string_view domain = "") const;
 
@@ -190,6 +195,9 @@ class Graph : public Handle<GraphData> {
 
 /// A node's name, or its first output's if it has none.
 std::string_view display_name(Node node);
+/// For an operator that the node's opset does not have yet, the first later definition that has
+/// the node's attributes. Null if there is none.
+const Schema* later_schema(Node node);
 /// The nodes that call a function. None for any other graph.
 Nodes calls_of(Graph function);
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "lib/graph/detail/constants.h"
 #include "lib/graph/edit.h"
@@ -52,6 +53,8 @@ Graph Value::graph() const { return Graph(*this ? data()->graph : nullptr); }
 Node Value::producer() const { return Node(*this ? data()->producer : nullptr); }
 bool Value::is_graph_input() const { return *this && data()->is_input; }
 bool Value::is_graph_output() const { return *this && !data()->output_of.empty(); }
+
+bool Value::is_used() const { return !is_unread(data()); }
 
 std::vector<Use> Value::uses() const {
   if (!*this) return {};
@@ -136,8 +139,10 @@ Value Node::output(std::size_t position) const {
   return Value(*this && position < data()->outputs.size() ? data()->outputs[position] : nullptr);
 }
 
+std::size_t Node::input_count() const { return *this ? data()->inputs.size() : 0; }
+
 Values Node::inputs() const {
-  Values values(*this ? data()->inputs.size() : 0);
+  Values values(input_count());
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = input(i);
   return values;
 }
@@ -231,7 +236,10 @@ std::string_view Graph::name() const {
 }
 
 std::string Graph::scope() const {
-  if (is_function()) return fmt::format("function {}", name());
+  if (is_function()) {
+    return fmt::format("function {}",
+                       (data()->copy_of != nullptr ? Graph(data()->copy_of) : *this).name());
+  }
   if (!owner()) return {};
   const auto outer = owner().graph().scope();
   return fmt::format("{}{}{} \"{}\"/{}", outer, outer.empty() ? "" : "/", owner().op(),
@@ -277,10 +285,34 @@ std::string_view display_name(Node node) {
 Nodes calls_of(Graph function) {
   Nodes calls;
   if (!function.is_function()) return calls;
-  for (auto* call : function.data()->callers) {
-    if (!call->is_removed && call->callee == function.data()) calls.emplace_back(call);
-  }
+  // A call that was redirected to a copy, and then back, is listed twice.
+  std::unordered_set<const NodeData*> seen;
+  auto& callers = function.data()->callers;
+  std::erase_if(callers, [&](const NodeData* call) {
+    return call->is_removed || call->callee != function.data() || !seen.insert(call).second;
+  });
+  for (auto* call : callers) calls.emplace_back(call);
   return calls;
 }
+
+bool Graph::is_unreachable() const {
+  return *this && (data()->is_unreachable || owner().graph().is_unreachable());
+}
+
+Operator later_definition(Node node) {
+  if (!node.domain().empty() || node.callee()) return {};
+  const auto names = node.attr_names();
+  for (int opset = node.graph().opset().value_or(0) + 1; opset <= newest_opset(); ++opset) {
+    const Operator later = find_operator(node.op(), opset, "");
+    if (later.schema == nullptr || later.schema->deprecated) continue;
+    const auto is_defined = [&](const std::string& name) {
+      return later.schema->attribute(name) != nullptr;
+    };
+    if (std::ranges::all_of(names, is_defined)) return later;
+  }
+  return {};
+}
+
+const Schema* later_schema(Node node) { return later_definition(node).schema; }
 
 }  // namespace onnx_fix

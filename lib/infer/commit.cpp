@@ -1,6 +1,8 @@
 // What follows from a repair's edits: orphans, new types downstream, annotations made false.
 
 #include <algorithm>
+#include <iterator>
+#include <limits>
 #include <set>
 
 #include "lib/graph/edit.h"
@@ -16,53 +18,102 @@ void remove_orphans(Journal& journal) {
     journal.released.pop_back();
     if (!is_unread(value) || value->is_input || value->is_removed) continue;
     if (value->initializer != nullptr) {
-      value->is_removed = true;
-      edit::drop_annotation(Value(value));
+      edit::remove_initializer(Value(value));
     } else if (value->producer != nullptr && is_orphan(*value->producer)) {
       edit::remove_node(Node(value->producer));
     }
   }
 }
 
+/// Whether all that `before` says of a value still holds.
+bool still_holds(const TypeEntry* before, const TypeEntry* after) {
+  if (before == nullptr || before == after) return true;
+  if (after == nullptr || before->type.kind != Type::Kind::tensor ||
+      before->type.dtype != after->type.dtype)
+    return false;
+  const auto& was = before->type.shape;
+  const auto& is = after->type.shape;
+  return !was || (is && std::ranges::equal(*was, *is, [](const Dim& a, const Dim& b) {
+                    return a == Dim{} || a == b;
+                  }));
+}
+
 /// Nodes to infer again, earliest first, so that each is met about once.
 class Worklist {
  public:
+  explicit Worklist(ModelData& model) : model_(model), journal_(model.journal) {}
+
   void add(NodeData* node) {
     if (node->is_removed || !queued_.insert(node).second) return;
-    queue_.emplace(node->position, order_++, node);
+    queue_.emplace(node->position, journal_.next_in_queue++, node);
   }
 
   void run() {
     while (!queue_.empty()) {
-      auto* node = std::get<NodeData*>(*queue_.begin());
-      queue_.erase(queue_.begin());
+      auto* node = std::get<NodeData*>(queue_.extract(queue_.begin()).value());
       queued_.erase(node);
-      if (node->graph->root->function != nullptr) node->graph->model->inferred_calls.clear();
-      const bool had_fault = node->fault != nullptr;
-      const bool changed = infer_node(*node);
-      // The calls of a function share in the faults of its body.
-      if (had_fault != (node->fault != nullptr) && node->graph->function != nullptr) {
-        node->graph->model->journal.functions_stale = true;
-      }
-      if (!changed) continue;
-      for (const auto* output : node->outputs) {
-        if (output != nullptr) add_readers(*output);
-      }
+      update(*node);
+    }
+    if (std::exchange(results_changed_, false)) infer::all(*model_.handle);
+  }
+
+  void run_postponed(std::size_t last_position) {
+    auto& postponed = journal_.postponed;
+    while (!postponed.empty() && std::get<0>(*postponed.begin()) <= last_position) {
+      auto* node = std::get<NodeData*>(postponed.extract(postponed.begin()).value());
+      node->is_postponed = false;
+      add(node);
+      run();
     }
   }
 
  private:
-  void add_readers(const ValueData& value) {
-    for (const Use& use : value.uses) add(use.node.data());
-    for (const auto* graph : value.output_of) {
-      if (graph->owner != nullptr) add(graph->owner);
-      if (graph->function != nullptr) graph->model->journal.functions_stale = true;
+  void update(NodeData& node) {
+    std::vector<std::pair<const TypeEntry*, bool>> before;
+    for (const auto* output : node.outputs) {
+      before.emplace_back(output != nullptr ? output->type : nullptr,
+                          output != nullptr && output->known);
+    }
+    const bool had_fault = node.fault != nullptr;
+    const bool changed = infer_node(node);
+    // The calls of a function share in its body's types and faults.
+    if (node.graph->root->function != nullptr &&
+        (changed || had_fault != (node.fault != nullptr))) {
+      journal_.calls_stale = true;
+    }
+    for (std::size_t i = 0; changed && i < node.outputs.size(); ++i) {
+      if (node.outputs[i] == nullptr) continue;
+      const auto [type, had_elements] = before[i];
+      add_readers(*node.outputs[i], !had_elements && still_holds(type, node.outputs[i]->type));
     }
   }
 
+  void add_readers(ValueData& value, bool can_wait) {
+    // A Concat of thousands of repaired values is inferred once, and not once for each.
+    constexpr std::size_t many_inputs = 64;
+    const auto schedule = [&](NodeData* reader) {
+      if (!can_wait && reader->inputs.size() < many_inputs) {
+        add(reader);
+      } else if (!std::exchange(reader->is_postponed, true)) {
+        journal_.postponed.emplace(reader->position, journal_.next_in_queue++, reader);
+      }
+    };
+    for (const Use& use : value.uses) schedule(use.node.data());
+    for (const auto* graph : value.output_of) {
+      if (graph->owner != nullptr) schedule(graph->owner);
+      results_changed_ |= graph->function != nullptr && !graph->is_stale && !can_wait &&
+                          contradicts(Value(&value).type(), value.type_at_last_commit != nullptr
+                                                                ? value.type_at_last_commit->type
+                                                                : Type{});
+    }
+  }
+
+  ModelData& model_;
+  Journal& journal_;
   std::set<std::tuple<std::size_t, std::size_t, NodeData*>> queue_;
   std::unordered_set<const NodeData*> queued_;
-  std::size_t order_ = 0;
+  /// A function gives another type than its calls have.
+  bool results_changed_ = false;
 };
 
 // The declared shape keeps its names for sizes, where the new type allows it.
@@ -93,6 +144,19 @@ void reconcile_annotation(ValueData& value, Values& retyped_outputs) {
   if (handle.type().kind != Type::Kind::tensor) return;
   edit::set_declared_type(handle, corrected_declaration(*declared, handle.type()));
   if (is_interface) retyped_outputs.push_back(handle);
+}
+
+/// Values of a stale function wait, since they have the types of just one call.
+infer::Consequences reconcile_annotations(Journal& journal) {
+  infer::Consequences consequences;
+  for (auto* value : std::exchange(journal.retyped, {})) {
+    if (value->graph->root->is_stale) {
+      journal.retyped_in_stale_functions.push_back(value);
+    } else {
+      reconcile_annotation(*value, consequences.retyped_outputs);
+    }
+  }
+  return consequences;
 }
 
 bool holds_correction(const NodeData& node, std::unordered_map<const GraphData*, bool>& seen);
@@ -130,7 +194,7 @@ void begin(Model& model, std::string_view rule, std::function<void(Node)> before
 
 Consequences finish(Model& model, const Nodes& built, bool corrects_results) {
   auto& journal = model.data().journal;
-  Worklist worklist;
+  Worklist worklist(model.data());
   for (const Node node : built) {
     node.data()->corrects_results |= corrects_results;
     for (auto* output : node.data()->outputs) journal.released.push_back(output);
@@ -143,14 +207,29 @@ Consequences finish(Model& model, const Nodes& built, bool corrects_results) {
   }
   journal.touched.clear();
   worklist.run();
-  if (journal.functions_stale) all(model);
-
-  Consequences consequences;
-  for (auto* value : std::exchange(journal.retyped, {})) {
-    reconcile_annotation(*value, consequences.retyped_outputs);
-  }
   journal.rule = {};
-  return consequences;
+  return reconcile_annotations(journal);
+}
+
+void catch_up(Node node) {
+  auto& model = *node.data()->graph->model;
+  if (!model.journal.postponed.empty()) Worklist(model).run_postponed(node.data()->position);
+  // That may have followed a call into the node's own function.
+  refresh_function(*node.data()->graph->root);
+}
+
+void catch_up(Graph graph) {
+  Worklist(*graph.data()->model).run_postponed(std::numeric_limits<std::size_t>::max());
+  refresh_function(*graph.data()->root);
+}
+
+Consequences settle(Model& model) {
+  auto& journal = model.data().journal;
+  catch_up(model.main_graph());
+  if (journal.calls_stale) all(model);
+  std::ranges::copy(std::exchange(journal.retyped_in_stale_functions, {}),
+                    std::back_inserter(journal.retyped));
+  return reconcile_annotations(journal);
 }
 
 void abandon(const Nodes& built) {
@@ -159,7 +238,6 @@ void abandon(const Nodes& built) {
   for (const Node node : built) edit::remove_node(node);
   // What was unused before the rule looked at it stays.
   model.data().journal.released.clear();
-  if (model.data().journal.functions_stale) all(model);
 }
 
 Values corrected_outputs(const Model& model) {

@@ -1,11 +1,20 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "lib/graph/model.h"
 
 // Keeps the types of a model's values, and the faults of its nodes, in step with its edits.
+
+namespace onnx_fix {
+
+/// Whether the fault is a `reduction` attribute that the opset does not have yet.
+bool lacks_only_reduction(const Fault& fault);
+
+}  // namespace onnx_fix
 
 namespace onnx_fix::infer {
 
@@ -16,9 +25,8 @@ void node(Node node);
 /// Looks up every schema and infers every type again, as after a change of opset.
 void all(Model& model);
 
-/// Gives each combination of types and attributes that a function is called with a copy of its
-/// own. `graph` is the body or nested in it. False if there was nothing to tell apart.
-bool clone_for_each_signature(Graph graph);
+/// Has these operators of ONNX's own domain count as custom ones, as if from the start.
+void accept_operators(Model& model, const std::vector<std::string>& ops);
 
 /// Opens one repair. `before_change` sees each node just before it is edited or removed.
 void begin(Model& model, std::string_view rule, std::function<void(Node)> before_change);
@@ -27,8 +35,15 @@ struct Consequences {
   /// The main graph's outputs whose declared type was corrected.
   Values retyped_outputs;
 };
-/// Removes what the edits orphaned, and updates types and annotations downstream.
+/// Removes what the edits orphaned, and updates types and annotations downstream. A type that only
+/// becomes more precise is not carried on at once, which would take quadratic time over many
+/// repairs.
 Consequences finish(Model& model, const Nodes& built, bool corrects_results);
+/// Carries on what `finish` postponed, as far as this node, or for all that a graph reads.
+void catch_up(Node node);
+void catch_up(Graph graph);
+/// Carries on all that is left, through the calls of functions too.
+Consequences settle(Model& model);
 /// Takes out nodes that were built for a repair that is not applied.
 void abandon(const Nodes& built);
 

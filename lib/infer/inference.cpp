@@ -79,6 +79,7 @@ std::optional<Fault> unknown_operator_fault(Node node, std::optional<int> opset)
                  fmt::format("the domain {} is not imported", domain)};
   }
   const bool is_custom = !newest_opset(node.domain()) ||
+                         node.graph().model().data().runtime_operators.contains(node.op()) ||
                          std::ranges::find(experimental_ops, node.op()) != experimental_ops.end();
   if (is_custom) return std::nullopt;
   return Fault{Fault::Kind::unknown_operator,
@@ -93,7 +94,14 @@ Inferred infer_outputs(NodeData& data) {
   if (!fault && data.definition.schema != nullptr) return infer_operator(data);
   if (!fault && data.callee != nullptr && opset) return infer_call(data);
   for (auto* subgraph : data.subgraphs) infer_graph(*subgraph, {});
-  return {.fault = fault ? fault : unknown_operator_fault(node, opset)};
+  if (fault) return {.fault = fault};
+
+  Inferred result{.fault = unknown_operator_fault(node, opset)};
+  // An operator that is newer than the opset is invalid, but its results have types all the same.
+  if (result.fault && opset && data.subgraphs.empty()) data.definition = later_definition(node);
+  if (data.definition.schema != nullptr) result.outputs = infer_operator(data).outputs;
+  data.definition = {};
+  return result;
 }
 
 // Which of the two types counts depends on the IR version, which a repair may change.
@@ -200,7 +208,10 @@ void infer::all(Model& model) {
   }
   infer_graph(*data.main, inputs);
   infer_functions(data);
-  data.journal.functions_stale = false;
+  data.journal.calls_stale = false;
+  for (const auto& entry : std::exchange(data.journal.postponed, {})) {
+    std::get<NodeData*>(entry)->is_postponed = false;
+  }
 }
 
 void infer::load(Model& model) {
@@ -208,7 +219,18 @@ void infer::load(Model& model) {
   auto& data = model.data();
   for (auto& value : data.values) value.type_at_load = value.type_at_last_commit = value.type;
   for (const Graph graph : model.graphs()) remember_loaded_state(graph);
+  for (auto* function : data.functions) function->was_called_at_load = !function->callers.empty();
+  data.journal.retyped.clear();
   data.is_loaded = true;
+}
+
+void infer::accept_operators(Model& model, const std::vector<std::string>& ops) {
+  auto& accepted = model.data().runtime_operators;
+  for (const std::string& op : ops) {
+    if (model.may_hold(op) && find_schema(op, model.main_graph().opset().value_or(0)) == nullptr)
+      accepted.insert(op);
+  }
+  if (!accepted.empty()) load(model);
 }
 
 }  // namespace onnx_fix

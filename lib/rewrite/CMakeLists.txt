@@ -1,1 +1,1 @@
-onnx_fix_library(rewrite PUBLIC onnx_fix_infer onnx_fix_provenance PRIVATE onnx_fix_validate)
+onnx_fix_library(rewrite PUBLIC onnx_fix_legalize onnx_fix_provenance PRIVATE onnx_fix_validate)

@@ -7,19 +7,16 @@
 #include "lib/rewrite/pass_manager.h"
 
 namespace onnx_fix {
-namespace {
 
-bool names_match(const Assumption& assumption, Node node) {
-  return (!node.name().empty() && glob_matches(assumption.glob, node.name())) ||
+bool goes_by(Node node, std::string_view glob) {
+  return (!node.name().empty() && glob_matches(glob, node.name())) ||
          std::ranges::any_of(node.outputs(), [&](Value output) {
-           return output && glob_matches(assumption.glob, output.name());
+           return output && glob_matches(glob, output.name());
          });
 }
 
-}  // namespace
-
 bool is_about(const Assumption& assumption, Node node) {
-  return node.is_as_exported() && names_match(assumption, node);
+  return node.is_as_exported() && goes_by(node, assumption.glob);
 }
 
 std::vector<Finding> unmatched_assumptions(const Model& model, const Settings& settings) {
@@ -28,7 +25,7 @@ std::vector<Finding> unmatched_assumptions(const Model& model, const Settings& s
     // One that a repair has already met is satisfied.
     const bool matches = std::ranges::any_of(model.graphs(), [&](Graph graph) {
       return std::ranges::any_of(graph.nodes(),
-                                 [&](Node node) { return names_match(assumption, node); });
+                                 [&](Node node) { return goes_by(node, assumption.glob); });
     });
     if (matches) continue;
     findings.push_back(

@@ -31,11 +31,6 @@ Outcome Outcome::unsafe(bool condition) && {
   return std::move(*this);
 }
 
-Outcome Outcome::only_for(Target target) && {
-  required_target = target;
-  return std::move(*this);
-}
-
 Outcome Outcome::at(Node reported) && {
   node = reported;
   return std::move(*this);

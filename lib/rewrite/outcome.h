@@ -16,7 +16,7 @@ namespace onnx_fix {
 /// What a rule made of one node, graph or model. The pass manager applies the rule's edits only if
 /// this is `fixed` and the settings allow it.
 struct Outcome {
-  enum class Kind : std::uint8_t { no_match, fixed, cannot_fix, needs_types };
+  enum class Kind : std::uint8_t { no_match, fixed, cannot_fix };
   Kind kind = Kind::no_match;
   std::string_view why;
   std::string message;
@@ -24,7 +24,6 @@ struct Outcome {
   std::optional<Evidence> evidence;
   std::optional<Severity> severity;
   std::optional<bool> changes_results;
-  std::optional<Target> required_target;
   bool is_unsafe = false;
   Node node;
 
@@ -36,8 +35,6 @@ struct Outcome {
   Outcome hint(std::string text) &&;
   /// A guess or a loss of precision: applied under --unsafe-fixes, and otherwise only reported.
   Outcome unsafe(bool condition = true) &&;
-  /// Applied under that target. Otherwise it is a warning that names the flag.
-  Outcome only_for(Target target) &&;
   /// The node to report, where it is not the one visited.
   Outcome at(Node reported) &&;
 };
@@ -59,11 +56,9 @@ Outcome cannot_fix(fmt::format_string<Args...> text, const Args&... args) {
   return make_outcome(Outcome::Kind::cannot_fix, text.get(), fmt::make_format_args(args...));
 }
 
-/// `cannot_fix` for want of a type or rank. In a function that is called at different types, the
-/// manager first clones the function for each and tries again.
 template <class... Args>
 Outcome needs_types(fmt::format_string<Args...> text, const Args&... args) {
-  return make_outcome(Outcome::Kind::needs_types, text.get(), fmt::make_format_args(args...));
+  return make_outcome(Outcome::Kind::cannot_fix, text.get(), fmt::make_format_args(args...));
 }
 
 }  // namespace onnx_fix

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lib/rewrite/rule.h"
+#include "lib/rewrite/selection.h"
 
 namespace onnx_fix {
 
@@ -17,6 +18,9 @@ struct RunResult {
   /// What could not be checked because the model has lost its metadata; usually empty.
   std::string unchecked;
 
+  /// For --explain: one sentence for each rule that had to do with such a node.
+  std::vector<std::string> explanations;
+
   struct Timing {
     std::string stage;
     double seconds = 0;
@@ -28,10 +32,17 @@ struct RunResult {
 inline constexpr std::string_view validator_rule = "model-invalid";
 inline constexpr std::string_view unmatched_assumption_rule = "assumption-unmatched";
 
-bool is_selected(const Rule& rule, const Settings& settings);
+/// Everything that is particular to the rules, which lib/ does not know.
+struct Pipeline {
+  /// Sorted by phase.
+  std::span<const Rule> rules;
+  std::span<const Lowering> lowerings;
+  /// A built-in profile, by name. "onnx" is the specification's.
+  const Profile& (*profile)(std::string_view name) = nullptr;
+};
 
-/// Runs the selected rules in order, then the validator, and leaves the result in the model's
-/// proto. Throws InternalError, naming the rule, if a repair brought in a fault.
-RunResult run_passes(Model& model, std::span<const Rule> rules, const Settings& settings);
+/// Runs the selected rules until none has more to repair, then the validator, and leaves the result
+/// in the model's proto. Throws InternalError, naming the rule, if a repair brought in a fault.
+RunResult run_passes(Model& model, const Pipeline& pipeline, const Settings& settings);
 
 }  // namespace onnx_fix

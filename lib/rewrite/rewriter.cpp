@@ -6,6 +6,7 @@
 
 #include "lib/graph/annotations.h"
 #include "lib/graph/edit.h"
+#include "lib/graph/generated_name.h"
 #include "lib/graph/names.h"
 #include "lib/graph/versions.h"
 #include "lib/infer/infer.h"
@@ -14,8 +15,9 @@
 
 namespace onnx_fix {
 
-Rewriter::Rewriter(Graph graph, Node anchor, std::string_view rule, const Settings& settings)
-    : Builder(graph, anchor, rule), settings_(settings), model_(graph.model()) {}
+Rewriter::Rewriter(Graph graph, Node anchor, std::string_view rule, const Settings& settings,
+                   const RuleContext& context)
+    : Builder(graph, anchor, rule), settings_(settings), context_(context), model_(graph.model()) {}
 
 Assumption Rewriter::assumed(Node node) const {
   Assumption merged;
@@ -32,10 +34,13 @@ Assumption Rewriter::assumed(Node node) const {
 }
 
 void Rewriter::replace(Value old, Value with) {
-  if (old != with) defer([this, old, with] { apply_replacement(old, with); });
+  if (old == with) return;
+  roots_.push_back(with);
+  defer([this, old, with] { apply_replacement(old, resolved(with)); });
 }
 
 void Rewriter::set_input(Node node, std::size_t position, Value value) {
+  roots_.push_back(value);
   defer([this, node, position, value] { edit::set_input(node, position, current(value)); });
 }
 
@@ -50,14 +55,25 @@ void Rewriter::remove_attr(Node node, std::string name) {
 }
 
 void Rewriter::set_subgraph_output(Graph subgraph, std::size_t position, Value value) {
+  roots_.push_back(value);
   defer([=, this] { edit::set_subgraph_output(subgraph, position, current(value)); });
 }
 
-void Rewriter::replace_keeping_name(Value old, Value with, Node copy) {
-  const Node node = old.producer();
-  replace(old, with);
+void Rewriter::replace_node(Node node, const Values& results, Node copy) {
+  Value last;
+  for (std::size_t position = 0; position < results.size(); ++position) {
+    const Value old = node.output(position);
+    if (!old.is_used() || !results[position]) continue;
+    replace(old, results[position]);
+    last = old;
+  }
+  if (!last) replace(node.output(), results.front());  // a node that nothing reads goes too
+  if (!last || !copy) return;
+
+  // The name went to the producer of the last result, and a Cast inside a region does not survive.
   defer([=] {
-    if (old.producer().name() == node.name()) edit::exchange_names(old.producer(), copy);
+    if (last.producer().name() == node.name() && !edit::is_removed(copy))
+      edit::exchange_names(last.producer(), copy);
   });
 }
 
@@ -98,7 +114,7 @@ void Rewriter::set_name(Graph graph, std::string name) {
 }
 
 void Rewriter::set_import(Graph root, std::string domain, int version) {
-  must_infer_all_ = true;
+  must_infer_all_ = changes_imports_ = true;
   defer([root, domain = std::move(domain), version] { edit::set_import(root, domain, version); });
 }
 
@@ -112,9 +128,30 @@ void Rewriter::set_ir_version(std::int64_t version) {
   defer([this, version] { edit::set_ir_version(model_, version); });
 }
 
+Legalized Rewriter::make_valid(std::size_t mark, const Values& roots) {
+  const Profile& specification = context_.specification->profile();
+  const auto is_invalid = [&](Node node, const Objections& objections) {
+    const auto invalid = std::ranges::find_if(objections, &Objection::is_universal);
+    if (invalid == objections.end()) return false;
+    // A copy of an invalid node waits for its turn, since other rules may have more to say about
+    // it.
+    const Node source = source_of(node);
+    if (source.schema() == node.schema() && !specification.check(source).empty()) return false;
+    if (!invalid->rule().empty())
+      limits_met_.try_emplace(invalid->rule(), specification.describe(*invalid, node));
+    return true;
+  };
+  Values needed = roots;
+  if (mark == 0) needed.insert(needed.end(), roots_.begin(), roots_.end());
+  if (context_.target != context_.specification)
+    context_.target->legalize_built(*this, mark, needed, is_invalid, false);
+  return context_.specification->legalize_built(*this, mark, needed, is_invalid, true);
+}
+
 void Rewriter::defer(std::function<void()> edit) { edits_.push_back(std::move(edit)); }
 
 Value Rewriter::current(Value value) const {
+  value = resolved(value);
   const auto found = taken_over_.find(value.data());
   return found == taken_over_.end() ? value : found->second;
 }
@@ -125,10 +162,10 @@ void Rewriter::apply_replacement(Value old, Value with) {
                        !taken_over_.contains(with.data()) && !with.is_graph_output();
   with = current(with);
   const auto uses = old.uses();
-  // Inside a subgraph the other value's name might be shadowed.
-  const bool name_matters = old.is_graph_output() || std::ranges::any_of(uses, [&](const Use& use) {
-                              return use.node.graph() != old.graph();
-                            });
+  // Inside a subgraph the other value's name might be shadowed, unless a repair made it up.
+  const auto is_nested = [&](const Use& use) { return use.node.graph() != old.graph(); };
+  const bool name_matters = old.is_graph_output() || (!is_generated_name(with.name()) &&
+                                                      std::ranges::any_of(uses, is_nested));
   if (!old.producer() || (!is_free && !name_matters)) {
     for (const Use& use : uses) {
       if (!is_own(use.node)) edit::set_input(use.node, use.position, with);
@@ -146,12 +183,15 @@ void Rewriter::apply_replacement(Value old, Value with) {
 }
 
 void Rewriter::assign_roles(Role role) {
-  const auto assign = [&](const std::pair<Node, Node>& pair) {
-    edit::set_role(pair.first, std::max(role, pair.second.role()));
+  const auto assign = [&](Node node, Node source) {
+    edit::set_role(node, std::max(role, source.role()));
   };
-  std::ranges::for_each(copies(), assign);
+  for (const Node node : built()) {
+    if (const Node source = source_of(node)) assign(node, source);
+  }
   // The last node of a lowering is only a part of the node that it replaces.
-  if (role == Role::corrected) std::ranges::for_each(results_, assign);
+  if (role != Role::corrected) return;
+  for (const auto& [node, source] : results_) assign(node, source);
 }
 
 void Rewriter::commit(Finding& finding, Role role) {
@@ -168,10 +208,9 @@ void Rewriter::commit(Finding& finding, Role role) {
   assign_roles(role);
   if (must_infer_all_) infer::all(model_);
   const auto edited = std::ssize(finding.removed);
-  for (const Value output :
-       infer::finish(model_, built(), finding.changes_results).retyped_outputs) {
-    finding.message += fmt::format("; the output \"{}\" is now {}", output.name(), output.type());
-  }
+  note_retyped_outputs(finding,
+                       infer::finish(model_, built(), finding.changes_results).retyped_outputs);
+  drop_unread_initializers();
   if (!settings_.record_changes) return;
   // Orphans were met from consumer to producer, and feed the nodes that were edited.
   std::reverse(finding.removed.begin(), finding.removed.begin() + edited);
@@ -183,6 +222,15 @@ void Rewriter::commit(Finding& finding, Role role) {
   }
 }
 
-void Rewriter::discard() { infer::abandon(built()); }
+void Rewriter::discard() {
+  infer::abandon(built());
+  drop_unread_initializers();
+}
+
+void note_retyped_outputs(Finding& finding, const Values& outputs) {
+  for (const Value output : outputs) {
+    finding.message += fmt::format("; the output \"{}\" is now {}", output.name(), output.type());
+  }
+}
 
 }  // namespace onnx_fix

@@ -2,18 +2,30 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
+#include "lib/builder/builder.h"
 #include "lib/graph/model.h"
-#include "lib/rewrite/builder.h"
+#include "lib/legalize/legalizer.h"
 #include "lib/rewrite/finding.h"
+#include "lib/rewrite/phase.h"
 #include "lib/rewrite/settings.h"
 
 namespace onnx_fix {
+
+/// What the pass manager lends to a rule.
+struct RuleContext {
+  Phase phase = Phase::intent;
+  Legalizer* target = nullptr;
+  Legalizer* specification = nullptr;
+  /// `target` is not the user's, so the repair is only recommended.
+  bool is_advice = false;
+};
 
 /// One repair, as data. Edits are only noted here, so a rule reads an unchanged graph throughout
 /// (but for the uses that its new nodes add), and the manager can drop the repair without a trace.
@@ -21,9 +33,13 @@ namespace onnx_fix {
 /// became false and corrects declared outputs.
 class Rewriter : public Builder {
  public:
-  Rewriter(Graph graph, Node anchor, std::string_view rule, const Settings& settings);
+  Rewriter(Graph graph, Node anchor, std::string_view rule, const Settings& settings,
+           const RuleContext& context = {});
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] const RuleContext& context() const { return context_; }
+  [[nodiscard]] const Profile& profile() const { return context_.target->profile(); }
+  using Builder::rule;
   /// What the user said about a node, from every --assume that matches it.
   [[nodiscard]] Assumption assumed(Node node) const;
 
@@ -37,9 +53,9 @@ class Rewriter : public Builder {
   void remove_attr(Node node, std::string name);
   /// Has a subgraph return one of its own values in that position.
   void set_subgraph_output(Graph subgraph, std::size_t position, Value value);
-  /// `replace` for the output of a node that a copy takes the place of. `with` is the copy's own
-  /// output or a Cast of it, and the node's name goes to the copy in either case.
-  void replace_keeping_name(Value old, Value with, Node copy);
+  /// `replace` for each output of a node. If `results` come from a copy of the node, or from Casts
+  /// of that, the copy takes over the node's name.
+  void replace_node(Node node, const Values& results, Node copy = {});
   /// After `replace(value, …)`, gives one consumer the replaced value back.
   void keep_reading(Use use, Value value);
 
@@ -61,12 +77,22 @@ class Rewriter : public Builder {
   void remove_import(Graph root, std::string domain);
   void set_ir_version(std::int64_t version);
 
+  /// Makes the nodes that were built from `mark` on valid at the graph's opset, in ways that the
+  /// target takes where there are any. The manager does this for every repair. `roots` are needed
+  /// besides the edits' own values.
+  Legalized make_valid(std::size_t mark, const Values& roots);
+
   // For the pass manager.
+  /// Whether the repair changes an opset, so that its nodes cannot be held to the present one.
+  [[nodiscard]] bool changes_imports() const { return changes_imports_; }
+  /// The limits with a rule of their own that `make_valid` has met, each with its description.
+  [[nodiscard]] const std::map<std::string_view, std::string>& limits_met() const {
+    return limits_met_;
+  }
   /// Applies the edits, and lists the changed nodes in `finding` if the settings ask for it.
   /// `role` is for the nodes that take the place of the exported ones.
   void commit(Finding& finding, Role role);
   void discard();
-  using Builder::built;
 
  private:
   void defer(std::function<void()> edit);
@@ -75,7 +101,11 @@ class Rewriter : public Builder {
   void apply_replacement(Value old, Value with);
 
   const Settings& settings_;
+  RuleContext context_;
   Model& model_;
+  /// The values that the edits put in place.
+  Values roots_;
+  std::map<std::string_view, std::string> limits_met_;
   std::vector<std::function<void()>> edits_;
   /// Each built value that has taken over a name, and the value of that name.
   std::unordered_map<ValueData*, Value> taken_over_;
@@ -83,6 +113,10 @@ class Rewriter : public Builder {
   /// Each built node that now makes an old value, and the node that made it before.
   std::vector<std::pair<Node, Node>> results_;
   bool must_infer_all_ = false;
+  bool changes_imports_ = false;
 };
+
+/// Adds to a finding's message that its repair changed the type of these outputs of the model.
+void note_retyped_outputs(Finding& finding, const Values& outputs);
 
 }  // namespace onnx_fix

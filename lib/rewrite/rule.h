@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -11,28 +11,10 @@
 
 namespace onnx_fix {
 
-/// Rules run by phase, and within a phase in the order of their table.
-enum class Phase : std::uint8_t {
-  /// Whether the file can be taken at its word. An error that stays here ends the run.
-  premises,
-  /// What everything after it relies on: imports, order, and the form of each node.
-  structure,
-  /// A conversion to a newer opset, so that repairs can use its operators.
-  raise_opset,
-  /// What the recorded call, or the user, asked for. These rules are not shown helper nodes.
-  intent,
-  /// Shapes that ONNX reads in another way than the exporter meant them.
-  shapes,
-  types,
-  /// Sizes that were frozen to the example's, and those that a flag sets.
-  sizes,
-  precision,
-  /// A conversion to an older opset, once the exporter's forms have been read.
-  lower_opset,
-  /// What the target lacks or computes wrongly.
-  target,
-  style,
-  cleanup,
+/// A node that a profile does not take.
+struct IllegalNode {
+  Node node;
+  Objections objections;
 };
 
 struct Rule {
@@ -48,9 +30,15 @@ struct Rule {
   Evidence evidence = Evidence::specification;
   /// Whether the repair alters what a model that ran computes.
   bool changes_results = false;
-  /// Runs only when selected by name, or under a target that `implied_by` lists.
+  /// Runs only when selected by name, or under a target whose profile names it.
   bool opt_in = false;
-  std::vector<Target> implied_by;
+  /// For an opt-in rule: the built-in profile that it follows when the target's does not name it.
+  std::string_view default_target;
+  /// What it finds by Evidence::runtime is repaired only under a target whose profile lists the
+  /// rule as a workaround.
+  bool is_workaround = false;
+  /// It takes the objections that name no rule, so any profile that lacks something names it.
+  bool is_about_kernels = false;
   /// Whether a flag asks for this rule, which then runs even if --select leaves it out.
   bool (*is_demanded)(const Settings&) = nullptr;
 
@@ -60,6 +48,9 @@ struct Rule {
   Outcome (*on_node)(Node, Rewriter&) = nullptr;
   Outcome (*on_graph)(Graph, Rewriter&) = nullptr;
   Outcome (*on_model)(Model&, Rewriter&) = nullptr;
+  // These get what the target's profile objects to, one node at a time or all at once.
+  Outcome (*on_illegal_node)(const IllegalNode&, Rewriter&) = nullptr;
+  Outcome (*on_illegal_nodes)(std::span<const IllegalNode>, Rewriter&) = nullptr;
 };
 
 }  // namespace onnx_fix

@@ -1,13 +1,6 @@
 #include "lib/rewrite/settings.h"
 
-#include <array>
-
 namespace onnx_fix {
-
-std::string_view format_as(Target target) {
-  constexpr std::array names{"onnx", "onnxruntime", "tensorrt"};
-  return names.at(static_cast<std::size_t>(target));
-}
 
 bool glob_matches(std::string_view glob, std::string_view text) {
   // Only the last star ever needs another try.

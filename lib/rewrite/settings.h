@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,13 +12,7 @@
 
 namespace onnx_fix {
 
-enum class Target : std::uint8_t { onnx, onnxruntime, tensorrt };
-std::string_view format_as(Target target);
-
-struct Release {
-  int major = 0;
-  int minor = 0;
-};
+class Profile;
 
 /// What the user says a node meant: `--assume NODE:KEY=VALUE,…`.
 struct Assumption {
@@ -35,13 +30,15 @@ struct Settings {
   std::vector<std::string> ignore;
   bool unsafe_fixes = false;
   std::vector<Assumption> assumptions;
-  Target target = Target::onnx;
-  std::optional<Release> target_release;
+  /// Null stands for the specification alone.
+  std::shared_ptr<const Profile> target;
   std::optional<int> opset;
   /// --shape: by the input's name. Each dimension is a size or a symbol.
   std::map<std::string, Shape> shapes;
   /// --dim: by symbol.
   std::map<std::string, std::int64_t> pinned_sizes;
+  /// Globs for the nodes on which each rule's verdict is wanted.
+  std::vector<std::string> explain;
   /// Fill each finding's `removed` and `added`.
   bool record_changes = false;
 };

@@ -43,6 +43,8 @@ struct Schema {
 
 /// Null where ONNX defines no such operator at that opset. The result lives as long as the process.
 const Schema* find_schema(std::string_view op, int opset, std::string_view domain = "");
+/// Every operator that ONNX defines, in any domain and opset.
+std::vector<std::string_view> operator_names();
 /// The newest version of a domain that ONNX defines; empty for a custom domain.
 std::optional<int> newest_opset(std::string_view domain = "");
 

@@ -38,6 +38,7 @@ constexpr auto schema_builders = std::to_array<SchemaBuilder>({
 #define SCHEMA(domain, version, op)  \
   {#op, domain_of_##domain, version, \
    &onnx::GetOpSchema<onnx::ONNX_OPERATOR_SET_SCHEMA_CLASS_NAME(domain, version, op)>},
+#include "lib/schema/schema.h"
 #include "schemas.def"
 #undef SCHEMA
 });
@@ -83,6 +84,14 @@ class LazySchemaRegistry final : public onnx::ISchemaRegistry {
 const onnx::ISchemaRegistry& schema_registry() {
   static const LazySchemaRegistry registry;
   return registry;
+}
+
+std::vector<std::string_view> operator_names() {
+  std::vector<std::string_view> names;
+  for (const SchemaBuilder& builder : schema_builders) {
+    if (names.empty() || names.back() != builder.op) names.push_back(builder.op);
+  }
+  return names;
 }
 
 }  // namespace onnx_fix

@@ -148,6 +148,8 @@ std::string on_one_line(std::string message) {
 }  // namespace
 
 OnnxVerdict run_onnx_checks(onnx::ModelProto& proto, const Model& model) {
+  // ONNX's checker would stop at an operator that the target itself defines.
+  if (!model.data().runtime_operators.empty()) return {};
   const auto* store = model.data().store;
   google::protobuf::Arena arena;
   auto& copy = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena, header_of(proto));

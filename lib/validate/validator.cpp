@@ -19,13 +19,6 @@ std::vector<std::string> interface_names(const Model& model) {
   return names;
 }
 
-bool is_unreachable(Graph graph) {
-  for (; graph; graph = graph.owner().graph()) {
-    if (graph.data()->is_unreachable) return true;
-  }
-  return false;
-}
-
 // A node that no repair touched, with inputs that only became better known, was wrong all along.
 bool was_only_uncovered(const NodeData& node) {
   return !node.is_built && !node.is_edited && node.subgraphs.empty() && node.callee == nullptr &&
@@ -45,31 +38,12 @@ std::optional<std::string> annotation_fault(Node node) {
   return std::nullopt;
 }
 
-bool has_no_substitute(Value value) { return value && !is_ordinary(value.dtype()); }
-
-/// No integer type stands in for a float, as it would have to in Equal before opset 11.
-bool takes_no_float_it_is_given(Node node) {
-  const Values inputs = node.inputs();
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const auto* formal = node.schema() != nullptr ? node.schema()->input(i) : nullptr;
-    if (formal == nullptr || !is_float(inputs[i].dtype())) continue;
-    if (std::ranges::none_of(formal->dtypes, [](DType dtype) { return is_float(dtype); }))
-      return true;
-  }
-  return false;
-}
-
-/// A repair may leave an ordinary type, or a reduction that the opset lacks, to the rules after it.
-std::optional<std::string> lasting_fault(Node node) {
+/// A shape may be wrong in a branch that is not taken for it.
+std::optional<std::string> fault_of_built(Node node) {
   const auto* fault = node.fault();
-  const bool can_pass =
-      fault == nullptr || lacks_only_reduction(*fault) ||
-      (fault->kind == Fault::Kind::shape && node.graph().owner()) ||
-      (fault->kind == Fault::Kind::type && std::ranges::none_of(node.inputs(), has_no_substitute) &&
-       std::ranges::none_of(node.outputs(), has_no_substitute) &&
-       (node.op() == node.origin().op() || !takes_no_float_it_is_given(node)));
-  if (!can_pass) return fault->message;
-  return is_unreachable(node.graph()) ? std::nullopt : misshapen_inputs(node);
+  if (fault != nullptr && (fault->kind != Fault::Kind::shape || !node.graph().owner()))
+    return fault->message;
+  return node.graph().is_unreachable() ? std::nullopt : misshapen_inputs(node);
 }
 
 /// Whether a new node's fault could be the one that the node which it replaces had.
@@ -118,7 +92,7 @@ void check_node(Node node, const std::unordered_set<const NodeData*>& unsound_at
     return;
   }
   const bool is_about_shapes = fault == nullptr || fault->kind == Fault::Kind::shape;
-  if (is_about_shapes && is_unreachable(node.graph())) return;
+  if (is_about_shapes && node.graph().is_unreachable()) return;
   auto message = is_about_shapes ? overlooked_fault(node) : std::nullopt;
   const bool is_overlooked = message.has_value();
   if (!message && fault != nullptr) message = fault->message;
@@ -148,18 +122,17 @@ Validator::Validator(const Model& model)
   for (const Graph graph : model.graphs()) {
     for (const Node node : graph.nodes()) {
       if (overlooked_fault(node)) unsound_at_load_.insert(node.data());
-      was_tidy_ = was_tidy_ && !node.data()->suspect_at_load && !is_orphan(*node.data());
     }
   }
-  was_tidy_ = was_tidy_ && unsound_at_load_.empty();
 }
 
 std::optional<std::string> Validator::objection_to(const Nodes& built) const {
   for (const Node node : built) {
+    if (node.data()->is_removed) continue;
     const NodeData* origin = node.data()->origin;
     const bool was_sound = !origin->suspect_at_load && !unsound_at_load_.contains(origin);
     if (!was_sound && may_be_inherited(node)) continue;
-    if (const auto fault = lasting_fault(node)) return fmt::format("{}: {}", node.op(), *fault);
+    if (const auto fault = fault_of_built(node)) return fmt::format("{}: {}", node.op(), *fault);
   }
   return std::nullopt;
 }

@@ -25,10 +25,7 @@ class Validator {
  public:
   /// Before any repair.
   explicit Validator(const Model& model);
-  /// Whether, before any repair, every node was valid, had typed inputs and was read.
-  [[nodiscard]] bool was_tidy() const { return was_tidy_; }
-  /// What is wrong with the nodes of a repair, if no later rule can put it right and it was not
-  /// wrong before.
+  /// What is wrong with the nodes of a repair, and was not wrong before.
   [[nodiscard]] std::optional<std::string> objection_to(const Nodes& built) const;
   /// The model's proto must be up to date.
   [[nodiscard]] std::vector<Problem> validate(bool changed) const;
@@ -38,7 +35,6 @@ class Validator {
   std::string loaded_proto_;
   std::vector<std::string> interface_;
   std::unordered_set<const NodeData*> unsound_at_load_;
-  bool was_tidy_ = true;
 };
 
 }  // namespace onnx_fix

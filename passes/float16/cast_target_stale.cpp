@@ -1,8 +1,8 @@
 #include <cstddef>
 #include <unordered_set>
 
+#include "lib/legalize/bindings.h"
 #include "lib/rewrite/rule.h"
-#include "passes/spec/types/bindings.h"
 
 namespace onnx_fix::passes::cast_target_stale {
 namespace {

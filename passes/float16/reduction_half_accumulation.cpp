@@ -23,7 +23,7 @@ Rule rule() {
           .severity = Severity::warning,
           .evidence = Evidence::runtime,
           .opt_in = true,
-          .implied_by = {Target::tensorrt},
+          .default_target = "tensorrt",
           .ops = {"CumSum", "GlobalAveragePool", "GlobalLpPool", "LpNormalization",
                   "MeanVarianceNormalization", "ReduceL1", "ReduceL2", "ReduceLogSum",
                   "ReduceLogSumExp", "ReduceMean", "ReduceProd", "ReduceSum", "ReduceSumSquare"},

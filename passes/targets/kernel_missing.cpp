@@ -1,40 +1,35 @@
-#include <vector>
+// The target has no kernel for an operator in its type, and has one for a type that holds the same
+// values.
+//   Add(a, b)  ->  Cast(Add(Cast(a, float32), Cast(b, float32)), bfloat16)
 
-#include "lib/rewrite/rule.h"
-#include "passes/spec/types/regions.h"
-#include "passes/targets/hidden_types.h"
-#include "passes/targets/kernel_table.h"
+#include <algorithm>
+
+#include "passes/spec/illegal_nodes.h"
 
 namespace onnx_fix::passes::kernel_missing {
 namespace {
 
-/// Without the target one warning stands for all the kernel rules.
-Outcome warn(Model& model, const Accepts& runs) {
-  auto found = find_substitutions(model, runs);
-  // An invalid node has an error of its own.
-  std::erase_if(found, [](const Substitution& one) { return one.node.fault() != nullptr; });
-  if (!found.empty()) {
-    return fixed("ONNX Runtime has no CPU kernel for {}", list_refused(found))
-        .at(found.front().node)
-        .only_for(Target::onnxruntime);
-  }
-  const Outcome hidden = kernel_hidden_by_calls(model, runs);
-  if (!hidden.node) return no_match();
-  return fixed("{}", hidden.message).at(hidden.node).only_for(Target::onnxruntime);
-}
+Outcome repair(std::span<const IllegalNode> illegal, Rewriter& rw) {
+  const Profile& profile = rw.profile();
+  auto found = substitutions_for(illegal, profile, &Objection::is_about_kernel);
+  const auto is_lossy = [](const Substitution& one) { return !one.possible() || !one.exact; };
+  // Without the target, one warning stands for all the rules about kernels.
+  if (!rw.context().is_advice) std::erase_if(found, is_lossy);
+  if (found.empty()) return no_match("no wider type would help");
+  if (rw.context().is_advice)
+    return fixed("{} has no {} for {}", profile.title, profile.kernel, list_refused(found))
+        .at(found.front().node);
 
-Outcome repair(Model& model, Rewriter& rw) {
-  if (rw.settings().target == Target::tensorrt) return no_match();
-  const Accepts runs = onnxruntime_kernels(rw.settings());
-  if (rw.settings().target == Target::onnx) return warn(model, runs);
-  if (auto hidden = kernel_hidden_by_calls(model, runs); hidden.node) return hidden;
-
-  auto found = find_substitutions(model, runs);
-  std::erase_if(found, [](const Substitution& one) { return !one.possible() || !one.exact; });
-  if (found.empty()) return no_match();
-  const auto changed = compute_in_substitutes(rw, found, runs);
-  return fixed("ONNX Runtime has no CPU kernel for {}; computed {} in {}", list_refused(found),
-               count_nodes(changed), list_substitutes(found))
+  // Half precision that the opset itself refuses joins the same regions, so that no rounding comes
+  // between.
+  found = substitutions_for(illegal, profile, [](const Objection& objection) {
+    return objection.is_about_kernel() ||
+           (objection.kind == Objection::Kind::invalid_type && is_half(objection.dtype));
+  });
+  std::erase_if(found, is_lossy);
+  const auto changed = substitute_types(rw, found);
+  return fixed("{} has no {} for {}; computed {} in {}", profile.title, profile.kernel,
+               list_refused(found), count_nodes(changed), list_substitutes(found))
       .at(found.front().node);
 }
 
@@ -42,10 +37,11 @@ Outcome repair(Model& model, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "kernel-missing",
-          .summary = "ONNX Runtime has no CPU kernel for an operator in its type",
+          .summary = "The target has no kernel for an operator in its type",
           .severity = Severity::warning,
           .evidence = Evidence::runtime,
-          .on_model = repair};
+          .is_about_kernels = true,
+          .on_illegal_nodes = repair};
 }
 
 }  // namespace onnx_fix::passes::kernel_missing

@@ -1,42 +1,49 @@
-#include "lib/rewrite/rule.h"
-#include "passes/targets/formulas.h"
-#include "passes/targets/hidden_types.h"
-#include "passes/targets/kernel_table.h"
+// The target lacks an operator, or a form or a type of it, and has others that give the same
+// result.
+//   Softplus(x)  ->  Relu(x) + Log1p(Exp(-Abs(x)))
+
+#include "passes/spec/illegal_nodes.h"
 
 namespace onnx_fix::passes::kernel_needs_formula {
 namespace {
 
-Outcome repair(Node node, Rewriter& rw) {
-  if (!node.domain().empty() || node.fault() != nullptr) return no_match();
-  const auto found = find_substitution(node, onnxruntime_kernels(rw.settings()));
-  // A wider type keeps the operator, which is faster than its formula. But OneHot's three types
-  // cannot be widened one by one.
-  if (!found || (found->possible() && found->exact && !node.is("OneHot"))) return no_match();
-  const Value result = build_formula(node, rw);
-  if (!result) return no_match();
+Outcome repair(const IllegalNode& illegal, Rewriter& rw) {
+  const Node node = illegal.node;
+  const Objection* objection = find_objection(illegal, &Objection::is_about_kernel);
+  if (objection == nullptr) return no_match("the target has a kernel for it");
+  if (node.fault() != nullptr && find_objection(illegal, &Objection::is_universal) == nullptr)
+    return no_match("the node is invalid");
 
-  rw.replace(node.output(), result);
-  return fixed("ONNX Runtime has no CPU kernel for {}; other operators give the same result",
-               found->refused);
-}
+  // Another type keeps the operator, which is faster than its formula. The rules after this one see
+  // to that.
+  const auto retyped = substitutions_for({&illegal, 1}, rw.profile(), &Objection::is_about_kernel);
+  const Substitution substitution = retyped.empty() ? Substitution{} : retyped.front();
+  if (substitution.is_plain_widening()) return no_match("a wider type gives the same result");
+  Legalizer::Options options{.may_change_type = false, .may_be_inexact = !substitution.possible()};
+  if (substitution.possible() && substitution.exact) options.max_cost = last_resort - 1;
 
-// A function is copied for each of its calls before the nodes are visited.
-Outcome separate_calls(Model& model, Rewriter& rw) {
-  return kernel_hidden_by_calls(model, onnxruntime_kernels(rw.settings()));
+  const Legalized legalized = legalize(node, *objection, rw, options);
+  if (!legalized) return no_match("no other operators give the same result");
+  const bool would_not_run = !objection->is_about_type() || !legalized.assumption.empty();
+  return outcome_of(legalized, rw.profile().describe(*objection, node),
+                    node.callee() ? "the body takes the place of the call"
+                                  : "other operators give the same result")
+      .as(would_not_run ? Severity::error : Severity::warning);
 }
 
 }  // namespace
 
 Rule rule() {
-  return {.name = "kernel-needs-formula",
-          .summary = "ONNX Runtime lacks a kernel, and other operators give the same result",
-          .severity = Severity::warning,
-          .evidence = Evidence::runtime,
-          .opt_in = true,
-          .implied_by = {Target::onnxruntime},
-          .ops = operators_with_formulas(),
-          .on_node = repair,
-          .on_model = separate_calls};
+  return {
+      .name = "kernel-needs-formula",
+      .summary =
+          "The target lacks an operator or its kernel, and other operators give the same result",
+      .severity = Severity::warning,
+      .evidence = Evidence::runtime,
+      .opt_in = true,
+      .default_target = "onnxruntime",
+      .is_about_kernels = true,
+      .on_illegal_node = repair};
 }
 
 }  // namespace onnx_fix::passes::kernel_needs_formula

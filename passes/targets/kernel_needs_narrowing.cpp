@@ -1,22 +1,21 @@
-#include <vector>
+// The target has a kernel only for a type with fewer digits.
+//   Conv(x, w)  ->  Cast(Conv(Cast(x, float32), Cast(w, float32)), float64)
 
-#include "lib/rewrite/rule.h"
-#include "passes/spec/types/regions.h"
-#include "passes/targets/kernel_table.h"
+#include "passes/spec/illegal_nodes.h"
 
 namespace onnx_fix::passes::kernel_needs_narrowing {
 namespace {
 
-Outcome repair(Model& model, Rewriter& rw) {
-  const Accepts runs = onnxruntime_kernels(rw.settings());
-  auto found = find_substitutions(model, runs);
+Outcome repair(std::span<const IllegalNode> illegal, Rewriter& rw) {
+  const Profile& profile = rw.profile();
+  auto found = substitutions_for(illegal, profile, &Objection::is_about_kernel);
   std::erase_if(found, [](const Substitution& one) {
     return !one.possible() || one.exact || one.node.fault() != nullptr;
   });
-  if (found.empty()) return no_match();
+  if (found.empty()) return no_match("no node needs a narrower type");
 
-  const auto changed = compute_in_substitutes(rw, found, runs);
-  return fixed("ONNX Runtime has no CPU kernel for {}, unless {} lose{} digits in {}",
+  const auto changed = substitute_types(rw, found);
+  return fixed("{} has no {} for {}, unless {} lose{} digits in {}", profile.title, profile.kernel,
                list_refused(found), count_nodes(changed), changed == 1 ? "s" : "",
                list_substitutes(found))
       .at(found.front().node)
@@ -27,11 +26,12 @@ Outcome repair(Model& model, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "kernel-needs-narrowing",
-          .summary = "ONNX Runtime has a kernel only for a type with fewer digits",
+          .summary = "The target has a kernel only for a type with fewer digits",
           .evidence = Evidence::runtime,
           .opt_in = true,
-          .implied_by = {Target::onnxruntime},
-          .on_model = repair};
+          .default_target = "onnxruntime",
+          .is_about_kernels = true,
+          .on_illegal_nodes = repair};
 }
 
 }  // namespace onnx_fix::passes::kernel_needs_narrowing

@@ -1,40 +1,45 @@
-#include <vector>
+// Reports each node for which the legalizer finds no way to the target. The graph stays as it is.
 
-#include "lib/rewrite/rule.h"
-#include "passes/targets/kernel_table.h"
+#include "passes/spec/illegal_nodes.h"
 
 namespace onnx_fix::passes::kernel_unavailable {
 namespace {
 
-/// The kernel table starts here, as does the runtime's support.
-constexpr int oldest_supported_opset = 7;
+Outcome report_opset(Model& model, Rewriter& rw) {
+  const auto opset = model.main_graph().opset();
+  const int oldest = rw.profile().oldest_opset;
+  if (opset.value_or(oldest) >= oldest) return no_match("the target has kernels for this opset");
+  return cannot_fix("the opset is {}, and before {} {} lacks most kernels", *opset, oldest,
+                    rw.profile().title)
+      .as(Severity::warning)
+      .hint("raise it with --opset 13");
+}
 
-Outcome report(Model& model, Rewriter& rw) {
-  if (const auto opset = model.main_graph().opset(); opset && *opset < oldest_supported_opset) {
-    return cannot_fix("the opset is {}, and before {} ONNX Runtime lacks most kernels", *opset,
-                      oldest_supported_opset)
-        .as(Severity::warning)
-        .hint("raise it with --opset 13");
-  }
-  auto found = find_substitutions(model, onnxruntime_kernels(rw.settings()));
-  std::erase_if(
-      found, [](const Substitution& one) { return one.possible() || one.node.fault() != nullptr; });
-  if (found.empty()) return no_match();
-  return cannot_fix("ONNX Runtime has no CPU kernel for {}, and no other type can stand in",
-                    list_refused(found))
-      .at(found.front().node)
-      .hint("a kernel may exist at an older opset (--opset) or in a newer release");
+Outcome report_node(const IllegalNode& illegal, Rewriter& rw) {
+  const Node node = illegal.node;
+  const Objection* objection = find_objection(illegal, &Objection::is_about_kernel);
+  if (objection == nullptr) return no_match("the target has a kernel for it");
+  if (node.fault() != nullptr) return no_match("the node is invalid");
+
+  const Legalized legalized = rw.context().target->legalize(node, node.inputs(), rw, {});
+  if (legalized) return no_match("another rule has a repair for it");
+  std::string hint = objection->limit != nullptr ? objection->limit->hint : "";
+  if (hint.empty() && objection->is_about_type())
+    hint = "a kernel may exist at an older opset (--opset) or in a newer release";
+  return outcome_of(legalized, rw.profile().describe(*objection, node)).hint(hint);
 }
 
 }  // namespace
 
 Rule rule() {
   return {.name = "kernel-unavailable",
-          .summary = "ONNX Runtime has no CPU kernel that could compute a node",
+          .summary = "The target has no kernel that could compute a node",
           .evidence = Evidence::runtime,
           .opt_in = true,
-          .implied_by = {Target::onnxruntime},
-          .on_model = report};
+          .default_target = "onnxruntime",
+          .is_about_kernels = true,
+          .on_model = report_opset,
+          .on_illegal_node = report_node};
 }
 
 }  // namespace onnx_fix::passes::kernel_unavailable

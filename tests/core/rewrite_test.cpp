@@ -49,13 +49,14 @@ TEST_CASE("a replacement may read the value that it replaces") {
 TEST_CASE("a repair that is not allowed leaves no trace, and names its flags") {
   const Loaded loaded(two_steps);
   const auto before = loaded.listing();
-  const auto result = loaded.run({rule_on_relu([](Node node, Rewriter& rw) {
-    return widen_relu(node, rw).unsafe().only_for(Target::onnxruntime);
-  })});
+  Rule workaround = rule_on_relu(
+      [](Node node, Rewriter& rw) { return widen_relu(node, rw).unsafe().by(Evidence::runtime); });
+  workaround.is_workaround = true;
+  const auto result = loaded.run({workaround});
   REQUIRE(result.findings.size() == 1);
   CHECK_FALSE(result.changed);
   CHECK(result.findings[0].severity == Severity::warning);
-  CHECK(result.findings[0].hint == "repair it with --target onnxruntime --unsafe-fixes");
+  CHECK(result.findings[0].hint == "repair it with --target toy --unsafe-fixes");
   CHECK(loaded.listing() == before);
 }
 
@@ -77,10 +78,12 @@ TEST_CASE("only what a repair orphans is removed") {
 
 TEST_CASE("rules are chosen by globs, and --ignore wins") {
   const Rule usual{.name = "axis-negative"};
-  const Rule opt_in{.name = "axis-extra", .opt_in = true, .implied_by = {Target::tensorrt}};
+  const Rule opt_in{.name = "axis-extra", .opt_in = true};
+  const auto target = std::make_shared<Profile>();
+  target->workarounds = {"axis-extra"};
   CHECK(is_selected(usual, {}));
   CHECK_FALSE(is_selected(opt_in, {}));
-  CHECK(is_selected(opt_in, {.target = Target::tensorrt}));
+  CHECK(is_selected(opt_in, {.target = target}));
   CHECK(is_selected(opt_in, {.extend_select = {"*-ex?ra"}}));
   CHECK_FALSE(is_selected(usual, {.select = {"scatter-*"}}));
   CHECK_FALSE(is_selected(usual, {.select = {"*"}, .ignore = {"axis-*"}}));

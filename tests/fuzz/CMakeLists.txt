@@ -1,5 +1,5 @@
 # libFuzzer targets, in the sanitizer build. tests/fuzz/run runs them.
-foreach(library IN ITEMS graph infer io passes provenance rewrite schema tensor validate)
+foreach(library IN ITEMS builder graph infer io legalize passes provenance rewrite schema tensor validate)
   target_compile_options(onnx_fix_${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 

@@ -15,6 +15,7 @@
 #include "lib/platform/error.h"
 #include "lib/rewrite/pass_manager.h"
 #include "passes/rules.h"
+#include "passes/targets/profiles.h"
 
 namespace {
 
@@ -22,7 +23,11 @@ using namespace onnx_fix;
 
 /// The flags follow from the input's size, so that any model is a seed and meets all of them.
 Settings settings_for(std::size_t size) {
-  constexpr std::array targets{Target::onnx, Target::onnxruntime, Target::tensorrt};
+  static const auto targets = [] {
+    std::vector<std::shared_ptr<const Profile>> all;
+    for (const auto name : passes::built_in_targets()) all.push_back(passes::load_target(name));
+    return all;
+  }();
   Settings settings{.unsafe_fixes = size % 2 == 0,
                     .target = targets.at(size % targets.size()),
                     .record_changes = size % 5 == 0};
@@ -38,7 +43,7 @@ RunResult repair_file(const std::string& path, const std::string& output,
   io::ModelFile file(path, {.large_tensor_bytes = 64});
   Model model(file.proto(), &file);
   infer::load(model);
-  RunResult result = run_passes(model, passes::all_rules(), settings);
+  RunResult result = run_passes(model, passes::pipeline(), settings);
   if (result.changed && !output.empty()) file.save(output, result.changed);
   return result;
 }

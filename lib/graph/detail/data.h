@@ -12,8 +12,10 @@
 #include <map>
 #include <memory>
 #include <memory_resource>
+#include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -96,6 +98,7 @@ struct NodeData {
   bool is_edited = false;
   bool is_origin = false;
   bool is_retired = false;
+  bool is_postponed = false;
   bool in_cycle = false;
   bool redefines_a_name = false;
   /// At load it had a fault, or an input that a fault or a missing type made unreliable.
@@ -140,7 +143,12 @@ struct GraphData {
   /// May also hold nodes that were removed, or that now call another function.
   std::vector<NodeData*> callers;
   BoundAttributes bound;
+  /// The function in the file that this one is a specialised copy of; null for that one itself.
+  GraphData* copy_of = nullptr;
   bool calls_differ = false;
+  /// The body has the types of one call, or of calls that have changed since.
+  bool is_stale = false;
+  bool was_called_at_load = false;
   bool is_being_inferred = false;
 };
 
@@ -157,7 +165,12 @@ struct Journal {
   std::vector<NodeData*> touched;
   std::vector<ValueData*> released;
   std::vector<ValueData*> retyped;
-  bool functions_stale = false;
+  std::vector<ValueData*> retyped_in_stale_functions;
+  /// Nodes whose inputs have become better known, by position. They are inferred again on demand.
+  std::set<std::tuple<std::size_t, std::size_t, NodeData*>> postponed;
+  std::size_t next_in_queue = 0;
+  /// The calls of some function have yet to learn its new results or faults.
+  bool calls_stale = false;
 };
 
 struct ModelData {
@@ -177,6 +190,9 @@ struct ModelData {
   std::unordered_set<std::string> op_names;
   /// Removed nodes that others name as their origin.
   std::deque<onnx::NodeProto> retired;
+  std::vector<std::unique_ptr<onnx::FunctionProto>> retired_functions;
+  /// Operators that the target defines in ONNX's own domain. They count as custom ones.
+  std::set<std::string, std::less<>> runtime_operators;
 
   std::unordered_map<std::string, TypeEntry> types;
   std::unordered_map<std::string, Inferred> inferred_operators;
@@ -219,6 +235,8 @@ void sort_nodes(GraphData& graph);
 void for_each_read(const NodeData& node, const std::function<void(ValueData&)>& visit);
 
 // handles.cpp
+/// What `later_schema` gives, with ONNX's own schema.
+Operator later_definition(Node node);
 /// Follows a reference to the caller's attribute. Null if absent, or if the calls disagree.
 const onnx::AttributeProto* find_attribute(const NodeData& node, std::string_view name);
 

@@ -22,8 +22,6 @@ const TypeEntry* join_types(ModelData& model, const TypeEntry* a, const TypeEntr
 
 // infer_operator.cpp: through the operator's schema.
 Inferred infer_operator(NodeData& node);
-/// Whether the fault is a `reduction` attribute that the opset does not have yet.
-bool lacks_only_reduction(const Fault& fault);
 
 // infer_control_flow.cpp
 Inferred infer_if(NodeData& node);
@@ -31,7 +29,14 @@ Inferred infer_loop(NodeData& node);
 
 // functions.cpp
 Inferred infer_call(NodeData& node);
-/// Gives each function's body what all its calls have in common.
+/// The attributes, and the inputs' element types and ranks.
+std::string call_signature(Node call);
+/// Callers before callees, and without the functions that a recursion reaches.
+std::vector<GraphData*> acyclic_functions(const ModelData& model);
+/// Gives a function's body what all its calls have in common.
+void infer_for_all_calls(GraphData& function);
+/// The same, but only if it is stale, and after its callers.
+void refresh_function(GraphData& function);
 void infer_functions(ModelData& model);
 
 }  // namespace onnx_fix

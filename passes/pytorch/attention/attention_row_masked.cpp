@@ -5,15 +5,12 @@
 #include <limits>
 
 #include "lib/rewrite/rule.h"
-#include "lib/rewrite/target_release.h"
 #include "passes/pytorch/attention/softmax_attention.h"
 
 namespace onnx_fix::passes::attention_row_masked {
 namespace {
 
 constexpr std::string_view name = "attention-row-masked";
-/// The first release that was seen to give zeros.
-constexpr Release corrected_in{1, 32};
 
 /// The bool mask of an attention that has no provision for such a query.
 Value unguarded_mask(Node node) {
@@ -37,14 +34,11 @@ Outcome repair(Node node, Rewriter& rw) {
     return no_match("it has no bool mask, or provides for such a query");
   if (!attention::may_hide_a_row(mask)) return no_match("the mask leaves every query a key");
   if (result.only_consumer().built_by(name)) return no_match("it has been repaired");
-  if (fused && targets_onnxruntime_since(rw.settings(), corrected_in))
-    return no_match("this release of ONNX Runtime gives zeros");
 
   rw.replace(result, attention::zero_rows_without_keys(rw, result, mask));
   if (!fused) return fixed("a query with no key gets NaN, where PyTorch gives zeros");
   return fixed("ONNX Runtime gives an average for a query with no key, where PyTorch gives zeros")
-      .by(Evidence::runtime)
-      .only_for(Target::onnxruntime);
+      .by(Evidence::runtime);
 }
 
 }  // namespace
@@ -55,6 +49,7 @@ Rule rule() {
           .severity = Severity::warning,
           .evidence = Evidence::recorded_call,
           .changes_results = true,
+          .is_workaround = true,
           .ops = {"Attention", "MatMul"},
           .on_node = repair};
 }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "lib/rewrite/builder.h"
+#include "lib/builder/builder.h"
 
 namespace onnx_fix::passes::calls {
 

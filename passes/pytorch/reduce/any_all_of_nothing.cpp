@@ -19,8 +19,7 @@ Outcome repair(Node reduce, Rewriter& rw) {
   rw.replace(reduce.output(), reduce_or_else(rw, reduce, is_all ? 1 : 0));
   if (!is_all) return fixed("any() may get no elements, and is then true");
   return fixed("all() may get no elements, and is then false in ONNX Runtime 1.26")
-      .by(Evidence::runtime)
-      .only_for(Target::onnxruntime);
+      .by(Evidence::runtime);
 }
 
 }  // namespace
@@ -30,6 +29,7 @@ Rule rule() {
           .summary = "any() that is true, or all() that is false, for no elements",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
+          .is_workaround = true,
           .ops = {"ReduceMax", "ReduceMin"},
           .on_node = repair};
 }

@@ -66,9 +66,7 @@ Outcome repair(Node einsum, Rewriter& rw) {
   rw.replace(einsum.output(),
              is_summed ? rw.reduce("ReduceSum", product, axes_from(0, most.axes), false) : product);
   if (fewest.axes == most.axes) {
-    return fixed("ONNX Runtime cannot sum over \"...\"")
-        .by(Evidence::runtime)
-        .only_for(Target::onnxruntime);
+    return fixed("ONNX Runtime cannot sum over \"...\"").by(Evidence::runtime);
   }
   return fixed("\"...\" stands for {} dimensions of one operand and {} of another", fewest.axes,
                most.axes);
@@ -79,6 +77,7 @@ Outcome repair(Node einsum, Rewriter& rw) {
 Rule rule() {
   return {.name = "einsum-ellipsis-uneven",
           .summary = "The ellipsis of an Einsum stands for more dimensions in one operand",
+          .is_workaround = true,
           .ops = {"Einsum"},
           .on_node = repair};
 }

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <string>
 
+#include "lib/legalize/bindings.h"
 #include "lib/rewrite/rule.h"
-#include "passes/spec/types/bindings.h"
 #include "passes/spec/types/meant_type.h"
 
 namespace onnx_fix::passes::index_type_wrong {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstddef>
 
-#include "passes/spec/types/bindings.h"
+#include "lib/legalize/bindings.h"
 
 namespace onnx_fix::passes {
 namespace {
@@ -63,22 +63,6 @@ DType cast_to_by_all(Value value) {
     common = to;
   }
   return common;
-}
-
-bool converts_exactly(Value value, DType to) {
-  const DType from = value.dtype();
-  if (from == to || holds_exactly(to, from)) return true;
-  if (promotion_category(from) < 0 || promotion_category(to) < 0) return false;
-  const auto constant = value.constant();
-  if (!constant) return false;
-  const Tensor converted = constant->cast(to);
-  for (std::size_t i = 0; i < constant->size(); ++i) {
-    const double before = constant->real(i);
-    const double after = converted.real(i);
-    if (before != after && !(std::isnan(before) && std::isnan(after))) return false;
-  }
-  // Neighbouring integers beyond 2^53 are one double.
-  return converted.cast(from).ints == constant->ints;
 }
 
 Value convert(Builder& builder, Value value, DType to) {

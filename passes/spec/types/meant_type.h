@@ -1,6 +1,7 @@
 #pragma once
 
-#include "lib/rewrite/builder.h"
+#include "lib/builder/builder.h"
+#include "lib/legalize/bindings.h"
 
 // What a file shows about the type that a value was meant to have.
 
@@ -13,9 +14,6 @@ DType meant_type(Value value, bool has_fractions = false);
 
 /// The type that all readers of the value cast it to at once, or unknown.
 DType cast_to_by_all(Value value);
-
-/// Whether a Cast loses nothing: by the value's type or, for a constant, by its elements.
-bool converts_exactly(Value value, DType to);
 
 /// A Cast, or for a short constant the converted constant, which shape inference can read.
 Value convert(Builder& builder, Value value, DType to);

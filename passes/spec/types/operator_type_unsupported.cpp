@@ -1,15 +1,18 @@
+// The operator's definition does not allow the type that it is given.
+//   Conv(x, w)  ->  Cast(Conv(Cast(x, float32), Cast(w, float32)), bfloat16)
+//   Max(a, b)   ->  Where(a < b, b, a), for integers before opset 12
+
 #include <algorithm>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "lib/graph/traits.h"
-#include "lib/rewrite/rule.h"
-#include "passes/spec/types/integer_extremes.h"
-#include "passes/spec/types/regions.h"
+#include "passes/spec/illegal_nodes.h"
 
 namespace onnx_fix::passes::operator_type_unsupported {
 namespace {
+
+bool is_invalid_type(const Objection& objection) {
+  return objection.kind == Objection::Kind::invalid_type;
+}
 
 bool allowed_at(int opset, Node node, const Schema::Formal& formal, DType dtype) {
   const Schema* schema = find_schema(node.op(), opset, node.domain());
@@ -19,14 +22,6 @@ bool allowed_at(int opset, Node node, const Schema::Formal& formal, DType dtype)
   };
   return std::ranges::any_of(schema->inputs, allows) ||
          std::ranges::any_of(schema->outputs, allows);
-}
-
-/// What the specification allows, now or at the opset that the user has asked to raise it to.
-Accepts specification(const Settings& settings) {
-  return [raised = settings.opset](Node node, const Schema::Formal& formal, DType dtype) {
-    if (formal.allows(dtype) || is_index_or_condition(formal)) return true;
-    return raised > node.graph().opset() && allowed_at(*raised, node, formal, dtype);
-  };
 }
 
 /// The first opset at which every one of the nodes is valid as it stands.
@@ -47,46 +42,37 @@ bool is_part_of_region(const Substitution& one) {
   return one.possible() && one.exact && is_half(one.refused);
 }
 
-Outcome repair_node(Node node, Rewriter& rw) {
-  if (node.fault() == nullptr) return no_match();
-  const Accepts accepts = specification(rw.settings());
-  const auto found = find_substitution(node, accepts);
-  if (!found || is_part_of_region(*found)) return no_match();
-  if (is_integer(found->refused) && (node.is("Floor") || node.is("Ceil") || node.is("Round"))) {
-    rw.replace(node.output(), rw.op("Identity", {node.input(0)}));
-    return fixed("does not take {}, which needs no rounding", found->refused);
-  }
-  if (found->refused == DType::boolean && node.is("BitwiseNot")) {
-    rw.replace(node.output(), rw.op("Not", {node.input(0)}));
-    return fixed("does not take bool, for which there is Not");
-  }
-  if (const Value result = extreme_by_where(node, node.inputs(), rw)) {
-    rw.replace(node.output(), result);
-    return fixed("does not take {}; Less and Where give the same results", found->refused);
-  }
-  if (!found->possible()) return no_match();  // promotion-missing or the validator reports it
+Outcome repair_node(const IllegalNode& illegal, Rewriter& rw) {
+  const Node node = illegal.node;
+  const Objection* objection = find_objection(illegal, is_invalid_type);
+  if (objection == nullptr) return no_match("its definition allows its types");
+  const auto found = substitutions_for({&illegal, 1}, rw.profile(), is_invalid_type);
+  if (!found.empty() && is_part_of_region(found.front()))
+    return no_match("it is widened together with its neighbours");
 
-  compute_in_substitutes(rw, {*found}, accepts);
-  return fixed("does not take {}; {} {}", found->refused, list_substitutes({*found}),
-               found->exact ? "gives the same results" : "can stand in, with fewer digits")
-      .unsafe(!found->exact);
+  // No formula makes sense of fractions that are wanted as integers. promotion-missing or the
+  // validator reports those.
+  const bool is_whole = is_integer(objection->dtype) || objection->dtype == DType::boolean;
+  if (is_whole && arithmetic_of(node) == Arithmetic::real &&
+      node.output().dtype() == objection->dtype)
+    return no_match("its results would be fractions");
+  const Legalized legalized = legalize(node, *objection, rw, {.max_cost = last_resort - 1});
+  if (!legalized) return no_match("no other type or operator gives the same result");
+
+  const auto used =
+      found.empty() || !found.front().possible() ? "another type" : list_substitutes(found);
+  return outcome_of(
+      legalized, rw.profile().describe(*objection, node),
+      legalized.copy ? used + " gives the same results" : "other operators give the same results");
 }
 
-Outcome repair_half_precision(Model& model, Rewriter& rw) {
-  // There kernel-missing widens these nodes, in one region with their neighbours.
-  if (rw.settings().target == Target::onnxruntime) return no_match();
-  const Accepts accepts = specification(rw.settings());
-  std::vector<Substitution> found;
-  for (const Graph graph : model.graphs()) {
-    for (const Node node : graph.nodes()) {
-      auto one = node.fault() != nullptr ? find_substitution(node, accepts) : std::nullopt;
-      if (one && is_part_of_region(*one)) found.push_back(std::move(*one));
-    }
-  }
-  if (found.empty()) return no_match();
+Outcome repair_half_precision(std::span<const IllegalNode> illegal, Rewriter& rw) {
+  auto found = substitutions_for(illegal, rw.profile(), is_invalid_type);
+  std::erase_if(found, [](const Substitution& one) { return !is_part_of_region(one); });
+  if (found.empty()) return no_match("the opset allows every use of half precision");
 
   const auto native = opset_that_allows(found);
-  const auto changed = compute_in_substitutes(rw, found, accepts);
+  const auto changed = substitute_types(rw, found);
   return fixed("the opset does not allow {}; float32 takes its place in {}", list_refused(found),
                count_nodes(changed))
       .at(found.front().node)
@@ -98,8 +84,8 @@ Outcome repair_half_precision(Model& model, Rewriter& rw) {
 Rule rule() {
   return {.name = "operator-type-unsupported",
           .summary = "An operator is given a type that its opset does not allow",
-          .on_node = repair_node,
-          .on_model = repair_half_precision};
+          .on_illegal_node = repair_node,
+          .on_illegal_nodes = repair_half_precision};
 }
 
 }  // namespace onnx_fix::passes::operator_type_unsupported

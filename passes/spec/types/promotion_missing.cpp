@@ -12,11 +12,10 @@
 #include "lib/graph/traits.h"
 #include "lib/provenance/exporter.h"
 #include "lib/provenance/fx_name.h"
+#include "lib/legalize/bindings.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/rule.h"
-#include "passes/spec/types/bindings.h"
 #include "passes/spec/types/meant_type.h"
-#include "passes/spec/types/replace_results.h"
 
 namespace onnx_fix::passes::promotion_missing {
 namespace {
@@ -108,24 +107,9 @@ bool is_truncated_power(Value value) {
   return call && call->target == "aten.pow.Scalar" && !call->arg(0).integer();
 }
 
-/// The body of a function that is called at several types has none until it is cloned.
-Outcome look_into_call(Node call) {
-  const Values formals = call.callee().inputs();
-  const Nodes body = call.callee().nodes();
-  for (std::size_t i = 0; i < formals.size() && !body.empty(); ++i) {
-    if (formals[i].dtype() == DType::unknown && call.input(i).dtype() != DType::unknown) {
-      return needs_types("{}", call.fault()->message).at(body.front());
-    }
-  }
-  return no_match("the function's inputs have known types");
-}
-
 Outcome repair(Node node, Rewriter& rw) {
-  if (node.fault() == nullptr) return no_match("the node is valid");
-  if (node.callee())
-    return node.fault()->kind == Fault::Kind::type ? look_into_call(node)
-                                                   : no_match("the fault is not in its types");
-
+  if (node.fault() == nullptr || node.callee())
+    return no_match("its inputs have types that it takes");
   const Arithmetic kind = arithmetic_of(node);
   const bool is_recorded = static_cast<bool>(torch::call_head(node));
   Values inputs = node.inputs();
@@ -184,7 +168,7 @@ Outcome repair(Node node, Rewriter& rw) {
       const auto& parameter = node.schema()->output(0)->type_parameter;
       if (output_is_bound(node, i, parameter)) results[i] = rw.cast(results[i], result);
     }
-    replace_results(rw, node, copy, results);
+    rw.replace_node(node, results, copy);
   }
   const Evidence evidence = is_recorded ? Evidence::recorded_call : Evidence::specification;
   return fixed("{}", message).by(is_certain ? evidence : Evidence::guess).unsafe(!is_certain);

@@ -4,7 +4,6 @@
 
 #include "lib/graph/traits.h"
 #include "lib/rewrite/rule.h"
-#include "passes/targets/kernel_table.h"
 
 namespace onnx_fix::passes::sequence_type_unsupported {
 namespace {
@@ -55,9 +54,8 @@ Outcome repair(Node source, Rewriter& rw) {
       is_empty ? dtype_from_onnx(source.int_attr("dtype").value_or(1)) : source.input(0).dtype();
   const auto* formal = source.schema()->input(0);
   const bool is_invalid = dtype == DType::bfloat16 && source.fault() != nullptr;
-  const bool lacks_kernel = rw.settings().target == Target::onnxruntime && formal != nullptr &&
-                            formal->allows(dtype) &&
-                            !onnxruntime_kernels(rw.settings())(source, *formal, dtype);
+  const bool lacks_kernel = formal != nullptr && formal->allows(dtype) &&
+                            !rw.profile().accepted_types()(source, *formal, dtype);
   if (!is_invalid && !lacks_kernel) return no_match();
 
   const DType wide = is_float(dtype) ? DType::float32 : DType::int64;

@@ -3,78 +3,17 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 
 #include "lib/graph/edit.h"
 #include "lib/graph/versions.h"
-#include "lib/rewrite/pass_manager.h"
-#include "passes/spec/types/substitute.h"
-#include "passes/spec/versions/neutral.h"
-#include "passes/spec/versions/steps.h"
+#include "passes/spec/versions/stepping.h"
 #include "passes/spec/versions/training_graphs.h"
 
 namespace onnx_fix::passes::versions {
 namespace {
-
-const Step& classified_step(std::string_view op, int version) {
-  const Step* step = find_step(op, version);
-  require(step != nullptr,
-          fmt::format("onnx-fix does not convert its change in opset {}", version));
-  return *step;
-}
-
-void raise_draft(Draft& draft, int source, int target) {
-  const auto op = draft.node().op();
-  for (int version = source + 1; version <= target && draft.results().empty(); ++version) {
-    const Schema* schema = find_schema(op, version);
-    if (!schema || schema->since_version != version || !find_schema(op, version - 1)) continue;
-    if (const auto up = classified_step(op, version).up) up(draft);
-    // In a function, an attribute that no call passes counts as absent.
-    for (const std::string& name : draft.attr_names()) {
-      if (!schema->attribute(name) && !draft.has_attr(name)) draft.remove_attr(name);
-    }
-  }
-}
-
-void drop_additions(Draft& draft, const Schema& newer, const Schema& older) {
-  const Node node = draft.node();
-  for (const std::string& name : draft.attr_names()) {
-    if (!newer.attribute(name) || older.attribute(name)) continue;
-    const auto value = draft.attr(name);
-    if (!value || is_neutral(node, name, *value)) {
-      draft.remove_attr(name);
-    } else {
-      // A later rule spells out the scatter reductions that an opset lacks.
-      require(name == "reduction", fmt::format("its {} needs opset {}", name, newer.since_version));
-    }
-  }
-  for (std::size_t i = 0; i < draft.inputs().size(); ++i) {
-    if (!newer.input(i) || older.input(i)) continue;
-    require(!draft.input(i),
-            fmt::format("its input {} needs opset {}", newer.input(i)->name, newer.since_version));
-    draft.drop_inputs_from(i);
-  }
-}
-
-void lower_draft(Draft& draft, int source, int target) {
-  const auto op = draft.node().op();
-  const Schema* schema = find_schema(op, source);
-  const Schema* wanted = find_schema(op, target);
-  if (schema && (!wanted || wanted->deprecated)) {
-    const auto expand = find_expansion(op);
-    require(expand != nullptr, "that opset does not have the operator");
-    expand(draft);
-    return;
-  }
-  while (schema && schema->since_version > target) {
-    if (const auto down = classified_step(op, schema->since_version).down) down(draft);
-    if (!draft.results().empty()) return;
-    const Schema* older = find_schema(op, schema->since_version - 1);
-    drop_additions(draft, *schema, *older);
-    schema = older;
-  }
-}
 
 class Conversion {
  public:
@@ -88,39 +27,31 @@ class Conversion {
     }
   }
 
-  /// Takes nodes after those that they read from.
+  /// Takes nodes after those that they read from. Throws an Obstacle.
   void convert(Node node, int source) {
     const Schema* wanted = find_schema(node.op(), target_);
     if (!node.domain().empty() || wanted == find_schema(node.op(), source)) return;
-    require(!node.fault() || node.fault()->kind != Fault::Kind::undefined_input,
-            "one of its inputs is not defined");
+    if (node.schema() == nullptr) {
+      // It is newer than its opset. The legalizer sees to it, unless this conversion makes it
+      // valid.
+      const Schema* later = later_schema(node);
+      if (later == nullptr || later->since_version > target_) return;
+      source = later->since_version;
+    }
+    require_readable(node, wanted);
 
     // Nodes of one repair would keep reading a value that the same repair replaces.
     Values inputs = node.inputs();
     for (Value& input : inputs) {
-      if (const auto found = replaced_.find(input.data()); found != replaced_.end()) {
+      if (const auto found = replaced_.find(input.data()); found != replaced_.end())
         input = found->second;
-      }
     }
-    rw_.move_to(node);
-    Draft draft(node, inputs, rw_);
-    (source < target_ ? raise_draft : lower_draft)(draft, source, target_);
-
-    if (draft.results().empty()) check_types(draft, *wanted);
-    for (const Node built : draft.invalid_nodes()) {
-      const auto is_widened = [&](Value input) { return is_widened_later(built, input.dtype()); };
-      require(built.fault()->kind == Fault::Kind::type &&
-                  std::ranges::any_of(built.inputs(), is_widened),
-              describe_invalid(built));
-    }
-    for (std::size_t i = 0; i < draft.results().size(); ++i) {
-      if (node.output(i) && draft.results()[i])
-        replaced_[node.output(i).data()] = draft.results()[i];
-    }
-    if (draft.apply()) ++rewritten_;
-    if (!doubted_ && !draft.assumption().empty()) {
-      doubted_ = node;
-      assumption_ = draft.assumption();
+    const std::size_t mark = rw_.built().size();
+    try {
+      finish(stepped(node, inputs, source, mark));
+    } catch (const Obstacle& obstacle) {
+      rw_.roll_back(mark);
+      finish(lowered(node, inputs, wanted != nullptr ? obstacle.what() : ""));
     }
   }
 
@@ -131,42 +62,113 @@ class Conversion {
           .unsafe();
     }
     if (rewritten_ == 0) return fixed("{}", reason);
-    return fixed("{}; {} {} another form there", reason, rewritten_,
-                 rewritten_ == 1 ? "node has" : "nodes have");
+    return fixed("{}; rewrote {} for opset {}", reason, count_nodes(rewritten_), target_);
   }
 
  private:
-  /// Refuses the types that were right before, and are not at the wanted opset.
-  void check_types(const Draft& draft, const Schema& wanted) const {
-    const Node node = draft.node();
-    const Schema* before = node.schema();
-    if (!before || (node.fault() && node.fault()->kind == Fault::Kind::type)) return;
-    std::map<std::string_view, DType> bound;
-    const auto check = [&](Value value, const Schema::Formal* was, const Schema::Formal* now) {
-      if (!value || !now || value.type().kind == Type::Kind::other) return;
-      if (value.dtype() == DType::unknown) {
-        if (was) check_unknown_type(*was, *now);
-        return;
-      }
-      require(now->allows(value.dtype()) || is_widened_later(node, value.dtype()),
-              fmt::format("its {} cannot be {} there", now->name, value.dtype()));
-      const DType first = bound.try_emplace(now->type_parameter, value.dtype()).first->second;
-      require(!now->homogeneous || first == value.dtype(),
-              fmt::format("it cannot mix {} and {} there", first, value.dtype()));
-    };
-    for (std::size_t i = 0; i < draft.inputs().size(); ++i) {
-      check(draft.input(i), before->input(i), wanted.input(i));
-    }
-    for (std::size_t i = 0; i < node.outputs().size(); ++i) {
-      check(node.output(i), before->output(i), wanted.output(i));
+  /// A definition that is not the one that the node was written for cannot say what it means.
+  static void require_readable(Node node, const Schema* wanted) {
+    require(!node.fault() || node.fault()->kind != Fault::Kind::undefined_input,
+            "one of its inputs is not defined");
+    for (const std::string& name :
+         node.schema() != nullptr ? node.attr_names() : std::vector<std::string>{}) {
+      const bool is_defined = node.schema()->attribute(name) != nullptr ||
+                              (wanted != nullptr && wanted->attribute(name) != nullptr);
+      const bool is_reduction = name == "reduction" && node.op().starts_with("Scatter");
+      require(is_defined || is_reduction || name.starts_with("__"),
+              fmt::format("its definition has no attribute {}", name));
     }
   }
 
-  /// bfloat16 Conv may go below opset 22 if the target has it computed in float32 anyway.
-  [[nodiscard]] bool is_widened_later(Node node, DType dtype) const {
-    return is_half(dtype) && rw_.settings().target == Target::onnxruntime &&
-           is_selected({.name = "kernel-missing"}, rw_.settings()) && !node.inputs().empty() &&
-           can_be_retyped(node) && find_schema("Cast", target_)->input(0)->allows(dtype);
+  Draft stepped(Node node, const Values& inputs, int source, std::size_t mark) {
+    rw_.move_to(node);
+    Draft draft(node, inputs, rw_);
+    step_between(draft, source, target_);
+    if (draft.results().empty() && !fits_in_place(draft)) draft.build();
+    if (rw_.built().size() == mark) return draft;
+
+    const Legalized valid =
+        rw_.make_valid(mark, draft.results().empty() ? draft.inputs() : draft.results());
+    require(valid.is_legal, valid.why_not());
+    if (!valid.assumption.empty()) draft.assume(valid.assumption);
+    for (const Node built : std::span(rw_.built()).subspan(mark)) {
+      if (edit::is_removed(built) || built.fault() == nullptr ||
+          (node.fault() != nullptr && built.op() == node.op()))
+        continue;
+      throw Obstacle(fmt::format("the {} that it needs there is invalid: {}", built.op(),
+                                 built.fault()->message));
+    }
+    return draft;
+  }
+
+  /// Writes the node in other operators. `obstacle` is why it could not keep its own.
+  Draft lowered(Node node, const Values& inputs, const std::string& obstacle) {
+    const RuleContext& context = rw_.context();
+    const bool is_withdrawn = node.schema() != nullptr && node.schema()->deprecated;
+    require(!is_withdrawn, obstacle.empty() ? "its definition is withdrawn" : obstacle);
+    Legalizer::Options options{
+        .may_change_type = false, .may_keep_operator = false, .may_be_inexact = false};
+    Legalized legalized = context.target->legalize(node, inputs, rw_, options);
+    options.may_be_inexact = true;
+    if (!legalized) legalized = context.specification->legalize(node, inputs, rw_, options);
+    require(legalized.is_legal,
+            obstacle.empty() ? "that opset does not have the operator, and " + legalized.why_not()
+                             : obstacle);
+
+    Draft draft(node, inputs, rw_);
+    draft.replace_with(legalized.results);
+    draft.assume(legalized.assumption);
+    return draft;
+  }
+
+  void finish(const Draft& draft) {
+    const Node node = draft.node();
+    for (std::size_t i = 0; i < draft.results().size(); ++i) {
+      if (node.output(i) && draft.results()[i])
+        replaced_[node.output(i).data()] = rw_.resolved(draft.results()[i]);
+    }
+    if (apply(draft, rw_)) ++rewritten_;
+    if (!doubted_ && !draft.assumption().empty()) {
+      doubted_ = node;
+      assumption_ = draft.assumption();
+    }
+  }
+
+  /// Whether what was right before is right at the wanted opset too, so that the node can stay.
+  [[nodiscard]] bool fits_in_place(const Draft& draft) const {
+    const Node node = draft.node();
+    const Schema* before = node.schema();
+    const Schema* wanted = find_schema(node.op(), target_);
+    if (!before || !wanted || node.fault()) return true;
+    const bool is_lowered = wanted->since_version < before->since_version;
+    if (is_lowered && node.op().starts_with("Scatter") &&
+        draft.get_string("reduction", "none") != "none")
+      return false;
+
+    std::map<std::string_view, DType> bound;
+    const auto fits = [&](Value value, const Schema::Formal* was, const Schema::Formal* now) {
+      if (!value || !now || value.type().kind == Type::Kind::other) return true;
+      if (value.dtype() == DType::unknown) {
+        if (was) check_unknown_type(*was, *now);
+        return true;
+      }
+      const DType first = bound.try_emplace(now->type_parameter, value.dtype()).first->second;
+      require(!now->homogeneous || first == value.dtype(),
+              fmt::format("it cannot mix {} and {} there", first, value.dtype()));
+      // A type that no Cast takes there has no way around.
+      const bool is_castable = can_be_retyped(node) && !node.is("Constant") &&
+                               find_schema("Cast", target_)->input(0)->allows(value.dtype()) &&
+                               is_ordinary(value.dtype());
+      require(now->allows(value.dtype()) || is_castable,
+              fmt::format("its {} cannot be {} there", now->name, value.dtype()));
+      return now->allows(value.dtype());
+    };
+    bool all_fit = true;
+    for (std::size_t i = 0; i < draft.inputs().size(); ++i)
+      all_fit &= fits(draft.input(i), before->input(i), wanted->input(i));
+    for (std::size_t i = 0; i < node.outputs().size(); ++i)
+      all_fit &= fits(node.output(i), before->output(i), wanted->output(i));
+    return all_fit;
   }
 
   /// A value of unknown type is taken to have one of those that the model shows elsewhere.
@@ -182,7 +184,7 @@ class Conversion {
   int target_;
   std::set<DType> dtypes_in_model_;
   std::unordered_map<const ValueData*, Value> replaced_;
-  int rewritten_ = 0;
+  std::size_t rewritten_ = 0;
   Node doubted_;
   std::string assumption_;
 };
@@ -219,12 +221,8 @@ Outcome convert_opset(Model& model, Rewriter& rw, int target, std::string_view r
         require(edit::unresolved_reads(model) == unresolved,
                 "its attributes differ from call to call");
       } catch (const Obstacle& obstacle) {
-        const auto text = fmt::format("{}, but this node cannot go to opset {}: {}", reason, target,
-                                      obstacle.what());
-        const bool calls_hide_it =
-            edit::unresolved_reads(model) != unresolved || !node.input(0).rank();
-        return (graph.root().is_function() && calls_hide_it ? needs_types("{}", text)
-                                                            : cannot_fix("{}", text))
+        return cannot_fix("{}, but this node cannot go to opset {}: {}", reason, target,
+                          obstacle.what())
             .at(node);
       }
     }

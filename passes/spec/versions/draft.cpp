@@ -7,18 +7,9 @@
 
 namespace onnx_fix::passes::versions {
 
-void require(bool condition, const std::string& otherwise) {
-  if (!condition) throw Obstacle(otherwise);
-}
+bool is_used(Value output) { return output.is_used(); }
 
-std::string describe_invalid(Node built) {
-  return fmt::format("the {} that it needs there is invalid: {}", built.op(),
-                     built.fault()->message);
-}
-
-bool is_used(Value output) { return output.is_graph_output() || !output.uses().empty(); }
-
-Draft::Draft(Node node, Values inputs, Rewriter& rw)
+Draft::Draft(Node node, Values inputs, Builder& rw)
     : node_(node), rw_(rw), first_inputs_(inputs), inputs_(std::move(inputs)) {}
 
 Value Draft::input(std::size_t position) const {
@@ -93,41 +84,36 @@ void Draft::remove_attr(const std::string& name) {
   }
 }
 
-Nodes Draft::invalid_nodes() const {
-  std::unordered_set<const ValueData*> seen;
-  for (const Value value : first_inputs_) seen.insert(value.data());
-  Nodes invalid;
-  for (Values pending = results_.empty() ? inputs_ : results_; !pending.empty();) {
-    const Value value = pending.back();
-    pending.pop_back();
-    if (!value || !seen.insert(value.data()).second) continue;
-    const Node built = value.producer();
-    if (built.fault() != nullptr) invalid.push_back(built);
-    std::ranges::copy(built.inputs(), std::back_inserter(pending));
+void Draft::build() {
+  if (!results_.empty()) return;
+  require(node_.subgraphs().empty(), "its types are not allowed there");
+  Attrs attrs;
+  for (const std::string& name : attr_names()) {
+    if (auto value = attr(name)) attrs.push_back({name, *std::move(value)});
   }
-  return invalid;
+  results_ = rw_.copy_as(node_, node_.op(), inputs_, attrs).outputs();
 }
 
-bool Draft::apply() const {
-  if (!results_.empty()) {
-    for (std::size_t i = 0; i < results_.size(); ++i) {
-      if (node_.output(i) && results_[i]) rw_.replace(node_.output(i), results_[i]);
-    }
+bool apply(const Draft& draft, Rewriter& rw) {
+  const Node node = draft.node_;
+  if (!draft.results_.empty()) {
+    rw.replace_node(node, draft.results_);
     return true;
   }
-  for (std::size_t i = 0; i < std::max(inputs_.size(), first_inputs_.size()); ++i) {
+  const Values& before = draft.first_inputs_;
+  for (std::size_t i = 0; i < std::max(draft.inputs_.size(), before.size()); ++i) {
     const bool is_kept =
-        i < inputs_.size() && i < first_inputs_.size() && inputs_[i] == first_inputs_[i];
-    if (!is_kept) rw_.set_input(node_, i, input(i));
+        i < draft.inputs_.size() && i < before.size() && draft.inputs_[i] == before[i];
+    if (!is_kept) rw.set_input(node, i, draft.input(i));
   }
-  for (const auto& [name, value] : changed_attrs_) {
+  for (const auto& [name, value] : draft.changed_attrs_) {
     if (value) {
-      rw_.set_attr(node_, name, *value);
+      rw.set_attr(node, name, *value);
     } else {
-      rw_.remove_attr(node_, name);
+      rw.remove_attr(node, name);
     }
   }
-  return inputs_ != first_inputs_ || !changed_attrs_.empty();
+  return draft.is_changed();
 }
 
 }  // namespace onnx_fix::passes::versions

@@ -13,23 +13,15 @@
 
 namespace onnx_fix::passes::versions {
 
-/// Why a node has no equal at the wanted opset. It ends the whole conversion.
-struct Obstacle : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// Throws an Obstacle unless the condition holds.
-void require(bool condition, const std::string& otherwise);
-
 /// A node on its way to another opset. Each step sees what the steps before it left, and the node
 /// itself is not touched before `apply`.
 class Draft {
  public:
   /// `rw` builds at the wanted opset. `inputs` are the node's, or what has replaced them.
-  Draft(Node node, Values inputs, Rewriter& rw);
+  Draft(Node node, Values inputs, Builder& rw);
 
   [[nodiscard]] Node node() const { return node_; }
-  [[nodiscard]] Rewriter& rw() const { return rw_; }
+  [[nodiscard]] Builder& rw() const { return rw_; }
 
   [[nodiscard]] const Values& inputs() const { return inputs_; }
   [[nodiscard]] Value input(std::size_t position) const;
@@ -64,24 +56,25 @@ class Draft {
   void assume(std::string condition) { assumption_ = std::move(condition); }
   [[nodiscard]] const std::string& assumption() const { return assumption_; }
 
-  /// Those that steps built, and that the wanted opset refuses: it may lack their types.
-  [[nodiscard]] Nodes invalid_nodes() const;
+  [[nodiscard]] bool is_changed() const {
+    return !results_.empty() || inputs_ != first_inputs_ || !changed_attrs_.empty();
+  }
+  /// Makes it a node of its own, unless other nodes compute its results already. Not for a node
+  /// with subgraphs.
+  void build();
 
   /// Hands the changes to the rewriter. False if there are none.
-  [[nodiscard]] bool apply() const;
+  friend bool apply(const Draft& draft, Rewriter& rw);
 
  private:
   Node node_;
-  Rewriter& rw_;
+  Builder& rw_;
   Values first_inputs_;
   Values inputs_;
   std::map<std::string, std::optional<AttrValue>> changed_attrs_;  // nothing means removed
   Values results_;
   std::string assumption_;
 };
-
-/// The obstacle that one of a draft's invalid nodes is.
-std::string describe_invalid(Node built);
 
 /// Whether anything reads an output.
 bool is_used(Value output);

@@ -1,3 +1,6 @@
+// A function imports another opset than the model, and is converted to the model's.
+//   Squeeze<axes = [0]>(x) at opset 11  ->  Squeeze(x, [0]) at opset 18
+
 #include <algorithm>
 
 #include "passes/spec/structure/domains.h"
@@ -14,17 +17,15 @@ bool clashes(Graph function, int opset) {
   });
 }
 
-// A graph rule, since only those are tried again once a function has been cloned.
-Outcome repair(Graph graph, Rewriter& rw) {
-  const auto opset = graph.opset();
-  // --opset converts the functions too.
-  if (!graph.is_main() || !opset || rw.settings().opset) return no_match();
-  const auto graphs = graph.model().graphs();
+Outcome repair(Model& model, Rewriter& rw) {
+  const auto opset = model.main_graph().opset();
+  if (!opset || rw.settings().opset) return no_match("--opset converts the functions too");
+  const auto graphs = model.graphs();
   const auto function =
       std::ranges::find_if(graphs, [&](Graph other) { return clashes(other, *opset); });
-  if (function == graphs.end()) return no_match();
+  if (function == graphs.end()) return no_match("every function agrees with the model");
   return versions::convert_opset(
-      graph.model(), rw, *opset,
+      model, rw, *opset,
       fmt::format("the function {} is at opset {} and the model at {}", function->name(),
                   function->opset().value_or(0), *opset));
 }
@@ -34,7 +35,7 @@ Outcome repair(Graph graph, Rewriter& rw) {
 Rule rule() {
   return {.name = "function-opset-differs",
           .summary = "A function imports another opset than the model, where its operators differ",
-          .on_graph = repair};
+          .on_model = repair};
 }
 
 }  // namespace onnx_fix::passes::function_opset_differs

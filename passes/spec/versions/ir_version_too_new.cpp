@@ -1,20 +1,23 @@
+// The target does not load the IR version, and an older one holds the same content.
+//   ir_version: 13  ->  ir_version: 10
+
 #include "lib/graph/versions.h"
 #include "lib/rewrite/rule.h"
-#include "passes/spec/versions/runtime_limits.h"
 
 namespace onnx_fix::passes::ir_version_too_new {
 namespace {
 
 Outcome repair(Model& model, Rewriter& rw) {
-  const auto limits = versions::runtime_limits(rw.settings());
-  if (!limits || model.ir_version() <= limits->ir_version) return no_match();
+  const Profile& target = rw.profile();
+  if (!target.ir_version || model.ir_version() <= *target.ir_version)
+    return no_match("the target loads this IR version");
   const auto fault = fmt::format("the IR version is {} and {} loads at most {}", model.ir_version(),
-                                 limits->runtime, limits->ir_version);
+                                 target.title, *target.ir_version);
   const IrNeed need = needed_ir_version(model);
-  if (need.version > limits->ir_version) {
+  if (need.version > *target.ir_version) {
     return cannot_fix("{}, which cannot hold {}", fault, need.content);
   }
-  rw.set_ir_version(limits->ir_version);
+  rw.set_ir_version(*target.ir_version);
   return fixed("{}", fault);
 }
 
@@ -22,7 +25,7 @@ Outcome repair(Model& model, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "ir-version-too-new",
-          .summary = "The IR version is newer than the targeted release of ONNX Runtime loads",
+          .summary = "The IR version is newer than the target loads",
           .evidence = Evidence::runtime,
           .on_model = repair};
 }

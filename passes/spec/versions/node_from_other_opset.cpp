@@ -54,7 +54,7 @@ Outcome repair(Node node, Rewriter& rw) {
     return cannot_fix("it is written for another opset than {}, and {}", rw.opset(),
                       obstacle.what());
   }
-  if (!draft.apply()) return no_match();
+  if (!apply(draft, rw)) return no_match();
   if (draft.assumption().empty())
     return fixed("it is written for another opset than {}", rw.opset());
   return fixed("it is written for another opset than {}, where it is the same only if {}",

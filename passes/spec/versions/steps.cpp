@@ -39,7 +39,7 @@ constexpr auto step_table = std::to_array<Step>({
      "ArgMax ArgMin AveragePool Compress Concat Constant Conv DepthToSpace Equal Flatten Gather "
      "Gemm Hardmax If LogSoftmax Loop LpPool MaxPool MaxUnpool NonMaxSuppression OneHot ReduceSum "
      "Scan Slice Softmax Split Squeeze TopK Unsqueeze"},
-    {12, "Clip Max Min", nullptr, integer_extremes_by_where},
+    {12, "Clip Max Min"},
     {12, "Constant", nullptr, constant_as_tensor},
     {12, "Dropout", dropout_to_input, dropout_to_attribute},
     {12, "Pow", nullptr, pow_with_one_type},
@@ -61,7 +61,7 @@ constexpr auto step_table = std::to_array<Step>({
      "SoftmaxCrossEntropyLoss SpaceToDepth Sqrt Sub Sum Tanh Tile Transpose"},
     {14, "BatchNormalization", inference_only, inference_only},
     {14, "Identity", nullptr, tensors_only},
-    {14, "Relu", nullptr, integer_extremes_by_where},
+    {14, "Relu"},
     {14, "Reshape", nullptr, reshape_without_allowzero},
     {14, "Add CumSum Div GRU LSTM Mul RNN Sub"},
     {15, "Shape", nullptr, shape_without_range},

@@ -21,15 +21,6 @@ struct Step {
 /// Null for a step that is not classified, which no conversion may cross.
 const Step* find_step(std::string_view op, int version);
 
-/// Spells an operator with older ones; null where there is no such spelling.
-StepFunction find_expansion(std::string_view op);
-/// The column less the row, for each element of a matrix in the last two axes.
-Value diagonal_of(Builder& builder, Value matrices);
-
-// expansions_attention.cpp.
-void expand_attention(Draft& draft);
-void expand_rotary_embedding(Draft& draft);
-
 // steps_operands.cpp: attributes that became inputs.
 void axes_to_input(Draft& draft);
 void reduce_axes_to_attribute(Draft& draft);
@@ -85,7 +76,6 @@ void no_optionals(Draft& draft);
 void optionals_only(Draft& draft);
 void constant_as_tensor(Draft& draft);
 void pow_with_one_type(Draft& draft);
-void integer_extremes_by_where(Draft& draft);
 void quantize_per_tensor(Draft& draft);
 void cast_of_finite_values(Draft& draft);
 void optionals_of_first_types(Draft& draft);

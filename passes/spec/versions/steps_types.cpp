@@ -2,7 +2,6 @@
 #include <vector>
 
 #include "lib/graph/versions.h"
-#include "passes/spec/types/integer_extremes.h"
 #include "passes/spec/versions/steps.h"
 
 namespace onnx_fix::passes::versions {
@@ -63,12 +62,6 @@ void pow_with_one_type(Draft& draft) {
     draft.set_input(1, draft.rw().constant(exponent->cast(base)));
   } else if (holds_exactly(base, given)) {
     draft.set_input(1, draft.rw().cast(draft.input(1), base));
-  }
-}
-
-void integer_extremes_by_where(Draft& draft) {
-  if (const Value result = extreme_by_where(draft.node(), draft.inputs(), draft.rw())) {
-    draft.replace_with({result});
   }
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr auto last_position = std::numeric_limits<std::int64_t>::max();
 
-Value combine(Rewriter& rw, Reduction reduction, Value a, Value b) {
+Value combine(Builder& rw, Reduction reduction, Value a, Value b) {
   if (reduction == Reduction::sum) return rw.add(a, b);
   if (reduction == Reduction::prod) return rw.mul(a, b);
   const bool is_max = reduction == Reduction::max;
@@ -20,17 +20,17 @@ Value combine(Rewriter& rw, Reduction reduction, Value a, Value b) {
   return rw.where(rw.less(a, b), is_max ? b : a, is_max ? a : b);
 }
 
-Value take(Rewriter& rw, Value from, Value positions, std::int64_t axis = 0) {
+Value take(Builder& rw, Value from, Value positions, std::int64_t axis = 0) {
   return rw.op("Gather", {from, positions}, {{"axis", axis}});
 }
 
-Value positions_where(Rewriter& rw, Value mask) { return rw.flatten(rw.op("NonZero", {mask})); }
+Value positions_where(Builder& rw, Value mask) { return rw.flatten(rw.op("NonZero", {mask})); }
 
-Value positions_in(Rewriter& rw, Value value) {
+Value positions_in(Builder& rw, Value value) {
   return rw.op("Range", {rw.integer(0), rw.op("Size", {value}), rw.integer(1)});
 }
 
-Value without_last(Rewriter& rw, Value value, std::int64_t axis = 0) {
+Value without_last(Builder& rw, Value value, std::int64_t axis = 0) {
   return rw.slice(value, rw.ints({0}), rw.ints({-1}), {axis});
 }
 
@@ -41,7 +41,7 @@ struct Runs {
 
 // `padding` is one neutral update. It gets a run of its own at the end, so that an update without a
 // partner has one, and no tensor on the way is empty.
-Runs reduce_runs(Rewriter& rw, Reduction reduction, Value targets, Value updates, Value padding,
+Runs reduce_runs(Builder& rw, Reduction reduction, Value targets, Value updates, Value padding,
                  std::int64_t axis) {
   const Value keys = rw.concat({targets, rw.ints({last_position})});
   const Node sort = rw.node("TopK", {keys, rw.shape(keys)}, {{"axis", 0}, {"largest", 0}}, 2);
@@ -74,7 +74,7 @@ Runs reduce_runs(Rewriter& rw, Reduction reduction, Value targets, Value updates
   return {take(rw, sorted, without_last(rw, starts)), without_last(rw, reduced, axis)};
 }
 
-Value write_back(Rewriter& rw, Reduction reduction, const Scatter& unique) {
+Value write_back(Builder& rw, Reduction reduction, const Scatter& unique) {
   const Value current =
       rw.op("GatherElements", {unique.self, unique.index}, {{"axis", unique.axis}});
   const Value combined = combine(rw, reduction, current, unique.src);
@@ -82,7 +82,7 @@ Value write_back(Rewriter& rw, Reduction reduction, const Scatter& unique) {
 }
 
 // For a vector, or an index that moves whole rows.
-Value expand_along_axis(Rewriter& rw, Reduction reduction, const Scatter& scatter) {
+Value expand_along_axis(Builder& rw, Reduction reduction, const Scatter& scatter) {
   const bool is_vector = scatter.index.rank() == 1;
   const auto axis =
       scatter.axis < 0 ? scatter.axis + scatter.index.rank().value_or(0) : scatter.axis;
@@ -101,7 +101,7 @@ Value expand_along_axis(Rewriter& rw, Reduction reduction, const Scatter& scatte
 }
 
 // For any index, and without knowing the rank.
-Value expand_flattened(Rewriter& rw, Reduction reduction, const Scatter& scatter) {
+Value expand_flattened(Builder& rw, Reduction reduction, const Scatter& scatter) {
   const Value shape = rw.shape(scatter.self);
   const Value numbered = rw.reshape(positions_in(rw, scatter.self), shape);
   const Value targets =
@@ -115,7 +115,7 @@ Value expand_flattened(Rewriter& rw, Reduction reduction, const Scatter& scatter
 
 }  // namespace
 
-Value expand(Rewriter& rw, const Scatter& scatter, Reduction reduction) {
+Value expand(Builder& rw, const Scatter& scatter, Reduction reduction) {
   const DType dtype = scatter.self.dtype();
   const DType working = working_type(dtype);
   // Sorting would pair a larger `src` with the wrong targets, where the runtime refuses it.

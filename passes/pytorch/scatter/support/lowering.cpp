@@ -11,12 +11,12 @@ bool have_same_shape(const Type& a, const Type& b) {
 }
 
 // The product of no sizes is 1, which not every runtime's ReduceProd knows.
-Value product_of(Rewriter& rw, Value sizes) {
+Value product_of(Builder& rw, Value sizes) {
   return rw.reduce("ReduceProd", rw.concat({sizes, rw.ints({1})}), {}, true);
 }
 
 // Splits a value's axes in two at `split`, a vector of one element, and flattens each part.
-Value as_matrix(Rewriter& rw, Value value, Value split) {
+Value as_matrix(Builder& rw, Value value, Value split) {
   if (const auto axis = split.ints()) {
     if (axis->front() == 1 && value.rank() == 2) return value;
     return rw.op("Flatten", {value}, {{"axis", axis->front()}});
@@ -32,8 +32,8 @@ Value as_matrix(Rewriter& rw, Value value, Value split) {
 std::optional<Outcome> refusal(Value self, Reduction reduction) {
   const DType dtype = self.dtype();
   if (dtype == DType::unknown) {
-    return needs_types("a scatter with reduction {} needs repair, and its type is not known",
-                       reduction);
+    return cannot_fix("a scatter with reduction {} needs repair, and its type is not known",
+                      reduction);
   }
   const bool is_number = is_integer(dtype) || is_float(dtype);
   if (!is_number && (dtype != DType::boolean || reduction == Reduction::mean)) {
@@ -64,7 +64,7 @@ Tensor neutral_element(Reduction reduction, DType dtype) {
   return Tensor::of_ints(dtype, {1}, {wants_lowest ? -highest - 1 : highest});
 }
 
-Value trimmed_src(Rewriter& rw, const Scatter& scatter) {
+Value trimmed_src(Builder& rw, const Scatter& scatter) {
   const auto sizes = scatter.index.static_shape();
   const Value ends = sizes ? rw.ints(*sizes) : rw.shape(scatter.index);
   const auto rank = scatter.index.rank();
@@ -73,7 +73,7 @@ Value trimmed_src(Rewriter& rw, const Scatter& scatter) {
   return rw.slice(scatter.src, starts, ends, {});
 }
 
-Scatter with_matching_src(Rewriter& rw, Scatter scatter) {
+Scatter with_matching_src(Builder& rw, Scatter scatter) {
   const Node stretch = look_through(scatter.index).producer();
   const Node measure = stretch.input(1).producer();
   const bool is_expanded_as_src = stretch.is("Expand") && measure.is("Shape") &&
@@ -85,7 +85,7 @@ Scatter with_matching_src(Rewriter& rw, Scatter scatter) {
   return scatter;
 }
 
-Value row_targets(Rewriter& rw, const Scatter& scatter) {
+Value row_targets(Builder& rw, const Scatter& scatter) {
   const auto rank = scatter.index.rank().value_or(0);
   Ints others;
   for (std::int64_t axis = 0; axis < rank; ++axis) {
@@ -96,7 +96,7 @@ Value row_targets(Rewriter& rw, const Scatter& scatter) {
   return rw.cast(rw.flatten(first), DType::int64);
 }
 
-Value along_axis(Rewriter& rw, Value vector, const Scatter& scatter) {
+Value along_axis(Builder& rw, Value vector, const Scatter& scatter) {
   const auto after =
       scatter.axis < 0 ? -scatter.axis - 1 : scatter.index.rank().value_or(0) - scatter.axis - 1;
   Ints axes;
@@ -104,7 +104,7 @@ Value along_axis(Rewriter& rw, Value vector, const Scatter& scatter) {
   return rw.unsqueeze(vector, axes);
 }
 
-Value shape_with(Rewriter& rw, Value value, const Scatter& scatter, Value size) {
+Value shape_with(Builder& rw, Value value, const Scatter& scatter, Value size) {
   const auto rank = scatter.index.rank().value_or(0);
   Values sizes;
   for (std::int64_t axis = 0; axis < rank; ++axis) {
@@ -114,7 +114,7 @@ Value shape_with(Rewriter& rw, Value value, const Scatter& scatter, Value size) 
   return rw.concat(sizes);
 }
 
-Value reduce(Rewriter& rw, const Scatter& scatter, Reduction reduction, bool include_self) {
+Value reduce(Builder& rw, const Scatter& scatter, Reduction reduction, bool include_self) {
   if (reduction == Reduction::mean) return mean(rw, scatter, include_self);
   Attrs attrs{{"axis", scatter.axis}};
   Value start = scatter.self;
@@ -132,7 +132,7 @@ Value reduce(Rewriter& rw, const Scatter& scatter, Reduction reduction, bool inc
   return rw.op("ScatterElements", {start, scatter.index, scatter.src}, attrs);
 }
 
-Value as_elements(Rewriter& rw, Node node, const std::function<Value(const Scatter&)>& build) {
+Value as_elements(Builder& rw, Node node, const std::function<Value(const Scatter&)>& build) {
   if (!node.is("ScatterND")) return build(operands(node));
   const Value data = node.input(0);
   const Value tuples = rw.cast(node.input(1), DType::int64);

@@ -19,13 +19,13 @@ bool spans_self(const Scatter& scatter) {
   return true;
 }
 
-Value count_hits(Rewriter& rw, Value slots, Value index, std::int64_t axis) {
+Value count_hits(Builder& rw, Value slots, Value index, std::int64_t axis) {
   const Value ones = rw.full(rw.shape(index), 1, DType::int64);
   return reduce(rw, {rw.full(slots, 0, DType::int64), index, ones, axis}, Reduction::sum);
 }
 
 // How often each slot is hit, in a shape that broadcasts to that of `self`.
-Value hits_per_slot(Rewriter& rw, const Scatter& scatter) {
+Value hits_per_slot(Builder& rw, const Scatter& scatter) {
   if (!moves_whole_rows(scatter)) {
     return count_hits(rw, rw.shape(scatter.self), scatter.index, scatter.axis);
   }
@@ -40,14 +40,14 @@ Value hits_per_slot(Rewriter& rw, const Scatter& scatter) {
 }
 
 // Integer Div truncates, and PyTorch floors.
-Value floored_quotient(Rewriter& rw, Value sum, Value count) {
+Value floored_quotient(Builder& rw, Value sum, Value count) {
   const Value quotient = rw.div(sum, count);
   return rw.sub(quotient, rw.cast(rw.less(sum, rw.mul(quotient, count)), sum.dtype()));
 }
 
 }  // namespace
 
-Value mean(Rewriter& rw, const Scatter& scatter, bool include_self) {
+Value mean(Builder& rw, const Scatter& scatter, bool include_self) {
   const DType dtype = scatter.self.dtype();
   const DType working = working_type(dtype);
   // Half precision would stall at 2048. Integers wrap in their own type, as PyTorch's do.

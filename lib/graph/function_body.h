@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "lib/graph/model.h"
+
+// The nodes that a call stands for, and copying them into the caller's graph.
+
+namespace onnx_fix {
+
+/// The body of a model-local function, or the one by which ONNX defines an operator.
+class FunctionBody {
+ public:
+  /// Of ONNX's bodies for the node, it takes the one whose opset is nearest to `opset`.
+  FunctionBody(Node call, int opset);
+  ~FunctionBody();
+  FunctionBody(const FunctionBody&) = delete;
+  FunctionBody& operator=(const FunctionBody&) = delete;
+
+  /// Null if the node has no body, or one that is too damaged to copy.
+  [[nodiscard]] Graph graph() const { return graph_; }
+
+ private:
+  std::unique_ptr<onnx::ModelProto> proto_;
+  std::unique_ptr<Model> model_;
+  Graph graph_;
+};
+
+struct Inlined {
+  /// In order, each before the nodes of its subgraphs. They are untyped.
+  Nodes nodes;
+  Values results;
+};
+
+namespace edit {
+/// Copies the body beside `call`, with the call's attributes.
+Inlined inline_body(Graph body, Node call, const Values& inputs, std::string_view rule);
+}  // namespace edit
+
+}  // namespace onnx_fix

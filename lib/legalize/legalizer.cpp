@@ -1,0 +1,275 @@
+#include "lib/legalize/legalizer.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "lib/graph/edit.h"
+#include "lib/infer/infer.h"
+#include "lib/legalize/regions.h"
+
+namespace onnx_fix {
+namespace {
+
+bool names_operator(std::string_view words, std::string_view op) {
+  return std::ranges::any_of(std::views::split(words, ' '),
+                             [&](const auto& word) { return std::ranges::equal(word, op); });
+}
+
+/// Whether the node is too faulty for its meaning to be known. A type or a reduction that the
+/// opset lacks leaves it clear.
+bool is_malformed(Node node, const Objections& objections) {
+  return node.fault() != nullptr && std::ranges::none_of(objections, &Objection::is_universal);
+}
+
+std::string lacking_name(Node node, const Objection& objection) {
+  if (objection.is_about_type()) return fmt::format("{} {}", objection.dtype, node.op());
+  return fmt::format("{}{}", objection.kind == Objection::Kind::limit ? "another form of " : "",
+                     node.op());
+}
+
+/// Keeps the failure that is nearer to a success.
+void keep_nearer(Legalized& kept, Legalized other) {
+  const bool lacks_less = !other.lacking.empty() &&
+                          (kept.lacking.empty() || other.lacking.size() < kept.lacking.size());
+  if (lacks_less || (kept.lacking.empty() && kept.obstacle.empty())) kept = std::move(other);
+}
+
+Nodes live_nodes(const Builder& builder, std::size_t mark) {
+  Nodes nodes(builder.built().begin() + static_cast<std::ptrdiff_t>(mark), builder.built().end());
+  std::erase_if(nodes, edit::is_removed);
+  return nodes;
+}
+
+}  // namespace
+
+class Legalizer::Search {
+ public:
+  Search(Legalizer& legalizer, Builder& builder, bool may_be_inexact)
+      : legalizer_(legalizer),
+        profile_(legalizer.profile_),
+        builder_(builder),
+        may_be_inexact_(may_be_inexact) {}
+
+  Legalized resolve(Node node, const Values& inputs, const Options& options) {
+    const auto substitution = options.may_change_type ? substitution_for(node) : std::nullopt;
+    Legalized failure;
+    const auto succeeds = [&](Legalized attempt) {
+      if (attempt)
+        failure = std::move(attempt);
+      else
+        keep_nearer(failure, std::move(attempt));
+      return failure.is_legal;
+    };
+    const auto lowers = [&](int least_cost, int most_cost) {
+      return std::ranges::any_of(legalizer_.lowerings_of(node), [&](const Lowering* lowering) {
+        return lowering->cost >= least_cost &&
+               lowering->cost <= std::min(most_cost, options.max_cost) &&
+               succeeds(lower(node, inputs, *lowering, options));
+      });
+    };
+    const bool is_plain = substitution && substitution->is_plain_widening();
+    const bool is_exact = substitution && substitution->exact;
+    if (is_plain && succeeds(retype(*substitution))) return failure;
+    if (lowers(0, last_resort - 1)) return failure;
+    if (is_exact && !is_plain && succeeds(retype(*substitution))) return failure;
+    if (lowers(last_resort, options.max_cost)) return failure;
+    if (substitution && !is_exact && may_be_inexact_) succeeds(retype(*substitution));
+    return failure;
+  }
+
+  /// A null `is_wanted` picks every node, and then any other fault is a failure too.
+  Legalized resolve_built(std::size_t mark, const Values& roots,
+                          const std::function<bool(Node, const Objections&)>& is_wanted) {
+    builder_.prune(mark, roots);
+    Legalized outcome{.is_legal = true};
+    std::vector<Substitution> widenings;
+    bool has_substituted = false;
+    for (const Node node : live_nodes(builder_, mark)) {
+      if (has_substituted) infer::node(node);
+      const Objections objections = profile_.check(node);
+      if (is_wanted && !is_wanted(node, objections)) continue;
+      if (is_malformed(node, objections)) {
+        // A shape may be wrong in a branch that is not taken for it.
+        if (node.fault()->kind == Fault::Kind::shape && node.graph().owner()) continue;
+        return {.obstacle = fmt::format("the {} that it needs is invalid: {}", node.op(),
+                                        node.fault()->message)};
+      }
+      if (objections.empty()) continue;
+      if (auto substitution = substitution_for(node);
+          substitution && substitution->is_plain_widening()) {
+        widenings.push_back(*std::move(substitution));
+        continue;
+      }
+      const Legalized inner = resolve(node, node.inputs(), {});
+      if (inner) {
+        builder_.substitute(node, inner.results);
+        has_substituted = true;
+        if (outcome.assumption.empty()) outcome.assumption = inner.assumption;
+        continue;
+      }
+      outcome.is_legal = false;
+      outcome.lacking.insert(lacking_name(node, objections.front()));
+      if (outcome.obstacle.empty()) outcome.obstacle = inner.obstacle;
+      // Only the outermost lowering's list is shown, so the others need not be complete.
+      if (path_.size() > 1) return outcome;
+    }
+    if (!widenings.empty() && (outcome || is_wanted)) {
+      if (Legalized widened = widen_built(mark, roots, widenings); !widened) return widened;
+    }
+    return outcome;
+  }
+
+ private:
+  /// A null lowering stands for a change of type.
+  using Step = std::pair<const Lowering*, std::string_view>;
+
+  /// Only where the type is all that the profile objects to.
+  [[nodiscard]] std::optional<Substitution> substitution_for(Node node) const {
+    const Objections objections = profile_.check(node);
+    if (objections.empty() || !std::ranges::all_of(objections, &Objection::is_about_type))
+      return std::nullopt;
+    auto found = find_substitution(node, profile_.accepted_types());
+    return found && found->possible() ? found : std::nullopt;
+  }
+
+  /// Runs `build`, legalizes its nodes, and takes them out again unless both succeed.
+  Legalized attempt(Step step, const std::function<Legalized()>& build) {
+    // Failures multiply with depth, and some profiles have hardly any operator.
+    constexpr int max_attempts = 20'000;
+    if (std::ranges::count(path_, step) > 0 || ++attempts_ > max_attempts) return {};
+    const std::size_t mark = builder_.built().size();
+    path_.push_back(step);
+    Legalized outcome;
+    try {
+      outcome = build();
+      Legalized nested = resolve_built(mark, outcome.results, nullptr);
+      if (!nested)
+        outcome = std::move(nested);
+      else if (outcome.assumption.empty())
+        outcome.assumption = std::move(nested.assumption);
+    } catch (const Obstacle& obstacle) {
+      outcome = {.obstacle = obstacle.what()};
+    }
+    path_.pop_back();
+    if (!outcome) builder_.roll_back(mark);
+    for (Value& result : outcome.results) result = builder_.resolved(result);
+    return outcome;
+  }
+
+  Legalized lower(Node node, const Values& inputs, const Lowering& lowering,
+                  const Options& options) {
+    Legalized outcome = attempt({&lowering, node.op()}, [&] {
+      const std::size_t mark = builder_.built().size();
+      builder_.move_to(node);
+      Site site(node, inputs, builder_);
+      Values results = lowering.build(site).values;
+      require(site.assumption().empty() || may_be_inexact_,
+              "it is the same only if " + site.assumption());
+      results.resize(node.outputs().size());
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        require(results[i] || (i > 0 && !node.output(i).is_used()),
+                i == 0 ? "" : "its further outputs need the operator");
+      }
+      const auto is_copy = [&](Node built) {
+        return builder_.source_of(built) == node && built.op() == node.op();
+      };
+      require(
+          options.may_keep_operator || std::ranges::none_of(live_nodes(builder_, mark), is_copy),
+          "");
+      return Legalized{
+          .is_legal = true, .results = std::move(results), .assumption = site.assumption()};
+    });
+    // A lowering for every operator says nothing about this one by failing to apply.
+    if (lowering.ops.empty() && lowering.cost < last_resort) outcome.obstacle.clear();
+    return outcome;
+  }
+
+  Legalized retype(const Substitution& substitution) {
+    return attempt({nullptr, substitution.node.op()}, [&] {
+      const auto only_node = [&](Graph) { return Nodes{substitution.node}; };
+      Retyped retyped =
+          build_regions(builder_, {substitution}, profile_.accepted_types(), only_node).front();
+      return Legalized{.is_legal = true,
+                       .results = std::move(retyped.results),
+                       .copy = retyped.copy,
+                       .assumption = substitution.exact
+                                         ? ""
+                                         : fmt::format("the digits of {} are enough",
+                                                       list_substitutes({substitution}))};
+    });
+  }
+
+  /// Widens built nodes as one region, so that no rounding comes between them.
+  Legalized widen_built(std::size_t mark, const Values& roots,
+                        const std::vector<Substitution>& widenings) {
+    const Nodes nodes = live_nodes(builder_, mark);
+    std::vector<Retyped> region;
+    const Legalized outcome = attempt({nullptr, {}}, [&] {
+      region = build_regions(builder_, widenings, profile_.accepted_types(), [&](Graph graph) {
+        Nodes own = nodes;
+        std::erase_if(own, [&](Node node) { return node.graph() != graph; });
+        return own;
+      });
+      Legalized built{.is_legal = true};
+      for (const Retyped& one : region)
+        std::ranges::copy(one.results, std::back_inserter(built.results));
+      return built;
+    });
+    if (!outcome) return outcome;
+    for (const Retyped& one : region) builder_.substitute(one.node, one.results);
+    builder_.prune(mark, roots);
+    return outcome;
+  }
+
+  Legalizer& legalizer_;
+  const Profile& profile_;
+  Builder& builder_;
+  bool may_be_inexact_;
+  /// No step is taken twice on one path.
+  std::vector<Step> path_;
+  int attempts_ = 0;
+};
+
+std::string Legalized::why_not() const {
+  if (!lacking.empty())
+    return fmt::format("writing it in other operators needs {}", fmt::join(lacking, ", "));
+  return obstacle.empty() ? "no other operators or types give the same result" : obstacle;
+}
+
+Legalizer::Legalizer(const Profile& profile, std::span<const Lowering> lowerings)
+    : profile_(profile), lowerings_(lowerings) {}
+
+const std::vector<const Lowering*>& Legalizer::lowerings_of(Node node) {
+  // Another domain's operator may have the name of one of ONNX's.
+  const std::string_view op = node.domain().empty() && !node.callee() ? node.op() : "";
+  const auto [entry, is_new] = by_operator_.try_emplace(std::string(op));
+  if (is_new) {
+    for (const Lowering& lowering : lowerings_) {
+      if (lowering.ops.empty() || names_operator(lowering.ops, op))
+        entry->second.push_back(&lowering);
+    }
+    std::ranges::stable_sort(entry->second, {}, &Lowering::cost);
+  }
+  return entry->second;
+}
+
+Legalized Legalizer::legalize(Node node, const Values& inputs, Builder& builder,
+                              const Options& options) {
+  Legalized exact = Search(*this, builder, false).resolve(node, inputs, options);
+  if (exact || !options.may_be_inexact) return exact;
+  return Search(*this, builder, true).resolve(node, inputs, options);
+}
+
+Legalized Legalizer::legalize_built(Builder& builder, std::size_t mark, const Values& roots,
+                                    const std::function<bool(Node, const Objections&)>& is_wanted,
+                                    bool may_be_inexact) {
+  const Legalized exact = Search(*this, builder, false).resolve_built(mark, roots, is_wanted);
+  return exact || !may_be_inexact
+             ? exact
+             : Search(*this, builder, true).resolve_built(mark, roots, is_wanted);
+}
+
+}  // namespace onnx_fix

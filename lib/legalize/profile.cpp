@@ -1,0 +1,195 @@
+#include "lib/legalize/profile.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "lib/graph/miswired.h"
+#include "lib/infer/infer.h"
+
+namespace onnx_fix {
+namespace {
+
+using Kind = Objection::Kind;
+
+std::uint64_t type_bit(DType dtype) { return std::uint64_t{1} << static_cast<unsigned>(dtype); }
+
+std::string qualified_op(Node node) {
+  return node.domain().empty() ? std::string(node.op())
+                               : fmt::format("{}::{}", node.domain(), node.op());
+}
+
+/// Empty where the node has no value for it.
+std::string attribute_text(Node node, const std::string& name) {
+  auto value = node.attr(name);
+  const auto* formal = node.schema() != nullptr ? node.schema()->attribute(name) : nullptr;
+  if (!value && !node.has_attr(name) && formal != nullptr) value = formal->default_value;
+  return value ? std::visit([](const auto& held) { return fmt::format("{}", held); }, *value) : "";
+}
+
+bool is_computed(Node node, std::string_view input) {
+  const auto position = node.schema()->input_position(input);
+  const Value value = position ? node.input(*position) : Value{};
+  // Runtimes that need a constant take an initializer for one, even where it could be fed.
+  return value && !value.is_stored_constant() && !value.is_initializer();
+}
+
+/// Every condition but the operator and the types.
+bool meets(Node node, const Limit& limit) {
+  const int opset = node.graph().opset(node.domain()).value_or(0);
+  const auto has_refused_value = [&](const auto& attribute) {
+    return std::ranges::count(attribute.second, attribute_text(node, attribute.first)) > 0;
+  };
+  return limit.first_opset <= opset && opset <= limit.last_opset &&
+         std::ranges::all_of(limit.attributes, has_refused_value) &&
+         (limit.ranks.empty() ||
+          std::ranges::count(limit.ranks, node.input(0).rank().value_or(-1)) > 0) &&
+         (limit.constant.empty() || is_computed(node, limit.constant)) &&
+         (limit.when == nullptr || limit.when(node));
+}
+
+/// Fills in {op}, {opset}, {type} and the limit's attributes.
+std::string with_details(std::string text, const Objection& objection, Node node) {
+  const auto fill = [&](const std::string& name, const std::string& value) {
+    const std::string field = '{' + name + '}';
+    if (const auto at = text.find(field); at != std::string::npos)
+      text.replace(at, field.size(), value);
+  };
+  fill("op", qualified_op(node));
+  fill("opset", fmt::to_string(node.graph().opset(node.domain()).value_or(0)));
+  fill("type", fmt::to_string(objection.is_about_type() ? objection.dtype : node.input(0).dtype()));
+  for (const auto& attribute : objection.limit->attributes)
+    fill(attribute.first, attribute_text(node, attribute.first));
+  return text;
+}
+
+}  // namespace
+
+bool Profile::lists(Node node) const {
+  const auto is_in = [&](const auto& names) {
+    // ONNX's other domains share no name with its own, so theirs need no prefix.
+    return names.contains(qualified_op(node)) ||
+           (node.schema() != nullptr && names.contains(node.op()));
+  };
+  return !is_in(without) && (!operators || is_in(*operators));
+}
+
+const Profile::OperatorLimits& Profile::limits_of(Node node) const {
+  const auto [entry, is_new] = by_schema_.try_emplace(node.schema());
+  OperatorLimits& found = entry->second;
+  if (!is_new) return found;
+  found.is_listed = lists(node);
+  for (const Limit& limit : limits) {
+    const bool is_general = limit.operators.empty();
+    if (!is_general && std::ranges::count(limit.operators, node.op()) == 0) continue;
+    // A Cast is the only way into and out of a type that the runtime does not compute in.
+    if (is_general && !limit.types.empty() &&
+        (node.is("Cast") || node.is("Identity") || node.is("Shape")))
+      continue;
+    (limit.types.empty() ? found.on_nodes : found.on_types).push_back(&limit);
+    for (const DType dtype : limit.types) found.refused_types |= type_bit(dtype);
+  }
+  return found;
+}
+
+const Limit* Profile::type_limit(Node node, const Schema::Formal& formal, DType dtype) const {
+  for (const Limit* limit : limits_of(node).on_types) {
+    if (std::ranges::count(limit->types, dtype) > 0 &&
+        (limit->parameter.empty() || limit->parameter == formal.type_parameter) &&
+        meets(node, *limit)) {
+      return limit;
+    }
+  }
+  return nullptr;
+}
+
+Accepts Profile::accepted_types() const {
+  return [this](Node node, const Schema::Formal& formal, DType dtype) {
+    // A wrong index or condition may mean something else, which is for the rule about those to
+    // judge.
+    if (!formal.allows(dtype)) return is_index_or_condition(formal);
+    return type_limit(node, formal, dtype) == nullptr;
+  };
+}
+
+Objections Profile::check(Node node) const {
+  const Fault* fault = node.fault();
+  if (fault != nullptr && is_miswired(node)) return {};
+  if (node.schema() == nullptr) {
+    if (node.callee()) return takes_functions ? Objections{} : Objections{{Kind::unlisted}};
+    if (fault == nullptr)
+      return lists(node) || std::ranges::count(own_operators, node.op()) > 0
+                 ? Objections{}
+                 : Objections{{Kind::unlisted}};
+    if (!node.domain().empty() || !node.graph().opset()) return {};
+    const bool is_in_onnx = find_schema(node.op(), newest_opset().value_or(0)) != nullptr;
+    return is_in_onnx && later_schema(node) == nullptr ? Objections{}
+                                                       : Objections{{Kind::not_in_opset}};
+  }
+  // An attribute that the definition lacks may change the meaning, so no other form can be trusted.
+  if (fault != nullptr && fault->kind == Fault::Kind::signature && !lacks_only_reduction(*fault))
+    return {};
+
+  Objections objections;
+  const OperatorLimits& own = limits_of(node);
+  for (const Limit* limit : own.on_nodes) {
+    if (meets(node, *limit)) objections.push_back({.limit = limit});
+  }
+  if (!own.is_listed) objections.push_back({Kind::unlisted});
+
+  // Most nodes have none of the types that their operator lacks.
+  std::uint64_t present = type_bit(node.output().dtype());
+  for (std::size_t i = 0; own.refused_types != 0 && i < node.input_count(); ++i) {
+    present |= type_bit(node.input(i).dtype());
+  }
+  if (fault == nullptr && (present & own.refused_types) == 0) return objections;
+
+  const auto bindings = bindings_of(node);
+  if (!std::ranges::all_of(bindings, &Binding::agrees)) return objections;
+  for (const Binding& binding : bindings) {
+    if (binding.formal->allows(binding.dtype)) {
+      const Limit* limit = type_limit(node, *binding.formal, binding.dtype);
+      if (limit != nullptr) objections.push_back({.limit = limit, .dtype = binding.dtype});
+    } else if (!is_index_or_condition(*binding.formal)) {
+      objections.push_back({.kind = Kind::invalid_type, .dtype = binding.dtype});
+    }
+  }
+  return objections;
+}
+
+std::string Profile::describe(const Objection& objection, Node node) const {
+  if (objection.kind == Kind::invalid_type) return fmt::format("does not take {}", objection.dtype);
+  if (objection.kind == Kind::not_in_opset) {
+    const int current = node.graph().opset().value_or(0);
+    const Schema* later = later_schema(node);
+    if (later == nullptr) return "ONNX has no such operator";
+    return fmt::format("the operator needs opset {}, and the model has {}", later->since_version,
+                       current);
+  }
+  if (objection.kind == Kind::unlisted) {
+    return node.callee() ? fmt::format("{} does not take local functions", title)
+                         : fmt::format("{} has no {}", title, qualified_op(node));
+  }
+
+  const Limit& limit = *objection.limit;
+  if (!limit.reason.empty()) return with_details(limit.reason, objection, node);
+  std::vector<std::string> details;
+  for (const auto& attribute : limit.attributes) {
+    details.push_back(fmt::format("{}={}", attribute.first, attribute_text(node, attribute.first)));
+  }
+  if (!limit.ranks.empty())
+    details.push_back(fmt::format("an input of rank {}", node.input(0).rank().value_or(0)));
+  if (!limit.constant.empty())
+    details.push_back(fmt::format("an input \"{}\" that is no constant", limit.constant));
+  return fmt::format("{} has no {} for {}{}{}{}", title, kernel,
+                     objection.is_about_type() ? fmt::format("{} ", objection.dtype) : "",
+                     node.op(), details.empty() ? "" : " with ", fmt::join(details, " and "));
+}
+
+bool Profile::names_rule(std::string_view rule) const {
+  if (rule.empty() && (operators || !without.empty() || !takes_functions)) return true;
+  return workarounds.contains(rule) || std::ranges::count(limits, rule, &Limit::rule) > 0;
+}
+
+}  // namespace onnx_fix

@@ -1,0 +1,34 @@
+// The mean of no elements is NaN in PyTorch and NumPy, and 0 in ONNX Runtime.
+
+#include <limits>
+
+#include "lib/rewrite/rule.h"
+#include "passes/spec/shapes/emptiness.h"
+
+namespace onnx_fix::passes::mean_of_nothing {
+namespace {
+
+constexpr std::string_view name = "mean-of-nothing";
+
+Outcome repair(Node mean, Rewriter& rw) {
+  const Value x = mean.input(0);
+  if (!is_float(x.dtype()) || !may_reduce_nothing(mean) || mean.built_by(name)) return no_match();
+
+  rw.replace(mean.output(), reduce_or_else(rw, mean, std::numeric_limits<double>::quiet_NaN()));
+  return fixed("{}, and ONNX Runtime then gives 0 instead of NaN",
+               is_empty(x) ? "averages no elements" : "averages a selection that may be empty");
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = name,
+          .summary = "ONNX Runtime gives 0 for the mean or variance of no elements",
+          .evidence = Evidence::runtime,
+          .changes_results = true,
+          .is_workaround = true,
+          .ops = {"ReduceMean"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::mean_of_nothing
