@@ -135,6 +135,7 @@ bool infer::specialize_functions(Model& model) {
   // Nested calls can ask for exponentially many copies, and ONNX's checker takes 10,000 functions.
   constexpr std::size_t max_functions = 5'000;
   constexpr std::size_t max_copied_nodes = 200'000;
+  const std::size_t functions_before = data.functions.size();
   std::size_t copied_nodes = 0;
   for (auto* function : acyclic_functions(data)) {
     std::map<std::string, GraphData*> bodies;
@@ -151,7 +152,7 @@ bool infer::specialize_functions(Model& model) {
     for (auto* body : bodies | std::views::values) infer_for_all_calls(*body);
   }
   infer_without_consequences(model);
-  return true;
+  return data.functions.size() > functions_before;
 }
 
 bool infer::fold_functions(Model& model) {

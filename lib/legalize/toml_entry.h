@@ -1,10 +1,10 @@
 #pragma once
 
+#include <toml++/toml.h>
 #include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
-#include <toml++/toml.hpp>
 #include <utility>
 #include <vector>
 

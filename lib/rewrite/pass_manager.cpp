@@ -7,10 +7,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <set>
-#include <iterator>
 #include <utility>
 
 #include "lib/graph/edit.h"
@@ -92,7 +92,8 @@ class PassManager {
 
  private:
   bool premises_hold() {
-    for (std::size_t position = 0; position < rules_.size() && rules_[position].phase == Phase::premises; ++position) {
+    for (std::size_t position = 0;
+         position < rules_.size() && rules_[position].phase == Phase::premises; ++position) {
       run_rule(position);
       if (log_.has_left(position)) return false;
     }
@@ -134,7 +135,9 @@ class PassManager {
   void run_rule(std::size_t position) {
     const Rule& rule = rules_[position];
     // A rule that has seen this very model has nothing new to say.
-    if (std::exchange(last_seen_[position], revision_) == revision_ || !is_selected(rule, settings_)) return;
+    if (std::exchange(last_seen_[position], revision_) == revision_ ||
+        !is_selected(rule, settings_))
+      return;
     timed(rule.name, [&] { count_repairs(rule, runner_.run(position)); });
   }
 

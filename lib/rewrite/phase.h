@@ -6,7 +6,8 @@ namespace onnx_fix {
 
 /// Rules run by phase, and within a phase in the order of their table.
 enum class Phase : std::uint8_t {
-  /// Whether the file can be taken at its word. These run once, and a fault that stays ends the run.
+  /// Whether the file can be taken at its word. These run once, and a fault that stays ends the
+  /// run.
   premises,
   /// What everything after it relies on: imports, order, and the form of each node.
   structure,

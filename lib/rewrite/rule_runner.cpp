@@ -123,8 +123,8 @@ bool RuleRunner::applies_to_target(const Outcome& outcome, bool& is_advice) cons
 void RuleRunner::make_valid(Rewriter& rewriter, Outcome& outcome) const {
   if (rewriter.built().empty() || rewriter.changes_imports()) return;
   const Legalized valid = rewriter.make_valid(0, {});
-  const auto objection =
-      valid ? validator_.objection_to(rewriter.built()) : std::optional(valid.why_not());
+  auto objection = validator_.objection_to(rewriter.built());
+  if (!objection && !valid) objection = valid.why_not();
   if (objection) {
     outcome.kind = Outcome::Kind::cannot_fix;
     outcome.message += fmt::format("; its repair would not be valid here ({})", *objection);

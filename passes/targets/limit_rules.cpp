@@ -11,6 +11,8 @@ Outcome repair_limit(const IllegalNode& illegal, Rewriter& rw) {
   const Objection* objection =
       find_objection(illegal, [&](const Objection& one) { return one.rule() == rw.rule(); });
   if (objection == nullptr) return no_match("the target has no such limit on the node");
+  if (illegal.node.fault() != nullptr && !objection->is_universal())
+    return no_match("the node is invalid");
 
   const Legalized legalized = legalize(illegal.node, *objection, rw);
   Outcome outcome = outcome_of(legalized, rw.profile().describe(*objection, illegal.node));

@@ -40,7 +40,7 @@ TEST_CASE("a mistake in usage says what to do, and writes nothing") {
       {{"in.onnx", "--in-place", "--ignore", "axis-negative,zzz-*"}, "no rule matches \"zzz-*\""},
       {{"in.onnx", "--in-place", "--target", "onnxrunime"}, "Did you mean \"onnxruntime\"?"},
       {{"in.onnx", "--in-place", "--target", "onnxruntime:new"}, "onnxruntime:1.18"},
-      {{"in.onnx", "--in-place", "--target", "tensorrt:10.0"}, "only onnxruntime takes a version"},
+      {{"in.onnx", "--in-place", "--target", "tensorrt:10.0"}, "tensorrt takes no version"},
       {{"in.onnx", "--in-place", "--output-format", "jsn"}, "Did you mean \"json\"?"},
       {{"in.onnx", "--in-place", "--opset", "18.5"}, "not a whole number"},
       {{"in.onnx", "--in-place", "--opset", "99"}, "from 1 to"},

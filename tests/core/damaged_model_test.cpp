@@ -8,6 +8,7 @@
 
 #include "lib/graph/edit.h"
 #include "lib/infer/infer.h"
+#include "lib/infer/specialize.h"
 #include "tests/core/loaded.h"
 
 namespace onnx_fix::testing {
@@ -170,6 +171,7 @@ TEST_CASE("an input that is declared otherwise as an output is the model's fault
   })");
   const Rule skipping{
       .name = "toy-skipping", .ops = {"Neg"}, .on_node = [](Node node, Rewriter& rw) {
+        if (node.input(0).is_graph_input()) return no_match();
         rw.set_input(node, 0, node.graph().find("x"));
         return fixed("cast for nothing");
       }};
@@ -197,13 +199,13 @@ TEST_CASE("a function that calls itself is not cloned") {
   <domain: "local", opset_import: ["" : 18, "local" : 1]>
   f (v) => (w) { w = Neg(v)
     again = local.f(v) })");
-  CHECK_FALSE(infer::clone_for_each_signature(loaded.value("w").graph()));
+  CHECK_FALSE(infer::specialize_functions(loaded.model()));
 }
 
 TEST_CASE("an early rule gets another turn once a late one has mended its types") {
   const Loaded loaded("g (int32[2] x) => (float[2] y) { a = Sqrt(x)\n [early] y = Neg(a) }");
   const Rule early{.name = "toy-early", .ops = {"Neg"}, .on_node = [](Node node, Rewriter& rw) {
-                     if (node.input(0).dtype() != DType::float32) return needs_types("no float");
+                     if (node.input(0).dtype() != DType::float32) return cannot_fix("no float");
                      rw.replace(node.output(), rw.op("Abs", node.inputs()));
                      return fixed("negated");
                    }};
@@ -215,7 +217,7 @@ TEST_CASE("an early rule gets another turn once a late one has mended its types"
   const auto findings = loaded.run({early, late}).findings;
   REQUIRE(findings.size() == 2);
   CHECK(std::ranges::all_of(findings, &Finding::fixed));
-  CHECK(findings[1].node == "early");
+  CHECK(findings[0].node == "early");
 }
 
 }  // namespace onnx_fix::testing

@@ -38,6 +38,7 @@ TEST_CASE("a replacement takes over the names, and its type reaches the outputs"
 TEST_CASE("a replacement may read the value that it replaces") {
   const Loaded loaded(two_steps);
   const auto result = loaded.run({rule_on_relu([](Node node, Rewriter& rw) {
+    if (node.output().only_consumer().is("Sqrt")) return no_match();
     rw.replace(node.output(), rw.op("Sqrt", {node.output()}));
     return fixed("no root");
   })});
@@ -68,12 +69,43 @@ TEST_CASE("only what a repair orphans is removed") {
     y = Relu(sum)
   })");
   const auto result = loaded.run({rule_on_relu([](Node node, Rewriter& rw) {
+    if (node.input(0).is_graph_input()) return no_match();
     rw.set_input(node, 0, node.graph().inputs().front());
     return fixed("wrong input");
   })});
   CHECK(result.changed);
   CHECK(loaded.model().main_graph().nodes().size() == 2);
   CHECK(loaded.model().main_graph().initializers() == Values{loaded.value("spare")});
+}
+
+TEST_CASE("a rule that never settles is an internal fault that names it") {
+  const Loaded loaded(two_steps);
+  const Rule endless = rule_on_relu([](Node node, Rewriter& rw) {
+    rw.replace(node.output(), rw.op("Sqrt", {node.output()}));
+    return fixed("no root");
+  });
+  CHECK_THROWS_WITH(loaded.run({endless}),
+                    Catch::Matchers::ContainsSubstring("toy-rule repairs the same place"));
+}
+
+TEST_CASE("a fault stays on record when a lowering takes its evidence away") {
+  const Loaded loaded(two_steps);
+  const Rule lowering{.name = "toy-lowering",
+                      .phase = Phase::target,
+                      .ops = {"Relu"},
+                      .on_node = [](Node node, Rewriter& rw) {
+                        rw.replace(node.output(),
+                                   rw.op("Max", {node.input(0), rw.scalar(0, DType::float32)}));
+                        return fixed("not on the chip");
+                      }};
+  const auto findings =
+      loaded
+          .run({rule_on_relu([](Node, Rewriter&) { return cannot_fix("the slope is lost"); }),
+                lowering})
+          .findings;
+  REQUIRE(findings.size() == 2);
+  CHECK(findings[0].message == "the slope is lost");
+  CHECK_FALSE(findings[0].fixed);
 }
 
 TEST_CASE("rules are chosen by globs, and --ignore wins") {

@@ -64,14 +64,15 @@ TEST_CASE("a custom operator is no fault, and hides none") {
   CHECK(findings[1].node == "types");
 }
 
-TEST_CASE("a fault that a repair brings in is our bug, and names the pass") {
+TEST_CASE("a fault that a repair brings in is our bug, and names the rule") {
   const Loaded loaded("g (float[2] x) => (float[2] y) { a = Relu(x)\n y = Add(a, x) }");
   const Rule careless{
       .name = "toy-careless", .ops = {"Relu"}, .on_node = [](Node node, Rewriter& rw) {
+        if (node.output().only_consumer().is("Cast")) return no_match();
         rw.replace(node.output(), rw.cast(node.output(), DType::float64));
         return fixed("too narrow");
       }};
-  CHECK_THROWS_WITH(loaded.run({careless}), ContainsSubstring("the pass toy-careless"));
+  CHECK_THROWS_WITH(loaded.run({careless}), ContainsSubstring("the rule toy-careless made"));
 }
 
 TEST_CASE("a fault that a repair uncovers is the model's") {

@@ -1,19 +1,21 @@
 #!/usr/bin/env python3
-"""Write passes/targets/kernel_table.inc: the types that ONNX Runtime cannot run on the CPU.
+"""Add this interpreter's release of ONNX Runtime to passes/targets/onnxruntime.toml.
 
-    tools/kernel_table.py [PYTHON...]
-
-Each PYTHON is an interpreter with onnx and one release of onnxruntime; the default is this one.
+Run it with onnx and a release of onnxruntime that is newer than those that the profile lists. It
+records the types that ONNX allows and that the runtime cannot run on the CPU.
 
 The runtime's registry lists its kernels, but it is not the answer: an operator without a kernel
 may run through its function body or in float32, and a listed kernel may throw. So every operator
 is run in every type, on a sample from ONNX's backend tests. The registry says where the answer
-can change from one opset to the next, and each disagreement with it is printed.
+can change from one opset to the next, and each disagreement with it is printed. For an operator
+without a sample, the registry alone decides.
 """
 
 import json
-import subprocess
+import os
 import sys
+import tomllib
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,31 +23,25 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before the library loads
+
 import numpy as np
 import onnx
 import onnxruntime as ort
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
 from onnx.defs import OpSchema
 from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
-TABLE = Path(__file__).parent.parent / "passes/targets/kernel_table.inc"
+PROFILE = Path(__file__).parents[2] / "passes/targets/onnxruntime.toml"
 OLDEST_OPSET = 7
-# ONNX's name for each probed type, and the table's.
+# ONNX's name for each probed type, and the profile's.
 TYPES = {
-    "bool": "b8",
-    "int8": "i8",
-    "int16": "i16",
-    "int32": "i32",
-    "int64": "i64",
-    "uint8": "u8",
-    "uint16": "u16",
-    "uint32": "u32",
-    "uint64": "u64",
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "float": "f32",
-    "double": "f64",
+    **{name: name for name in ("bool", "int8", "int16", "int32", "int64")},
+    **{name: name for name in ("uint8", "uint16", "uint32", "uint64", "float16", "bfloat16")},
+    "float": "float32",
+    "double": "float64",
 }
 # These take every type, and their samples tie the type to an attribute.
 SKIPPED = {"Cast", "CastLike", "BitCast", "Constant"}
@@ -53,6 +49,7 @@ NO_KERNEL = ("Could not find an implementation", "Failed to find kernel")
 
 Array: TypeAlias = NDArray[Any]
 Binding = dict[str, str]  # type parameter -> ONNX's name for a type
+Gap = tuple[str, str, int, str]  # operator, type parameter, opset, the profile's name for a type
 
 
 @dataclass(frozen=True)
@@ -76,21 +73,23 @@ def oddness(sample: Sample) -> tuple[bool, int]:
     return sample.attributes.get("mode") == b"cubic", len(sample.attributes)
 
 
+def as_array(value: Any) -> Array:
+    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+
+
 def read_samples() -> dict[str, list[Sample]]:
     """ONNX's one-node tests on plain tensors, by operator."""
     samples = defaultdict(list)
-    for case in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
-        graph = onnx.load(case / "model.onnx").graph
+    warnings.simplefilter("ignore")
+    for case in sorted(collect_testcases(None), key=lambda case: case.name):  # type: ignore[arg-type]
+        graph = case.model.graph
         if len(graph.node) != 1 or (node := graph.node[0]).domain or node.op_type in SKIPPED:
             continue
         if any(a.HasField("g") for a in node.attribute):
             continue
         if any(type_name(v.type.tensor_type.elem_type) not in TYPES for v in graph.input):
             continue
-        fed = {
-            v.name: numpy_helper.to_array(onnx.load_tensor(case / f"test_data_set_0/input_{k}.pb"))
-            for k, v in enumerate(graph.input)
-        }
+        fed = {v.name: as_array(x) for v, x in zip(graph.input, case.data_sets[0][0], strict=True)}
         if any(array.size == 0 for array in fed.values()):
             continue  # a kernel may return before it looks at the type
         results = {v.name: type_name(v.type.tensor_type.elem_type) for v in graph.output}
@@ -101,6 +100,8 @@ def read_samples() -> dict[str, list[Sample]]:
     for op in ("RandomNormal", "RandomUniform"):  # ONNX has no tests of random results
         samples[op] = [Sample(op, {"shape": [2]}, [], ["float"])]
         samples[f"{op}Like"] = [Sample(f"{op}Like", {}, [np.ones(2, np.float32)], ["float"])]
+    image = np.ones((1, 1, 2, 2), np.float32)
+    samples["GlobalLpPool"] = [Sample("GlobalLpPool", {}, [image], ["float"])]
     return {op: sorted(found, key=oddness) for op, found in samples.items()}
 
 
@@ -264,8 +265,16 @@ def newest_opset(samples: dict[str, list[Sample]]) -> int:
     )
 
 
-def probe() -> dict[str, Any]:
-    """What the release in this interpreter lacks, as [operator, parameter, opset, type]."""
+def unregistered(schema: OpSchema) -> Iterator[tuple[str, str]]:
+    """Every type of the first input, for an operator that has no kernel at all."""
+    name = parameter(schema.inputs, 0)
+    for constraint in schema.type_constraints:
+        if constraint.type_param_str == name:
+            yield from ((name, t) for t in TYPES if f"tensor({t})" in constraint.allowed_type_strs)
+
+
+def probe() -> tuple[set[Gap], int]:
+    """What this release lacks, and the newest opset that it loads."""
     ort.set_default_logger_severity(4)
     registry = defaultdict(list)
     for kernel in get_all_opkernel_def():
@@ -273,8 +282,8 @@ def probe() -> dict[str, Any]:
             registry[kernel.op_name].append(kernel)
     samples = read_samples()
     newest = newest_opset(samples)
-    missing = []
-    for op in sorted(samples):
+    gaps: set[Gap] = set()
+    for op in sorted({s.name for s in onnx.defs.get_all_schemas() if not s.domain} - SKIPPED):
         found: list[tuple[str, str]] = []
         for opset in range(OLDEST_OPSET, newest + 1):
             if (
@@ -286,51 +295,66 @@ def probe() -> dict[str, Any]:
             # A function body is made of other operators, which change with the opset.
             has_body = schema.has_function or schema.has_context_dependent_function
             if has_body or opset in (OLDEST_OPSET, schema.since_version):
-                sample = choose_sample(samples[op], schema, opset)
-                found = list(failures(sample, schema, opset, kernels)) if sample else []
-                if not sample:
-                    print(f"{op}-{opset}: no sample runs", file=sys.stderr)
-            missing += [[op, name, opset, dtype] for name, dtype in found]
-    return {"minor": int(ort.__version__.split(".")[1]), "newest_opset": newest, "missing": missing}
+                if sample := choose_sample(samples.get(op, []), schema, opset):
+                    found = list(failures(sample, schema, opset, kernels))
+                else:
+                    found = [] if kernels or has_body else list(unregistered(schema))
+            gaps |= {(op, name, opset, TYPES[dtype]) for name, dtype in found}
+    return gaps, newest
 
 
-def rows(releases: list[dict[str, Any]]) -> Iterator[str]:
-    """One row for each run of opsets that lack the same types up to the same release."""
-    last_lacking: dict[tuple[str, str, int, str], int] = {}
-    for release in releases:
-        last_lacking |= {tuple(entry): release["minor"] for entry in release["missing"]}
-    types: dict[tuple[str, str, int], dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for (op, name, opset, dtype), minor in last_lacking.items():
-        types[op, name, minor][opset].add(dtype)
-    for (op, name, minor), by_opset in sorted(types.items()):
-        opsets = range(min(by_opset), max(by_opset) + 1)
-        for lacking, group in groupby(opsets, key=by_opset.__getitem__):
+def recorded_gaps(limits: list[dict[str, Any]], newest: int) -> dict[Gap, str]:
+    """Each gap in the profile, and the release that closed it, if one has."""
+    return {
+        (op, limit["parameter"], opset, dtype): limit.get("fixed_in", "")
+        for limit in limits
+        for op in limit["operators"]
+        for opset in range(limit["opsets"][0], [*limit["opsets"], newest][1] + 1)
+        for dtype in limit["types"]
+    }
+
+
+def rows(gaps: dict[Gap, str], newest: int) -> Iterator[str]:
+    """One row for all the operators that lack the same types in the same opsets and releases."""
+    types: dict[tuple[str, str, str], dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for (op, name, opset, dtype), fixed_in in gaps.items():
+        types[op, name, fixed_in][opset].add(dtype)
+    operators = defaultdict(list)
+    for (op, name, fixed_in), by_opset in sorted(types.items()):
+        for lacking, group in groupby(range(OLDEST_OPSET, newest + 1), key=by_opset.__getitem__):
+            span = list(group)
+            # What the newest opset lacks, later ones are taken to lack too.
+            opsets = span[:1] if span[-1] == newest else [span[0], span[-1]]
+            names = json.dumps([t for t in TYPES.values() if t in lacking])
+            fixed = f', fixed_in = "{fixed_in}"' if fixed_in else ""
             if lacking:
-                span = list(group)
-                mask = " | ".join(short for dtype, short in TYPES.items() if dtype in lacking)
-                yield f'{{"{op}", "{name}", {span[0]}, {span[-1]}, {minor}, {mask}}},'
+                operators[
+                    f'parameter = "{name}", opsets = {opsets}, types = {names}{fixed}'
+                ].append(op)
+    for conditions, ops in operators.items():
+        yield f"  {{ operators = {json.dumps(ops)}, {conditions} }},"
 
 
 def main() -> None:
-    if sys.argv[1:] == ["--probe"]:
-        json.dump(probe(), sys.stdout)
-        return
-    releases = [
-        json.loads(subprocess.check_output([python, __file__, "--probe"]))
-        for python in sys.argv[1:] or [sys.executable]
-    ]
-    releases.sort(key=lambda release: release["minor"])
-    minors = ", ".join(str(release["minor"]) for release in releases)
+    text = PROFILE.read_text()
+    probed = tomllib.loads(text)["probed"]
+    release = ".".join(ort.__version__.split(".")[:2])
+    if int(release.split(".")[1]) <= int(probed["releases"][-1].split(".")[1]):
+        sys.exit(f"{PROFILE.name} already has {probed['releases'][-1]}. Use a newer release.")
+    lacking, newest = probe()
+    gaps = {
+        gap: closed or release for gap, closed in recorded_gaps(probed["limit"], newest).items()
+    }
+    gaps |= dict.fromkeys(lacking, "")
     lines = [
-        "// Generated by tools/kernel_table.py; do not edit.",
-        "// clang-format off",
-        f"constexpr std::array probed_releases{{{minors}}};",
-        "// Operator, type parameter, first and last opset, last 1.x release to lack them, types.",
-        "constexpr auto kernel_gaps = std::to_array<KernelGap>({",
-        *rows(releases),
-        "});",
+        "[probed]",
+        f"releases = {json.dumps([*probed['releases'], release])}",
+        f'default_release = "{probed["default_release"]}"',
+        "limit = [",
+        *rows(gaps, newest),
+        "]",
     ]
-    TABLE.write_text("\n".join(lines) + "\n")
+    PROFILE.write_text(text[: text.index("[probed]")] + "\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":
