@@ -56,9 +56,4 @@ Outcome cannot_fix(fmt::format_string<Args...> text, const Args&... args) {
   return make_outcome(Outcome::Kind::cannot_fix, text.get(), fmt::make_format_args(args...));
 }
 
-template <class... Args>
-Outcome needs_types(fmt::format_string<Args...> text, const Args&... args) {
-  return make_outcome(Outcome::Kind::cannot_fix, text.get(), fmt::make_format_args(args...));
-}
-
 }  // namespace onnx_fix

@@ -1,6 +1,6 @@
 #include "passes/targets/predicates.h"
 
-#include "passes/pytorch/scatter/support/scatter.h"
+#include "passes/lowerings/scatter/scatter.h"
 
 namespace onnx_fix::passes {
 namespace {

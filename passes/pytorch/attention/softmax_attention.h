@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "lib/rewrite/builder.h"
+#include "lib/builder/builder.h"
 
 // Both exporters spell scaled_dot_product_attention with a mask as
 //   MatMul(Where(IsNaN(w), 0, w), values)   with   w = Softmax(Add(scores, Where(mask, a, b)))

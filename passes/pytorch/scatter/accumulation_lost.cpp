@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "lib/provenance/exporter.h"
+#include "passes/lowerings/scatter/building.h"
 #include "passes/pytorch/scatter/support/equal_updates.h"
 #include "passes/pytorch/scatter/support/intent.h"
-#include "passes/pytorch/scatter/support/lowering.h"
 
 namespace onnx_fix::passes::scatter_accumulation_lost {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "passes/pytorch/scatter/support/lowering.h"
+#include "passes/lowerings/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_aten_node {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <cmath>
 
+#include "passes/lowerings/scatter/building.h"
 #include "passes/pytorch/scatter/support/intent.h"
-#include "passes/pytorch/scatter/support/lowering.h"
 
 namespace onnx_fix::passes::scatter_fill_finite {
 namespace {

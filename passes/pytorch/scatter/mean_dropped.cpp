@@ -3,8 +3,8 @@
 
 #include "lib/provenance/exporter.h"
 #include "lib/provenance/recorded_call.h"
+#include "passes/lowerings/scatter/building.h"
 #include "passes/pytorch/scatter/support/intent.h"
-#include "passes/pytorch/scatter/support/lowering.h"
 
 namespace onnx_fix::passes::scatter_mean_dropped {
 namespace {

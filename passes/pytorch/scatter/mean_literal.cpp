@@ -1,4 +1,4 @@
-#include "passes/pytorch/scatter/support/lowering.h"
+#include "passes/lowerings/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_mean_literal {
 namespace {
@@ -8,8 +8,8 @@ using namespace scatter;
 // Like ONNX's own reductions, the mean takes in what the slot held.
 Outcome repair(Node node, Rewriter& rw) {
   if (rw.opset() >= 29) return no_match("ONNX defines the mean from opset 29");
-  const auto is_mean = [](Reduction passed) { return passed == Reduction::mean; };
-  if (!is_scatter(node) || !is_mean(reduction_at_some_call(node, is_mean))) return no_match();
+  if (!is_scatter(node) || reduction_of(node) != Reduction::mean)
+    return no_match("its reduction is no mean");
   if (auto refused = refusal(node.input(0), Reduction::mean)) return *refused;
 
   const bool include_self = rw.assumed(node).include_self.value_or(true);

@@ -1,5 +1,5 @@
 #include "lib/provenance/recorded_call.h"
-#include "passes/pytorch/scatter/support/lowering.h"
+#include "passes/lowerings/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_src_larger {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "lib/graph/traits.h"
 #include "lib/provenance/exporter.h"
-#include "passes/pytorch/scatter/support/scatter.h"
+#include "passes/lowerings/scatter/scatter.h"
 
 namespace onnx_fix::passes::scatter_zeros_included {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "lib/rewrite/builder.h"
+#include "lib/builder/builder.h"
 #include "lib/rewrite/outcome.h"
 
 // What the rules that hold a graph to its recorded calls have in common.

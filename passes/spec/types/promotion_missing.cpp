@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "lib/graph/traits.h"
+#include "lib/legalize/bindings.h"
 #include "lib/provenance/exporter.h"
 #include "lib/provenance/fx_name.h"
-#include "lib/legalize/bindings.h"
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/rule.h"
 #include "passes/spec/types/meant_type.h"

@@ -1,4 +1,5 @@
 #include "lib/rewrite/rule.h"
+#include "lib/sizes/sizes.h"
 
 namespace onnx_fix::passes::irfft_unsupported {
 namespace {
@@ -15,7 +16,7 @@ Value multiplicities(Rewriter& rw, Value bins, Value n) {
 Outcome repair(Node dft, Rewriter& rw) {
   if (dft.int_attr("inverse") != 1 || dft.int_attr("onesided") != 1) return no_match();
   const Value spectrum = dft.input(0);
-  const std::int64_t rank = spectrum.rank().value_or(0);
+  const std::int64_t rank = std::ssize(sizes::of(spectrum).dims(spectrum).value_or(sizes::Dims{}));
   const auto axes = dft.input(2) ? dft.input(2).ints()
                                  : Ints{dft.int_attr("axis").value_or(rw.opset() < 20 ? 1 : -2)};
   if (!axes || axes->size() != 1 || axes->front() < -rank || axes->front() >= rank ||

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "passes/pytorch/scatter/support/scatter.h"
+#include "passes/lowerings/scatter/scatter.h"
 
 namespace onnx_fix::passes::scatter {
 

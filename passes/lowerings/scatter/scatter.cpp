@@ -1,10 +1,9 @@
-#include "passes/pytorch/scatter/support/scatter.h"
+#include "passes/lowerings/scatter/scatter.h"
 
 #include <algorithm>
 #include <array>
 #include <set>
 
-#include "lib/graph/edit.h"
 #include "lib/graph/graph.h"
 
 namespace onnx_fix::passes::scatter {
@@ -63,27 +62,6 @@ std::optional<Reduction> reduction_of(Node node) {
   const auto word = node.string_attr("reduction").value_or("none");
   const auto reduction = parse_reduction(word);
   return reduction && format_as(*reduction) == word ? reduction : std::nullopt;
-}
-
-Reduction reduction_at_some_call(Node node, const std::function<bool(Reduction)>& is_faulty) {
-  const Graph graph = node.graph();
-  const Model& model = graph.model();
-  const auto unresolved = edit::unresolved_reads(model);
-  const auto agreed = reduction_of(node);
-  if (edit::unresolved_reads(model) == unresolved) return agreed.value_or(Reduction::none);
-  for (const Node call : calls_of(graph.root())) {
-    for (const std::string& name : call.attr_names()) {
-      const auto passed = parse_reduction(call.string_attr(name).value_or(""));
-      if (passed && is_faulty(*passed)) return *passed;
-    }
-  }
-  return Reduction::none;
-}
-
-std::optional<int> native_since(Reduction reduction) {
-  if (reduction == Reduction::mean) return std::nullopt;
-  if (reduction == Reduction::none) return 11;
-  return reduction == Reduction::sum || reduction == Reduction::prod ? 16 : 18;
 }
 
 Scatter operands(Node node) {

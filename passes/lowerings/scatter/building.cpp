@@ -1,4 +1,4 @@
-#include "passes/pytorch/scatter/support/lowering.h"
+#include "passes/lowerings/scatter/building.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,6 +1,6 @@
 // A scatter mean as sum / count.
 
-#include "passes/pytorch/scatter/support/lowering.h"
+#include "passes/lowerings/scatter/building.h"
 
 namespace onnx_fix::passes::scatter {
 namespace {

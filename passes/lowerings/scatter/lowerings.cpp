@@ -1,7 +1,7 @@
 // Scatters with a reduction.
 
 #include "passes/lowerings/lowerings.h"
-#include "passes/pytorch/scatter/support/lowering.h"
+#include "passes/lowerings/scatter/building.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

@@ -19,12 +19,6 @@ std::string_view format_as(Reduction reduction);
 std::optional<Reduction> parse_reduction(std::string_view word);
 /// Nothing for a word that we do not know.
 std::optional<Reduction> reduction_of(Node node);
-/// The node's reduction, or where the calls of its function disagree, the first faulty one that a
-/// call passes; else none. If a rule matches on that, the manager clones the function and asks
-/// again.
-Reduction reduction_at_some_call(Node node, const std::function<bool(Reduction)>& is_faulty);
-/// The first opset that has it; mean is in none.
-std::optional<int> native_since(Reduction reduction);
 
 /// The operands of a ScatterElements, under PyTorch's names.
 struct Scatter {
