@@ -11,15 +11,18 @@ namespace onnx_fix::passes::cumsum_not_widened {
 namespace {
 
 /// Before opset 14 the exporter widens narrow integers for arithmetic, and casts the result back.
-bool is_narrowed_again(Value counts) {
+bool is_narrowed_again(Value counts, DType narrow) {
   return std::ranges::any_of(counts.uses(), [&](const Use& use) {
     const Node back = use.node.output().only_consumer().output().only_consumer();
-    return use.node.is("Cast") && back.is("Cast") && back.output().dtype() == counts.dtype();
+    return use.node.is("Cast") && back.is("Cast") && back.output().dtype() == narrow;
   });
 }
 
 Outcome repair(Node sum, Rewriter& rw) {
-  const Value x = sum.input(0);
+  // What is reported here must still be reported once another rule has made the node valid.
+  const Node widening = sum.input(0).producer();
+  const bool is_widened = widening.is("Cast") && widening.role() != Role::original;
+  const Value x = is_widened ? widening.input(0) : sum.input(0);
   const DType dtype = x.dtype();
   if (!is_integer(dtype) || bit_width(dtype) == 64)
     return no_match("its input is not a narrow integer");
@@ -29,6 +32,7 @@ Outcome repair(Node sum, Rewriter& rw) {
   const bool may_be_asked = x.producer().is("Cast");
   const Value wide = rw.cast(x, DType::int64);
   if (bit_width(dtype) == 32) {
+    if (is_widened) return no_match("another rule has widened it");
     if (may_be_asked || !sum.output().is_graph_output() || !sum.graph().is_main())
       return no_match(
           "32 bits give the same numbers, and the model does not return them as PyTorch's result");
@@ -36,13 +40,14 @@ Outcome repair(Node sum, Rewriter& rw) {
     return fixed("returns {} where PyTorch returns int64", dtype);
   }
 
-  if (!may_be_asked && is_narrowed_again(sum.output())) {
+  if (!may_be_asked && is_narrowed_again(sum.output(), dtype)) {
     return cannot_fix(
                "counts in {} where PyTorch counts in int64, and what follows is cast back to that "
                "type",
                dtype)
         .hint("call long() before cumsum(), and export again");
   }
+  if (sum.input(0).dtype() == DType::int64) return no_match("it counts in int64");
   // Readers with operands of the narrow type are left to promotion-missing.
   rw.set_input(sum, 0, wide);
   if (!may_be_asked)
