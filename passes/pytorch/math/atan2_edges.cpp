@@ -7,7 +7,7 @@
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/lowerings/formulas.h"
 
 namespace onnx_fix::passes::atan2_edges {
 namespace {
@@ -45,8 +45,8 @@ Outcome repair(Node last, Rewriter& rw) {
     return cannot_fix("atan2 is -pi for y = 0 and x < 0, and its operands' types are not known");
   }
 
-  const Value wide_y = calls::widened(rw, y);
-  rw.replace(last.output(), rw.cast(atan2(rw, wide_y, calls::widened(rw, x)), y.dtype()));
+  const Value wide_y = formulas::widened(rw, y);
+  rw.replace(last.output(), rw.cast(atan2(rw, wide_y, formulas::widened(rw, x)), y.dtype()));
   return fixed("atan2 gave -pi for y = 0 and x < 0, where PyTorch gives pi");
 }
 

@@ -6,7 +6,7 @@
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/lowerings/formulas.h"
 
 namespace onnx_fix::passes::divide_floor_rounded {
 namespace {
@@ -59,8 +59,8 @@ Outcome repair(Node floor, Rewriter& rw) {
   if (is_remainder ? !match(result, Sub(any, Mul(same(floored)))) : result != floored)
     return no_match("the call does more with the quotient");
 
-  const Value wide_a = calls::widened(rw, a);
-  const Value wide_b = calls::widened(rw, b);
+  const Value wide_a = formulas::widened(rw, a);
+  const Value wide_b = formulas::widened(rw, b);
   rw.replace(result, rw.cast(is_remainder ? remainder(rw, wide_a, wide_b)
                                           : floor_divide(rw, wide_a, wide_b),
                              a.dtype()));

@@ -8,7 +8,7 @@
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/lowerings/formulas.h"
 
 namespace onnx_fix::passes::erfc_cancellation {
 namespace {
@@ -82,7 +82,7 @@ Outcome repair(Node last, Rewriter& rw) {
 
   const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::float32;
   rw.replace(last.output(),
-             rw.cast(complement(rw, calls::widened(rw, rw.cast(x, dtype)), scaled), dtype));
+             rw.cast(complement(rw, formulas::widened(rw, rw.cast(x, dtype)), scaled), dtype));
   return fixed("{} was computed from 1 - erf(x), which cancels to 0 in the tail",
                scaled ? "erfcx" : "erfc");
 }

@@ -1,32 +1,18 @@
 // expm1 and log1p are exported as written, and are then 0 for x = 1e-9.
-//   Exp(x) - 1,  Log(x + 1)  ->  forms that keep the digits of a small x
+//   Exp(x) - 1  ->  Tanh(x / 2) * (Exp(x) + 1)
+//   Log(u)      ->  Log(u) + (x - (u - 1)) / u, where u = x + 1
 
 #include <algorithm>
-#include <array>
 
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/lowerings/formulas.h"
 
 namespace onnx_fix::passes::expm1_cancellation {
 namespace {
 
 using namespace pattern;
-
-// Taylor coefficients from x^5 down to x^2; that of x is 1 in both.
-using Terms = std::array<double, 4>;
-constexpr Terms expm1_terms{1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2};
-constexpr Terms log1p_terms{1.0 / 5, -1.0 / 4, 1.0 / 3, -1.0 / 2};
-
-Value series(Rewriter& rw, Value x, const Terms& terms) {
-  Value sum;
-  for (const double term : terms) {
-    const Value coefficient = rw.scalar(term, x.dtype());
-    sum = rw.mul(sum ? rw.add(sum, coefficient) : coefficient, x);
-  }
-  return rw.add(rw.mul(sum, x), x);
-}
 
 /// Whether a logarithm or a division by data reads the value, or its negative. They turn its
 /// absolute error, which is small, into a relative one.
@@ -49,15 +35,9 @@ Outcome repair(Node last, Rewriter& rw) {
     return no_match("already exported in a stable form");
   if (!is_magnified(last.output())) return no_match("no division or logarithm magnifies the error");
 
-  const Value wide = calls::widened(rw, x);
-  const Value one = rw.scalar(1, wide.dtype());
-  const Value far =
-      is_expm1 ? rw.sub(rw.op("Exp", {wide}), one) : rw.op("Log", {rw.add(wide, one)});
-  // Below this the series is exact to the last bit.
-  const Value reach = rw.scalar(wide.dtype() == DType::float64 ? 1e-3 : 0.05, wide.dtype());
-  const Value is_near = rw.less(rw.op("Abs", {wide}), reach);
-  const Value near = series(rw, wide, is_expm1 ? expm1_terms : log1p_terms);
-  rw.replace(last.output(), rw.cast(rw.where(is_near, near, far), x.dtype()));
+  const Value wide = formulas::widened(rw, x);
+  const Value exact = is_expm1 ? formulas::expm1(rw, wide) : formulas::log1p(rw, wide);
+  rw.replace(last.output(), rw.cast(exact, x.dtype()));
   return fixed("{}, which loses a small x",
                is_expm1 ? "expm1 was computed as exp(x) - 1" : "log1p was computed as log(x + 1)");
 }

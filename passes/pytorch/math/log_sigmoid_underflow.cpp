@@ -4,7 +4,7 @@
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/lowerings/formulas.h"
 
 namespace onnx_fix::passes::log_sigmoid_underflow {
 namespace {
@@ -18,9 +18,9 @@ Outcome repair(Node log, Rewriter& rw) {
   if (!is_float(x.dtype()))
     return cannot_fix("log(sigmoid(x)) underflows, and the type of x is not known");
 
-  const Value wide = calls::widened(rw, x);
+  const Value wide = formulas::widened(rw, x);
   const Value linear = rw.op("Min", {wide, rw.scalar(0, wide.dtype())});
-  const Value tail = calls::softplus_tail(rw, rw.op("Abs", {wide}));
+  const Value tail = formulas::softplus_tail(rw, rw.op("Abs", {wide}));
   rw.replace(log.output(), rw.cast(rw.sub(linear, tail), x.dtype()));
   return fixed(
       "logsigmoid was computed as log(sigmoid(x)), which is -inf once the sigmoid rounds to 0");

@@ -6,6 +6,7 @@
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
+#include "passes/lowerings/formulas.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::logaddexp_overflow {
@@ -16,13 +17,13 @@ using namespace pattern;
 /// The natural logarithm of one term of the sum, without the trip through exp.
 Value exponent(Rewriter& rw, Value term, DType dtype) {
   Value x;
-  if (match(term, Exp(bind(x)))) return calls::widened(rw, x);
+  if (match(term, Exp(bind(x)))) return formulas::widened(rw, x);
   if (match(term, Pow(maybe("CastLike", number(2)), bind(x)))) {
-    const Value wide = calls::widened(rw, rw.cast(x, dtype));
+    const Value wide = formulas::widened(rw, rw.cast(x, dtype));
     return rw.mul(wide, rw.scalar(std::numbers::ln2, wide.dtype()));
   }
   // The optimizer has folded the power of a constant operand.
-  return term.is_stored_constant() ? rw.op("Log", {calls::widened(rw, term)}) : Value{};
+  return term.is_stored_constant() ? rw.op("Log", {formulas::widened(rw, term)}) : Value{};
 }
 
 Outcome repair(Node log, Rewriter& rw) {

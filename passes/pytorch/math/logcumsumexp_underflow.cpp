@@ -4,6 +4,7 @@
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
+#include "passes/lowerings/formulas.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::logcumsumexp_underflow {
@@ -47,7 +48,7 @@ Outcome repair(Node add, Rewriter& rw) {
 
   // The exported form is fast, and right while exp(x - max) stays a normal number.
   const double safe_spread = x.dtype() == DType::float16 ? 9 : 80;
-  const Value wide = calls::widened(rw, x);
+  const Value wide = formulas::widened(rw, x);
   const Value highest = rw.reduce("ReduceMax", wide, {}, false);
   const Value spread = rw.sub(highest, rw.reduce("ReduceMin", wide, {}, false));
   const Values result = rw.branch(

@@ -9,6 +9,7 @@
 #include "lib/provenance/signature.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
+#include "passes/lowerings/formulas.h"
 #include "passes/pytorch/nn/batch_norm_call.h"
 #include "passes/pytorch/support/formulas.h"
 
@@ -67,7 +68,7 @@ Outcome repair(Node norm, Rewriter& rw) {
 
   Ints axes{0};
   for (std::int64_t axis = 2; axis < *rank; ++axis) axes.push_back(axis);
-  const Value x = calls::widened(rw, norm.input(0));
+  const Value x = formulas::widened(rw, norm.input(0));
   const calls::Moments batch = calls::moments(rw, x, axes);
   const Value mean = rw.flatten(batch.mean);
   const Value variance = rw.flatten(batch.variance);

@@ -3,6 +3,7 @@
 
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
+#include "passes/lowerings/formulas.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::cross_entropy_soft_target {
@@ -18,7 +19,7 @@ class Lowering {
  public:
   Lowering(Node loss, Rewriter& rw, std::int64_t rank, double smoothing)
       : rw_(rw), loss_(loss), rank_(rank), axis_(rank == 1 ? 0 : 1), smoothing_(smoothing) {
-    log_p_ = rw.op("LogSoftmax", {calls::widened(rw, loss.input(0))}, {{"axis", axis_}});
+    log_p_ = rw.op("LogSoftmax", {formulas::widened(rw, loss.input(0))}, {{"axis", axis_}});
     terms_ = rw.op("Neg", {log_p_});
     if (!loss.input(2)) return;
     weight_ = rw.cast(loss.input(2), log_p_.dtype());

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/lowerings/formulas.h"
+
 namespace onnx_fix::passes::calls {
 
 Value behind(Value value, std::string_view op) {
@@ -16,20 +18,11 @@ Outcome possibly_patched(std::string_view fault) {
       .hint("compare the results with PyTorch's, or repair the file as it was exported");
 }
 
-Value widened(Builder& b, Value value) {
-  return is_half(value.dtype()) ? b.cast(value, DType::float32) : value;
-}
-
-Value softplus_tail(Builder& b, Value distance) {
-  const Value small = b.op("Exp", {b.op("Neg", {distance})});
-  return b.op("Log", {b.add(small, b.scalar(1, distance.dtype()))});
-}
-
 Value log_add_exp(Builder& b, Value x, Value y) {
   const Value apart = b.op("Abs", {b.sub(x, y)});
   // The difference of two equal infinities is NaN.
   const Value same = b.equal(x, y);
-  const Value tail = softplus_tail(b, b.where(same, b.scalar(0, x.dtype()), apart));
+  const Value tail = formulas::softplus_tail(b, b.where(same, b.scalar(0, x.dtype()), apart));
   return b.add(b.op("Max", {x, y}), tail);
 }
 

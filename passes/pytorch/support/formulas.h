@@ -15,11 +15,6 @@ Value behind(Value value, std::string_view op);
 /// The finding for a faulty call that `CallSite::is_patched`, where a second repair would do harm.
 Outcome possibly_patched(std::string_view fault);
 
-/// float16 and bfloat16 as float32, in which PyTorch computes them; anything else as it is.
-Value widened(Builder& b, Value value);
-
-/// log(1 + exp(-distance)), for a distance that is not negative.
-Value softplus_tail(Builder& b, Value distance);
 /// log(exp(x) + exp(y)) without overflow or underflow.
 Value log_add_exp(Builder& b, Value x, Value y);
 
