@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,9 +10,11 @@
 #include <vector>
 
 #include "lib/tensor/type.h"
+#include "lib/tensor/value_range.h"
 
 namespace onnx_fix {
 
+class Model;
 class Profile;
 
 /// What the user says a node meant: `--assume NODE:KEY=VALUE,…`.
@@ -39,6 +42,8 @@ struct Settings {
   std::map<std::string, std::int64_t> pinned_sizes;
   /// Globs for the nodes on which each rule's verdict is wanted.
   std::vector<std::string> explain;
+  /// With --test-data: runs the model as it stands, with float16 computed in float32. Throws Error.
+  std::function<ValueRanges(Model&)> measure_values;
   /// Fill each finding's `removed` and `added`.
   bool record_changes = false;
 };
