@@ -13,18 +13,6 @@ namespace {
 
 constinit const Fact nothing_known;
 
-const TransferTable& transfer_table() {
-  static const TransferTable table = [] {
-    TransferTable all;
-    for (const auto add : {add_elementwise, add_reshaping, add_indexing, add_windows, add_layers,
-                           add_control_flow}) {
-      add(all);
-    }
-    return all;
-  }();
-  return table;
-}
-
 /// Gives the fact a constant's elements, if they are whole numbers or halves, quarters and so on.
 void decode_elements(const Tensor& tensor, Fact& fact) {
   if (tensor.dtype == DType::string || is_complex(tensor.dtype)) return;
@@ -97,6 +85,18 @@ void read_inputs(Inference::State& state, const InputShapes& shapes) {
 
 }  // namespace
 
+const TransferTable& transfer_table() {
+  static const TransferTable table = [] {
+    TransferTable all;
+    for (const auto add : {add_elementwise, add_reshaping, add_indexing, add_windows, add_layers,
+                           add_control_flow}) {
+      add(all);
+    }
+    return all;
+  }();
+  return table;
+}
+
 const Fact& Inference::State::fact(Value value) {
   if (const auto found = by_value.find(value.data()); found != by_value.end())
     return *found->second;
@@ -137,7 +137,7 @@ const Fact* Inference::State::keep(Fact fact, Atom::Kind unknown_as) {
 }
 
 Size Inference::State::fresh(Atom::Kind kind, std::int64_t least) {
-  const std::string_view stem = kind == Atom::Kind::data ? "data" : "unknown";
+  const std::string_view stem = kind == Atom::Kind::opaque ? "unknown" : "data";
   return algebra.symbol(kind, fmt::format("{}{}", stem, fresh_symbols++), least);
 }
 

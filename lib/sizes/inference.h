@@ -77,6 +77,10 @@ class Inference {
   std::unique_ptr<State> state_;
 };
 
+/// An axis counted from the front, if it is in range.
+std::optional<std::size_t> axis_in(std::int64_t axis, std::size_t rank);
+/// Nothing unless every size is a number.
+std::optional<Ints> constants_of(const Dims& sizes);
 /// "[batch, 3, height//2]".
 std::string dims_text(const Dims& dims);
 

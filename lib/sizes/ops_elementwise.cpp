@@ -110,7 +110,7 @@ void broadcasting(Step& step) {
   step.set(std::move(result));
 }
 
-void same_shape(Step& step) { step.set_like(0); }
+void unary(Step& step) { step.set_like(0); }
 
 void rounding(Step& step) {
   const Node node = step.node;
@@ -190,6 +190,11 @@ void reduce(Step& step) {
 
 }  // namespace
 
+bool is_elementwise(Node node) {
+  const Transfer transfer = transfer_table().find(node.op());
+  return transfer == broadcasting || transfer == rounding || transfer == clip || transfer == unary;
+}
+
 void add_elementwise(TransferTable& table) {
   table.add({"Add",        "And",         "BitShift", "BitwiseAnd", "BitwiseOr",
              "BitwiseXor", "Div",         "Equal",    "Greater",    "GreaterOrEqual",
@@ -205,60 +210,61 @@ void add_elementwise(TransferTable& table) {
              "Asinh",
              "Atan",
              "Atanh",
-             "Bernoulli",
              "BitwiseNot",
              "Celu",
              "Cos",
              "Cosh",
-             "CumProd",
-             "CumSum",
-             "DequantizeLinear",
-             "DynamicQuantizeLinear",
              "Elu",
              "Erf",
              "Exp",
              "Expm1",
-             "EyeLike",
              "Gelu",
-             "GroupNormalization",
              "HardSigmoid",
              "HardSwish",
-             "Hardmax",
              "IsInf",
              "IsNaN",
-             "LRN",
              "LeakyRelu",
              "Log",
              "Log1p",
-             "LogCumSumExp",
-             "LogSoftmax",
-             "LpNormalization",
-             "MeanVarianceNormalization",
              "Mish",
-             "PRelu",
-             "QuantizeLinear",
-             "RandomNormalLike",
-             "RandomUniformLike",
              "Reciprocal",
-             "ReverseSequence",
-             "RotaryEmbedding",
              "Round",
              "Selu",
              "Shrink",
              "Sigmoid",
              "Sin",
              "Sinh",
-             "Softmax",
              "Softplus",
              "Softsign",
              "Sqrt",
              "Swish",
              "Tan",
              "Tanh",
+             "ThresholdedRelu"},
+            unary);
+  table.add({"Bernoulli",
+             "CumProd",
+             "CumSum",
+             "DequantizeLinear",
+             "DynamicQuantizeLinear",
+             "EyeLike",
+             "GroupNormalization",
+             "Hardmax",
+             "LRN",
+             "LogCumSumExp",
+             "LogSoftmax",
+             "LpNormalization",
+             "MeanVarianceNormalization",
+             "PRelu",
+             "QuantizeLinear",
+             "RandomNormalLike",
+             "RandomUniformLike",
+             "ReverseSequence",
+             "RotaryEmbedding",
+             "Softmax",
              "TensorScatter",
-             "ThresholdedRelu",
              "Trilu"},
-            same_shape);
+            [](Step& step) { step.set_like(0); });
   table.add({"Dropout"}, [](Step& step) {
     step.set_like(0, 0);
     step.set_like(0, 1);

@@ -229,8 +229,9 @@ void select(Step& step) {
   const auto axis = x != nullptr ? step.axis(x->size(), 0) : std::nullopt;
   if (x == nullptr || (has_axis && !axis)) return;
   const Size all = has_axis ? (*x)[*axis] : product(*x);
-  const Size count =
-      step.state.fresh(Atom::Kind::data, step.node.is("Unique") && all.lower() >= 1 ? 1 : 0);
+  const Size count = step.node.is("Unique")
+                         ? step.state.fresh(Atom::Kind::data, all.lower() >= 1 ? 1 : 0)
+                         : step.state.fresh(Atom::Kind::selected);
   Dims dims = has_axis ? *x : Dims{count};
   if (has_axis) dims[*axis] = count;
   step.set(std::move(dims));
@@ -267,10 +268,10 @@ void add_indexing(TransferTable& table) {
     const Dims* x = step.dims(0);
     // Runtimes disagree on the result for a scalar.
     const Size rank = x != nullptr && !x->empty() ? std::ssize(*x) : Size::unknown();
-    step.set(Dims{rank, step.state.fresh(Atom::Kind::data)});
+    step.set(Dims{rank, step.state.fresh(Atom::Kind::selected)});
   });
   table.add({"NonMaxSuppression"},
-            [](Step& step) { step.set(Dims{step.state.fresh(Atom::Kind::data), 3}); });
+            [](Step& step) { step.set(Dims{step.state.fresh(Atom::Kind::selected), 3}); });
 }
 
 }  // namespace onnx_fix::sizes

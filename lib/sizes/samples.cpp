@@ -168,6 +168,9 @@ class Search {
 
 std::vector<Assignment> propose_assignments(const Inference& inference, std::size_t count,
                                             Meeting meeting) {
+  if (meeting == Meeting::graph &&
+      std::ranges::any_of(inference.requirements(), &Requirement::is_impossible))
+    return {};
   Search search(inference, meeting);
   std::vector<Assignment> found;
   for (std::size_t attempt = 0; attempt < count + 4 && found.size() < count; ++attempt) {

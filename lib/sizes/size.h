@@ -69,7 +69,9 @@ struct Atom {
   enum class Kind : std::uint8_t {
     /// A dynamic size of an input, which is taken to be at least 1.
     input,
-    /// A size that depends on data, as after NonZero.
+    /// The number of entries that a mask selects, as after NonZero.
+    selected,
+    /// Another size that depends on data.
     data,
     /// A size that the inference could not follow.
     opaque,

@@ -11,13 +11,18 @@ bool has_dynamic_input(const Model& model) {
   });
 }
 
-bool is_empty_for_some_data(Value value) {
+bool may_select_nothing(Value value, std::optional<std::int64_t> axis) {
   if (!value) return false;
-  const auto& dims = of(value).dims(value);
-  const auto is_data = [](const Atom* symbol) { return symbol->kind == Atom::Kind::data; };
-  return dims && std::ranges::any_of(*dims, [&](Size size) {
-           return size.lower() < 1 && std::ranges::any_of(size.symbols(), is_data);
-         });
+  const Model& model = value.graph().model();
+  if (!model.may_hold("NonZero") && !model.may_hold("Compress") &&
+      !model.may_hold("NonMaxSuppression"))
+    return false;
+  const Dims dims =
+      axis ? Dims{of(model).dim(value, *axis)} : of(model).dims(value).value_or(Dims{});
+  return std::ranges::any_of(dims, [](Size size) {
+    return size.lower() < 1 &&
+           std::ranges::count(size.symbols(), Atom::Kind::selected, &Atom::kind) > 0;
+  });
 }
 
 bool ignores_allowzero(Node reshape) {

@@ -17,8 +17,8 @@ inline const Sizes& of(Value value) { return of(value.graph().model()); }
 /// Whether an input leaves a size open. Without one, a rule about dynamic sizes has nothing to do.
 bool has_dynamic_input(const Model& model);
 
-/// Whether the value has a size that depends on data and can be 0, as after `x[mask]`.
-bool is_empty_for_some_data(Value value);
+/// Whether a size of the value, or the one along `axis`, is 0 when a mask selects nothing.
+bool may_select_nothing(Value value, std::optional<std::int64_t> axis = {});
 
 /// Whether a Reshape gives the same result with and without `allowzero`, for inputs that are not
 /// empty.

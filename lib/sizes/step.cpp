@@ -200,9 +200,13 @@ void Step::relate(Requirement::Kind kind, Side a, Side b, bool is_weight) {
   if (a.size == b.size) return;
   if (a.size.is_constant()) std::swap(a, b);
   const Fact& fixed = input(b.place.input);
-  // A vector that is broadcast along the last axis is a bias or a scale.
-  is_weight |= kind == Requirement::Kind::broadcast && fixed.dims->size() == 1 &&
-               is_float(node.input(b.place.input).dtype()) && fixed.source == Source::constants;
+  // A vector that is broadcast along the last axis, or over an image's channels, is a bias or a
+  // scale.
+  const std::size_t rank = dims(a.place.input)->size();
+  const bool is_per_channel =
+      fixed.dims->size() == 1 || (rank >= 4 && a.place.axis == 1 && product(*fixed.dims) == b.size);
+  is_weight |= kind == Requirement::Kind::broadcast && is_per_channel &&
+               is_float(node.input(b.place.input).dtype());
   Cause cause = is_weight ? Cause::weight : Cause::literal;
   if (fixed.source == Source::data || !b.size.is_constant()) cause = Cause::operand;
   state.require({kind, a.size, b.size, cause, node, b.place});

@@ -1,9 +1,18 @@
+// Python's // rounds down and ONNX's Div towards zero, so they differ where a size is negated or
+// has a number taken from it: `-(-n // 8)` rounds up in Python, and down in the export.
+//   Div(a, b)  ->  Div(a - Mod(a, b), b)
+
+#include <algorithm>
+
 #include "lib/provenance/call_site.h"
 #include "lib/rewrite/rule.h"
+#include "lib/sizes/sizes.h"
 #include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::divide_size_truncated {
 namespace {
+
+using sizes::Size;
 
 bool is_negative_constant(Value value) { return value.uniform().value_or(0) < 0; }
 
@@ -14,26 +23,66 @@ bool is_negated(Value value) {
   return maker.is("Neg") || is_negative_constant(value);
 }
 
-// `-(-n // k)` is how Python rounds up. ONNX's Div truncates, so the export rounds down.
+/// TorchScript writes `//` on sizes as a Div and two Casts to int64.
+bool is_traced_division(Node divide) {
+  const Node first = divide.output().only_consumer();
+  const Node second = first.output().only_consumer();
+  return divide.graph().model().producer_name() == "pytorch" && !torch::call_head(divide) &&
+         first.is("Cast") && second.is("Cast") && first.output().dtype() == DType::int64;
+}
+
+Size size_in(Value value) {
+  const auto elements = sizes::of(value).elements(value);
+  return elements && elements->size() == 1 ? elements->front() : Size::unknown();
+}
+
+/// Whether the two roundings differ at some sizes: all alike, or one of them apart from the rest.
+bool roundings_differ(Size a, Size b) {
+  const Size both = a * b;
+  if (a.lower() >= 0 && b.lower() >= 0) return false;
+  std::vector<const sizes::Atom*> symbols(both.symbols().begin(), both.symbols().end());
+  symbols.push_back(nullptr);
+  constexpr std::int64_t reach = 32;
+  for (const sizes::Atom* apart : symbols) {
+    for (std::int64_t step = 0; step < reach; ++step) {
+      sizes::Assignment values;
+      for (const sizes::Atom* symbol : both.symbols())
+        values[symbol] = symbol->least + (apart == nullptr || apart == symbol ? step : 0);
+      const Size x = a.substitute(values);
+      const Size y = b.substitute(values);
+      if (floor_divide(x, y) != truncating_divide(x, y)) return true;
+    }
+  }
+  return false;
+}
+
 Outcome repair(Node divide, Rewriter& rw) {
-  if (torch::call_head(divide).target != "operator.floordiv" ||
-      divide.built_by("divide-size-truncated"))
-    return no_match();
   const Value dividend = divide.input(0);
   const Value divisor = divide.input(1);
-  if (!is_integer(dividend.dtype()) || is_negated(dividend) == is_negated(divisor))
-    return no_match();
-  if (!torch::CallSite::ending_at(divide)) return no_match();
+  if (!is_integer(dividend.dtype())) return no_match("it divides floats");
+  const bool is_recorded = torch::call_head(divide).target == "operator.floordiv";
+  if (divide.built_by("divide-size-truncated") || (!is_recorded && !is_traced_division(divide)))
+    return no_match("not exported from Python's // on sizes");
+  const Size a = size_in(dividend);
+  const Size b = size_in(divisor);
+  // In a trace, only a dynamic size shows that this is no `torch.div(rounding_mode="trunc")`.
+  const bool are_sizes = a.is_known() && b.is_known() && !(a.is_constant() && b.is_constant());
+  if (are_sizes ? !roundings_differ(a, b)
+                : !is_recorded || is_negated(dividend) == is_negated(divisor))
+    return no_match("the quotient is not known to be negative at any size");
+  if (is_recorded && !torch::CallSite::ending_at(divide))
+    return no_match("later nodes round it down");
 
   rw.replace(divide.output(), calls::divide_integers(rw, dividend, divisor, true));
-  return fixed("a negative quotient of sizes was rounded towards zero, where Python rounds down");
+  return fixed("a negative quotient of sizes was rounded towards zero, where Python rounds down")
+      .by(is_recorded ? Evidence::recorded_call : Evidence::graph_form);
 }
 
 }  // namespace
 
 Rule rule() {
   return {.name = "divide-size-truncated",
-          .summary = "Python's // on a negated size, rounded towards zero",
+          .summary = "Python's // on sizes, rounded towards zero",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Div"},

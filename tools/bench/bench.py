@@ -16,13 +16,16 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
+# ONNX Runtime reads this as it starts, here and in the tools that are timed.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import models
 import numpy as np
 import onnx
 import onnxruntime
 
 HERE = Path(__file__).parent
-TOOLS = ("onnx-fix", "cp", "onnx", "onnx-ir", "onnxslim", "onnxsim")
+TOOLS = ("onnx-fix", "cp", "onnx", "onnx-ir", "onnxslim", "onnxsim", "symbolic_shape_infer")
 Command = Sequence[str | Path]
 
 
@@ -155,6 +158,17 @@ def nodes(bench: Bench) -> None:
     bench.compare(row, best, "10,000 nodes", 13)
 
 
+def sizes(bench: Bench) -> None:
+    onnx.save(models.chain(100_000, "batch"), bench.model)
+    row = "100,000 nodes, dynamic batch"
+    bench.compare(row, bench.race(row, bench.every_tool(), ["onnx"]), "onnx", 0.6)
+    onnx.save(models.transformer(48), bench.model)
+    row = "A transformer, dynamic sizes"
+    rival = "symbolic_shape_infer"
+    command: Command = [sys.executable, HERE / "peers.py", rival, bench.model, bench.out / "m.onnx"]
+    bench.compare(row, bench.race(row, bench.every_tool() | {rival: command}, [rival]), rival, 0.05)
+
+
 def subgraphs(bench: Bench) -> None:
     onnx.save(models.branching_chain(100_000), bench.model)
     bench.race("100,000 nodes, 2,000 of them If", bench.every_tool(), [])
@@ -245,7 +259,7 @@ def runtime(bench: Bench) -> None:
 
 
 ROWS: dict[str, Callable[[Bench], None]] = {
-    row.__name__: row for row in (small, nodes, subgraphs, inline, external, batch, runtime)
+    row.__name__: row for row in (small, nodes, sizes, subgraphs, inline, external, batch, runtime)
 }
 
 
@@ -277,7 +291,7 @@ def main() -> int:
     print_table(["Model", *TOOLS], bench.timings)
     print_table(["In ONNX Runtime", "Time"], bench.runtime)
     print_table(["Model", "Measure", "Measured", "Goal, at most", "Met"], bench.goals)
-    print(", ".join(f"{name} {version(name)}" for name in (*TOOLS[2:], "onnxruntime")))
+    print(", ".join(f"{name} {version(name)}" for name in (*TOOLS[2:-1], "onnxruntime")))
     return 0 if all(goal[-1] == "yes" for goal in bench.goals) else 1
 
 

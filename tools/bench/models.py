@@ -1,6 +1,7 @@
 """The benchmark's models. Each has faults for onnx-fix to repair."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -10,11 +11,11 @@ LAYER_WIDTH = 1024
 LAYER_BYTES = 4 * LAYER_WIDTH * LAYER_WIDTH
 
 
-def floats(name: str, *shape: int) -> onnx.ValueInfoProto:
+def floats(name: str, *shape: int | str) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
 
-def indices(name: str, *shape: int) -> onnx.ValueInfoProto:
+def indices(name: str, *shape: int | str) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, TensorProto.INT64, shape)
 
 
@@ -58,7 +59,7 @@ def dropped_mean(
     return nodes
 
 
-def chain(count: int) -> onnx.ModelProto:
+def chain(count: int, batch: int | str = 8) -> onnx.ModelProto:
     """Of ten nodes, six take a small initializer and one a negative axis; of 100, one is a mean."""
     nodes = []
     weights = []
@@ -75,9 +76,9 @@ def chain(count: int) -> onnx.ModelProto:
             nodes += dropped_mean(after, before, "index", before, keep_self=True)
         else:
             nodes.append(helper.make_node("Tanh", [before], [after], name))
-    inputs = [floats("h0", 8, 16), indices("index", 8, 16)]
+    inputs = [floats("h0", batch, 16), indices("index", batch, 16)]
     return exported(
-        helper.make_graph(nodes, "chain", inputs, [floats(f"h{count}", 8, 16)], weights)
+        helper.make_graph(nodes, "chain", inputs, [floats(f"h{count}", batch, 16)], weights)
     )
 
 
@@ -95,6 +96,59 @@ def branching_chain(count: int) -> onnx.ModelProto:
         branch.attribute.extend(helper.make_attribute(*item) for item in branches.items())
         node.CopyFrom(branch)
     return model
+
+
+def transformer(layers: int) -> onnx.ModelProto:
+    """A decoder with a key cache, whose shapes are computed as the TorchScript exporter does it."""
+    width, heads = 16, 2
+    nodes: list[onnx.NodeProto] = []
+    weights: list[onnx.TensorProto] = []
+    random = np.random.default_rng(0)
+
+    def op(kind: str, *inputs: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(kind, inputs, [f"v{len(nodes)}"], **attributes))
+        return f"v{len(nodes) - 1}"
+
+    def constant(value: int | list[int]) -> str:
+        return op("Constant", value=numpy_helper.from_array(np.array(value, np.int64)))
+
+    def weight(*shape: int) -> str:
+        weights.append(
+            numpy_helper.from_array(random.random(shape, np.float32), f"w{len(weights)}")
+        )
+        return f"w{len(weights) - 1}"
+
+    def size(x: str, axis: int) -> str:
+        return op("Gather", op("Shape", x), constant(axis))
+
+    def view(x: str, like: str, *rest: int) -> str:
+        leading = [op("Unsqueeze", size(like, axis), constant([0])) for axis in (0, 1)]
+        return op("Reshape", x, op("Concat", *leading, *(constant([n]) for n in rest), axis=0))
+
+    def linear(x: str) -> str:
+        return op("Add", op("MatMul", x, weight(width, width)), weight(width))
+
+    def by_head(x: str) -> str:
+        return op("Transpose", view(linear(x), x, heads, width // heads), perm=[0, 2, 1, 3])
+
+    x = "x"
+    for _ in range(layers):
+        normed = op("LayerNormalization", x, weight(width), axis=-1)
+        keys, values = (op("Concat", "cache", by_head(normed), axis=2) for _ in range(2))
+        scores = op("MatMul", by_head(normed), op("Transpose", keys, perm=[0, 1, 3, 2]))
+        places = op("Range", constant(0), size(keys, 2), constant(1))
+        own = op("Range", size("cache", 2), size(keys, 2), constant(1))
+        is_later = op("Greater", places, op("Unsqueeze", own, constant([1])))
+        attention = op("Softmax", op("Where", is_later, weight(1), scores), axis=-1)
+        mixed = op("Transpose", op("MatMul", attention, values), perm=[0, 2, 1, 3])
+        x = op("Add", x, linear(view(mixed, x, width)))
+        x = op("Add", x, linear(op("Relu", linear(x))))
+    inputs = [
+        floats("x", "batch", "length", width),
+        floats("cache", "batch", heads, "past", width // heads),
+    ]
+    outputs = [floats(x, "batch", "length", width)]
+    return exported(helper.make_graph(nodes, "transformer", inputs, outputs, weights), 17)
 
 
 def write_layers(path: Path, total_bytes: int, external: bool) -> None:

@@ -1,6 +1,6 @@
 """What the Python libraries do to a model, or to a folder of models, in the benchmark.
 
-usage: peers.py onnx|onnx-ir|onnx-ir-checked INPUT OUTPUT
+usage: peers.py onnx|onnx-ir|onnx-ir-checked|symbolic_shape_infer INPUT OUTPUT
 """
 
 import os
@@ -33,6 +33,13 @@ def with_onnx_ir(source: str, target: str, checked: bool) -> None:
     onnx_ir.save(model, target, external_data=external)
 
 
+def with_symbolic_shape_infer(source: str, target: str) -> None:
+    import onnx
+    from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
+
+    onnx.save(SymbolicShapeInference.infer_shapes(onnx.load(source), auto_merge=True), target)
+
+
 def main() -> None:
     library, source, target = sys.argv[1:]
     jobs = [(source, target)]
@@ -41,6 +48,8 @@ def main() -> None:
     for job in jobs:
         if library == "onnx":
             with_onnx(*job)
+        elif library == "symbolic_shape_infer":
+            with_symbolic_shape_infer(*job)
         else:
             with_onnx_ir(*job, checked=library == "onnx-ir-checked")
 

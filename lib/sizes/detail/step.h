@@ -130,9 +130,6 @@ class Step {
   bool reads_data_ = false;
 };
 
-/// An axis counted from the front, if it is in range.
-std::optional<std::size_t> axis_in(std::int64_t axis, std::size_t rank);
-std::optional<Ints> constants_of(const Dims& sizes);
 /// The number of elements, if the shape is static and small enough to follow them.
 std::optional<std::size_t> small_count(const Dims& dims);
 /// The index of the element at `position`, counted in row-major order.
@@ -160,6 +157,9 @@ void add_indexing(TransferTable& table);
 void add_windows(TransferTable& table);
 void add_layers(TransferTable& table);
 void add_control_flow(TransferTable& table);
+/// Whether each element of the result follows from the inputs' elements in the same place.
+bool is_elementwise(Node node);
+const TransferTable& transfer_table();
 void follow_call(Step& step);
 
 }  // namespace onnx_fix::sizes

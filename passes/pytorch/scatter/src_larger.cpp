@@ -1,4 +1,5 @@
 #include "lib/provenance/recorded_call.h"
+#include "lib/sizes/sizes.h"
 #include "passes/lowerings/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_src_larger {
@@ -9,23 +10,33 @@ using namespace scatter;
 // PyTorch reads the corner of `src` that the index covers. ONNX wants equal shapes.
 Outcome repair(Node node, Rewriter& rw) {
   const Scatter scatter = operands(node);
-  const auto rank = scatter.index.rank();
-  if (!is_scatter(node) || !rank || scatter.src.rank() != rank) return no_match();
+  if (!is_scatter(node) || !scatter.src || !scatter.index)
+    return no_match("not a scatter of ONNX's own");
+  const auto sizes_of = [](Value value) {
+    const auto shape = value.static_shape();
+    return shape ? sizes::Dims(shape->begin(), shape->end()) : sizes::of(value).dims(value);
+  };
+  const auto given = scatter.src == scatter.index ? std::nullopt : sizes_of(scatter.src);
+  const auto read = given ? sizes_of(scatter.index) : std::nullopt;
+  if (!read || read->size() != given->size() || !scatter.index.rank())
+    return no_match("the ranks are not known to agree");
   bool is_larger = false;
-  for (std::int64_t axis = 0; axis < *rank; ++axis) {
-    const auto given = scatter.src.dim(axis);
-    const auto read = scatter.index.dim(axis);
-    if (given && read && given < read) return no_match();
-    is_larger = is_larger || (given && read && given > read);
+  for (std::size_t axis = 0; axis < read->size(); ++axis) {
+    const sizes::Size excess = (*given)[axis] - (*read)[axis];
+    if (excess.upper() < 0) return no_match("the updates are smaller than the indices");
+    // Sizes of different inputs, such as max(a, b) and a, are equal in any sound use.
+    const bool has_one_source = excess.symbols().size() == 1 && excess.follows_from_inputs();
+    is_larger |= excess.lower() > 0 ||
+                 (excess.lower() == 0 && has_one_source && !(*read)[axis].is_constant());
   }
-  if (!is_larger) return no_match();
+  if (!is_larger) return no_match("the updates are not known to be larger than the indices");
 
   rw.set_input(node, 2, trimmed_src(rw, scatter));
   const bool is_recorded = torch::recorded_call(node).has_value();
   const bool is_from_torch = is_recorded || node.graph().model().producer_name() == "pytorch";
   const Evidence without_call = is_from_torch ? Evidence::graph_form : Evidence::guess;
-  return fixed("the updates are {} and the indices only {}", scatter.src.type(),
-               scatter.index.type())
+  return fixed("the updates are {}{} and the indices only {}{}", scatter.src.dtype(),
+               dims_text(*given), scatter.index.dtype(), dims_text(*read))
       .by(is_recorded ? Evidence::recorded_call : without_call)
       .unsafe(!is_from_torch);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "lib/sizes/sizes.h"
+
 namespace onnx_fix::passes {
 namespace {
 
@@ -11,23 +13,6 @@ bool is_unbacked_size(const Dim& dim) {
   const std::string_view symbol = dim.symbol;
   return symbol.size() > 1 && symbol.front() == 'u' &&
          symbol.find_first_not_of("0123456789", 1) == std::string_view::npos;
-}
-
-/// Follows `x[mask]` back to its NonZero, for files that do not name their sizes.
-bool is_selected_by_mask(Value value) {
-  constexpr int most_steps = 8;
-  for (int step = 0; step < most_steps; ++step) {
-    const Node node = value.producer();
-    if (node.is("NonZero") || node.is("Compress")) return true;
-    if (node.is("Gather") || node.is("GatherND")) {
-      value = node.input(1);
-    } else if (node.is("Transpose") || node.is("Squeeze") || node.is("Cast")) {
-      value = node.input(0);
-    } else {
-      break;
-    }
-  }
-  return false;
 }
 
 }  // namespace
@@ -42,7 +27,7 @@ bool may_be_empty(Value value) {
   if (value.static_shape()) return false;
   const auto declared = value.declared_type();
   return (declared && declared->shape && std::ranges::any_of(*declared->shape, is_unbacked_size)) ||
-         is_selected_by_mask(value);
+         sizes::may_select_nothing(value);
 }
 
 bool may_reduce_nothing(Node reduce) {
@@ -50,7 +35,9 @@ bool may_reduce_nothing(Node reduce) {
   const auto axes = reduce.axes();
   if (!axes || !may_be_empty(x)) return false;
   if (axes->empty()) return reduce.int_attr("noop_with_empty_axes") != 1;
-  return std::ranges::any_of(*axes, [&](std::int64_t a) { return x.dim(a).value_or(0) == 0; });
+  return std::ranges::any_of(*axes, [&](std::int64_t axis) {
+    return x.dim(axis).value_or(0) == 0 && sizes::of(x).dim(x, axis).lower() < 1;
+  });
 }
 
 Value reduce_or_else(Builder& b, Node reduce, double of_nothing) {

@@ -1,0 +1,100 @@
+// ONNX Runtime reuses a buffer for a value whose declared sizes have the same names, and folds a
+// Shape from declared numbers. It throws, or computes with a wrong size, where they are false.
+//   y: float[n//2 + 1] = DFT(x, n, inverse = 1)  ->  y = DFT(x, n, inverse = 1)
+
+#include <algorithm>
+#include <map>
+
+#include "lib/rewrite/rule.h"
+#include "lib/sizes/samples.h"
+#include "lib/sizes/sizes.h"
+
+namespace onnx_fix::passes::annotation_size_false {
+namespace {
+
+using sizes::Size;
+
+class Judge {
+ public:
+  explicit Judge(const sizes::Sizes& sizes) : sizes_(sizes) {
+    for (const sizes::InputSize& size : sizes.input_sizes())
+      meanings_[size.symbol->name] = size_of(size.symbol);
+  }
+
+  /// Whether the declared size is another than the real one, at sizes at which the model runs.
+  bool is_false(const Dim& declared, Size real) {
+    if (!real.follows_from_inputs() || (!declared.size && declared.symbol.empty())) return false;
+    // Two numbers that differ are for annotation-stale.
+    if (declared.size) return !real.is_constant() && differ(*declared.size, real);
+    auto found = meanings_.find(declared.symbol);
+    if (found == meanings_.end()) {
+      const Size stated = sizes::parse_size(declared.symbol, [&](std::string_view name) {
+        const auto symbol = meanings_.find(name);
+        return symbol == meanings_.end() ? Size::unknown() : symbol->second;
+      });
+      // Any other name means what it first stands for.
+      found = meanings_.emplace(declared.symbol, stated.is_known() ? stated : real).first;
+    }
+    return differ(found->second, real);
+  }
+
+ private:
+  bool differ(Size a, Size b) {
+    if (a == b) return false;
+    constexpr std::size_t count = 6;
+    if (!samples_) samples_ = propose_assignments(sizes_, count, sizes::Meeting::graph);
+    const Size difference = a - b;
+    const auto [verdict, is_new] =
+        verdicts_.try_emplace({difference.polynomial(), difference.offset()});
+    if (is_new) {
+      verdict->second = std::ranges::any_of(*samples_, [&](const sizes::Assignment& values) {
+        // Exporters take a dynamic size to be at least 2, and their formulas may not hold for 1.
+        const bool has_one = std::ranges::any_of(
+            difference.symbols(), [&](auto* symbol) { return values.at(symbol) == 1; });
+        return !has_one && difference.evaluate(values).value_or(0) != 0;
+      });
+    }
+    return verdict->second;
+  }
+
+  const sizes::Sizes& sizes_;
+  std::map<std::string, Size, std::less<>> meanings_;
+  std::optional<std::vector<sizes::Assignment>> samples_;
+  std::map<std::pair<const sizes::Polynomial*, std::int64_t>, bool> verdicts_;
+};
+
+Outcome repair(Model& model, Rewriter& rw) {
+  if (!sizes::has_dynamic_input(model)) return no_match("no input has a dynamic size");
+  const sizes::Sizes& sizes = sizes::of(model);
+  Judge judge(sizes);
+  Values wrong;
+  for (const Node node : model.main_graph().nodes()) {
+    for (std::size_t i = 0; const Value value = node.output(i); ++i) {
+      const auto declared = value.is_graph_output() ? std::nullopt : value.declared_type();
+      if (!declared || !declared->shape) continue;
+      const auto& dims = sizes.dims(value);
+      if (!dims || dims->size() != declared->shape->size()) continue;
+      if (!std::ranges::equal(*declared->shape, *dims, [&](const Dim& dim, Size size) {
+            return !judge.is_false(dim, size);
+          }))
+        wrong.push_back(value);
+    }
+  }
+  if (wrong.empty()) return no_match("no declared size is known to be false");
+  for (const Value value : wrong) rw.drop_annotation(value);
+  const Value first = wrong.front();
+  return fixed("\"{}\" is declared as {} and has the shape {}{}", first.name(),
+               *first.declared_type(), dims_text(*sizes.dims(first)),
+               wrong.size() == 1 ? "" : fmt::format(" (and {} more)", wrong.size() - 1))
+      .at(first.producer());
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "annotation-size-false",
+          .summary = "A declared size is false at other sizes than the example's",
+          .on_model = repair};
+}
+
+}  // namespace onnx_fix::passes::annotation_size_false

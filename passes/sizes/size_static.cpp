@@ -1,0 +1,64 @@
+// --shape makes a static size dynamic, or gives it another value.
+//   Reshape(x: [1, 6, 4, 4], [1, 32, 3])  ->  Reshape(x: [batch, 6, 4, 4], [-1, 32, 3])
+
+#include <map>
+
+#include "lib/rewrite/rule.h"
+#include "passes/sizes/support/declarations.h"
+#include "passes/sizes/support/thaw.h"
+
+namespace onnx_fix::passes::size_static {
+namespace {
+
+Outcome repair(Model& model, Rewriter& rw) {
+  const Request request = requested_shapes(model, rw.settings());
+  if (!request.problem.empty()) return cannot_fix("{}", request.problem);
+  sizes::InputShapes shapes;
+  std::map<std::string, std::int64_t> examples;
+  for (const auto& [name, wanted] : request.shapes) {
+    const auto& own = model.main_graph().find(name).type().shape;
+    Shape shape = own.value_or(wanted);
+    for (std::size_t axis = 0; own && axis < shape.size(); ++axis) {
+      Dim& dim = shape[axis];
+      if (!wanted[axis].size && !dim.size) dim = wanted[axis];
+      if (!dim.size || dim == wanted[axis]) continue;
+      // Another number is reached by way of a dynamic size, which size-pinned then pins.
+      const auto symbol = wanted[axis].size
+                              ? fmt::format("size_{}_to_{}", *dim.size, *wanted[axis].size)
+                              : wanted[axis].symbol;
+      if (*dim.size == 0)
+        return cannot_fix("\"{}\" is empty, so the graph does not show where its size goes", name);
+      if (const auto first = examples.emplace(symbol, *dim.size).first->second; first != *dim.size)
+        return cannot_fix("--shape gives the name `{}` to sizes of {} and {}", symbol, first,
+                          *dim.size);
+      dim = {.symbol = symbol};
+    }
+    if (shape != own) shapes.emplace(name, std::move(shape));
+  }
+  if (shapes.empty()) return no_match("--shape leaves every static size as it is");
+
+  const Thaw thaw(model, examples, shapes);
+  if (const auto& obstacle = thaw.obstacle()) {
+    return cannot_fix("the inputs keep their shapes, since {}", *obstacle)
+        .at(obstacle->node)
+        .hint(
+            obstacle->is_weight
+                ? "a weight has that size, so the PyTorch model needs it too"
+                : "give --shape for every input that has this size, or export with dynamic shapes");
+  }
+  thaw.apply(rw);
+  const auto inputs = declare_inputs(model, shapes, rw);
+  return fixed("{}{}", inputs, redeclare(model, thaw.inference(), rw, false));
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "size-static",
+          .summary = "A static size that --shape makes dynamic",
+          .evidence = Evidence::assumption,
+          .is_demanded = sets_sizes,
+          .on_model = repair};
+}
+
+}  // namespace onnx_fix::passes::size_static

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lib/rewrite/rewriter.h"
+#include "lib/sizes/inference.h"
+
+namespace onnx_fix::passes {
+
+/// After a repair that changes sizes, drops the annotations that `inference` no longer bears out,
+/// and declares the outputs anew. With `keeps_names`, a dynamic size keeps the name that it has.
+/// Returns what to add to the finding: `; the output "y" is now float32[batch, 3]`.
+std::string redeclare(const Model& model, const sizes::Inference& inference, Rewriter& rw,
+                      bool keeps_names);
+
+/// The shape that --shape and --dim ask for, for each input that has another. `problem` says why
+/// the flags do not fit the model, if they do not.
+struct Request {
+  sizes::InputShapes shapes;
+  std::string problem;
+};
+Request requested_shapes(const Model& model, const Settings& settings);
+
+/// Declares the inputs with these shapes, and returns `"x" is now float32[batch, 3]`.
+std::string declare_inputs(const Model& model, const sizes::InputShapes& shapes, Rewriter& rw);
+
+bool sets_sizes(const Settings& settings);
+
+}  // namespace onnx_fix::passes

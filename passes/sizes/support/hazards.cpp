@@ -1,0 +1,197 @@
+#include "passes/sizes/support/hazards.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <initializer_list>
+#include <numeric>
+
+#include "lib/graph/traits.h"
+
+namespace onnx_fix::passes {
+
+using sizes::Dims;
+using sizes::Size;
+
+namespace {
+
+bool is_one_of(Node node, std::initializer_list<std::string_view> ops) {
+  return std::ranges::count(ops, node.op()) > 0;
+}
+
+/// Whether the node combines or reorders the entries along an axis of an input, and keeps the axis.
+bool works_along(Node node, std::size_t input, std::size_t axis, std::size_t rank,
+                 const sizes::Inference& inference) {
+  const auto attribute = [&](std::int64_t by_default) {
+    return sizes::axis_in(node.int_attr("axis").value_or(by_default), rank).value_or(axis);
+  };
+  if (node.is("Attention")) return axis > 0;
+  if (is_one_of(node, {"GRU", "LSTM", "RNN"}))
+    return input != 4 && axis != (node.int_attr("layout") == 1 ? 0U : 1U);
+  if (node.is("MatMul")) return axis + (input == 0 || rank == 1 ? 1 : 2) == rank;
+  if (input > 0) return false;
+  if (is_one_of(node, {"Softmax", "LogSoftmax", "Hardmax"}))
+    return node.graph().opset() < 13 ? axis >= attribute(1) : axis == attribute(-1);
+  if (is_one_of(node, {"LayerNormalization", "RMSNormalization"})) return axis >= attribute(-1);
+  if (is_one_of(node, {"LpNormalization", "TopK"})) return axis == attribute(-1);
+  if (is_one_of(node, {"GatherElements", "ScatterElements"})) return axis == attribute(0);
+  if (node.op().starts_with("Cum") || node.is("LogCumSumExp")) {
+    const auto given = inference.elements(node.input(1));
+    return !given || given->size() != 1 || sizes::axis_in(given->front().offset(), rank) == axis;
+  }
+  if (is_one_of(node, {"Trilu", "EyeLike"})) return axis + 2 >= rank;
+  if (node.is("BatchNormalization")) return node.int_attr("training_mode") == 1;
+  if (is_one_of(node, {"MeanVarianceNormalization", "DynamicQuantizeLinear", "RoiAlign"}))
+    return true;
+  const bool has_batch_axis = node.op().find("Conv") != std::string_view::npos ||
+                              node.op().ends_with("Pool") || node.op().ends_with("Normalization") ||
+                              is_one_of(node, {"LRN", "GridSample", "DFT", "STFT"});
+  return has_batch_axis && axis > 0;
+}
+
+/// For a size that was 1: the node must hand each entry on by itself, on one axis.
+std::string mixing(Node node, const sizes::Inference& inference, const sizes::Atom* symbol) {
+  const auto holds = [&](Size size) { return size.depends_on(symbol); };
+  Dims incoming;
+  const Values inputs = node.inputs();
+  for (std::size_t i = 0; i < (node.is("CastLike") ? 1 : inputs.size()); ++i) {
+    const Dims dims = inference.dims(inputs[i]).value_or(Dims{});
+    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+      if (!holds(dims[axis])) continue;
+      if (works_along(node, i, axis, dims.size(), inference))
+        return fmt::format("works along `{}`", symbol->name);
+      incoming.push_back(dims[axis]);
+    }
+  }
+  for (const Value output : node.outputs()) {
+    if (!output || !inference.dims(output)) continue;
+    const Dims& dims = *inference.dims(output);
+    const auto count = std::ranges::count_if(dims, holds);
+    if (count > 1) return fmt::format("pairs each entry of `{0}` with every other", symbol->name);
+    if (incoming.empty()) continue;
+    const bool keeps_size =
+        count == 1 &&
+        (has_trait(node, Trait::reshapes) || is_one_of(node, {"Gather", "GatherND"}) ||
+         std::ranges::count(incoming, *std::ranges::find_if(dims, holds)) > 0);
+    if (!keeps_size) return fmt::format("works along `{}`", symbol->name);
+  }
+  return {};
+}
+
+/// A Slice up to a number may have been one up to the size, or to half of it.
+std::string literal_bounds(Node slice, const Dims& x, const sizes::Inference& inference,
+                           const Example& example) {
+  const auto starts = inference.elements(slice.input(1));
+  const auto ends = inference.elements(slice.input(2));
+  Dims axes(starts.value_or(Dims{}).size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (slice.input(3)) axes = inference.elements(slice.input(3)).value_or(Dims{});
+  if (!starts || !ends || axes.size() != starts->size() || axes.size() != ends->size())
+    return inference.dims(slice.output()) == x ? "" : "has bounds that are not known";
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const auto axis = sizes::axis_in(axes[i].offset(), x.size());
+    if (!axis || !example.varies(x[*axis])) continue;
+    const Size length = example.value_of(x[*axis]);
+    for (const Size bound : {(*starts)[i], (*ends)[i]}) {
+      if (!bound.is_constant() || bound.offset() >= INT32_MAX || bound.offset() <= -INT32_MAX)
+        continue;
+      if (std::abs(bound.offset()) > 1 || (bound != 0 && length == 2))
+        return fmt::format("cuts {} at {}, which may have been computed from it", x[*axis], bound);
+    }
+  }
+  return {};
+}
+
+/// Padding up to a multiple, or to the "same" size, is longer at the end.
+std::string literal_padding(const Dims& pads, const Dims& x, const Example& example) {
+  const std::size_t count = pads.size() / 2;
+  for (std::size_t i = 0; i < count && count <= x.size(); ++i) {
+    const Size size = x[x.size() - count + i];
+    if (example.varies(size) && pads[i].is_constant() &&
+        pads[count + i].constant() > pads[i].offset())
+      return fmt::format("pads {} by an amount that may have been computed from it", size);
+  }
+  return {};
+}
+
+/// Constants that equal what a dynamic size was, where either could have been meant.
+std::string literals(Node node, const sizes::Inference& inference, const Example& example) {
+  const auto doubt = [](Size number, Size size) {
+    return fmt::format("holds the constant {}, which may or may not stand for {}", number, size);
+  };
+  const Value first = node.input(0);
+  if (node.is("Div") && first.producer().is("ReduceSum")) {
+    const auto divisor = inference.elements(node.input(1));
+    for (const Size size : inference.dims(first.producer().input(0)).value_or(Dims{})) {
+      if (divisor && divisor->size() == 1 && example.froze(size, divisor->front()))
+        return doubt(divisor->front(), size);
+    }
+  }
+  const Dims x = inference.dims(first).value_or(Dims{});
+  const Dims y = inference.dims(node.output()).value_or(Dims{});
+  if (!example.varies(x)) return {};
+  if (node.is("Slice")) return literal_bounds(node, x, inference, example);
+  const Ints kernel =
+      node.op().ends_with("Pool") ? node.ints_attr("kernel_shape").value_or(Ints{}) : Ints{};
+  for (std::size_t i = 0; i < kernel.size() && i + 2 < x.size(); ++i) {
+    if (example.froze(x[i + 2], kernel[i])) return doubt(kernel[i], x[i + 2]);
+  }
+  const bool sets_size = is_one_of(node, {"Resize", "ConvTranspose"});
+  for (std::size_t i = 0; i < x.size() && x.size() == y.size(); ++i) {
+    if (sets_size && example.varies(x[i]) && y[i].is_constant())
+      return fmt::format("resizes {} to {}, which may have been computed from it", x[i], y[i]);
+    if (is_one_of(node, {"TopK", "DFT"}) && example.froze(x[i], y[i])) return doubt(y[i], x[i]);
+  }
+  const Ints given = node.ints_attr("pads").value_or(Ints{});
+  const auto pads = node.is("Pad") && given.empty() ? inference.elements(node.input(1))
+                                                    : Dims(given.begin(), given.end());
+  return literal_padding(pads.value_or(Dims{}), x, example);
+}
+
+bool is_followed(const std::optional<Dims>& dims) {
+  return dims && std::ranges::none_of(*dims, [](Size size) {
+           return std::ranges::count(size.symbols(), sizes::Atom::Kind::opaque,
+                                     &sizes::Atom::kind) > 0;
+         });
+}
+
+/// Whether a dynamic size reaches the node, itself or in its subgraphs.
+bool reads_what_varies(Node node, const sizes::Inference& inference, const Example& example) {
+  const auto varies = [&](Value value) {
+    const sizes::Fact& fact = inference.fact(value);
+    return (fact.dims && example.varies(*fact.dims)) ||
+           (fact.elements && example.varies(*fact.elements)) ||
+           std::ranges::any_of(
+               fact.items, [&](auto* item) { return item->dims && example.varies(*item->dims); });
+  };
+  return std::ranges::any_of(node.inputs(), varies) ||
+         std::ranges::any_of(node.subgraphs(), [&](Graph graph) {
+           return std::ranges::any_of(graph.nodes(), [&](Node inner) {
+             return reads_what_varies(inner, inference, example);
+           });
+         });
+}
+
+}  // namespace
+
+std::string hazard_at(Node node, const sizes::Inference& inference, const Example& example) {
+  if (node.is("Shape") || node.is("Size")) return {};
+  if (auto doubt = literals(node, inference, example); !doubt.empty()) return doubt;
+  if (!reads_what_varies(node, inference, example)) return {};
+  if (node.callee() || !node.subgraphs().empty())
+    return "has a body, whose constants are not made dynamic";
+  for (const Value output : node.outputs()) {
+    const sizes::Fact& fact = inference.fact(output);
+    const bool is_read = output.is_graph_output() || !output.uses().empty();
+    if (is_read && !is_followed(fact.dims) && fact.items.empty())
+      return "has a result whose shape is not known";
+  }
+  for (const auto& [symbol, value] : example.values) {
+    if (auto doubt = value == 1 ? mixing(node, inference, symbol) : ""; !doubt.empty())
+      return doubt + ", and with a size of 1 the graph does not show whether that was meant";
+  }
+  return {};
+}
+
+}  // namespace onnx_fix::passes
