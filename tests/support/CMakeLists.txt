@@ -1,5 +1,5 @@
 onnx_fix_library(test_support
-  PUBLIC fmt::fmt ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json
+  PUBLIC Catch2::Catch2 fmt::fmt ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json
   PRIVATE onnxruntime::onnxruntime)
 
 find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h REQUIRED

@@ -93,6 +93,10 @@ void parse_header(std::string_view text, RuleCase& rule_case) {
       select = value;
     } else if (key == "tolerance") {
       rule_case.tolerance = std::stod(std::string(value));
+    } else if (key == "profile") {
+      rule_case.profile += std::string(value) + '\n';
+    } else if (key == "alone") {
+      rule_case.holds_together = false;
     } else if (key == "data") {
       rule_case.data += parse_array(value).bytes;
     } else if (key == "fixture") {
@@ -105,6 +109,8 @@ void parse_header(std::string_view text, RuleCase& rule_case) {
   rule_case.expect = *expect;
   rule_case.original =
       original.value_or(expect == Expect::fixed ? Original::fails : Original::agrees);
+  if (!rule_case.profile.empty())
+    rule_case.flags.insert(rule_case.flags.end(), {"--target", "chip.toml"});
   if (select == "default") return;
   std::ranges::replace(select, ',', ' ');
   for (const auto& glob : split(select, " ")) rule_case.flags.push_back("--select=" + glob);

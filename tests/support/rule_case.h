@@ -24,6 +24,10 @@ struct RuleCase {
   Original original = Original::fails;
   std::vector<std::string> flags;
   std::optional<double> tolerance;
+  /// The text of `chip.toml`, which is then the target.
+  std::string profile;
+  /// False if another default rule rightly changes the numbers of its runs.
+  bool holds_together = true;
   /// The bytes of the model file.
   std::string model;
   /// The bytes of `data.bin`, beside it.

@@ -1,0 +1,1 @@
+onnx_fix_test(lowerings onnx_fix_passes)

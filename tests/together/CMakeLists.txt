@@ -1,0 +1,1 @@
+onnx_fix_test(together onnx_fix_passes)
