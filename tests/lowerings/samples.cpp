@@ -113,13 +113,13 @@ void add_products(std::vector<Sample>& all) {
                  "y = Gemm <transA = 1, transB = 1, alpha = 0.5, beta = 2.0> (x, w, c)"});
   all.push_back({18, "float[N, 4] x; float[4, 5] w", "", "y = MatMul (x, w)"});
   for (const char* equation : {"bhqd,bhkd->bhqk", "abcd,abed", "...cd,...ed->...ec",
-                               "abcd,aefd->afbce", "abcd,abed->b", "abcd,aefg->ga"}) {
+                               "abcd,aefd->afbce", "abcd,abed->b", "abcd,aefd->fa"}) {
     all.push_back({18, "float[N, 2, 4, 5] x; float[N, 2, 3, 5] w", "",
                    fmt::format("y = Einsum <equation = \"{}\"> (x, w)", equation)});
   }
   all.push_back({18, "float[N, 4] x; float[4, M] w; float[M] v", "",
                  "y = Einsum <equation = \"ij,jk,k->i\"> (x, w, v)"});
-  all.push_back({18, image, "", "y = Einsum <equation = \"abcd->db\"> (x)"});
+  all.push_back({18, image, "", "y = Einsum <equation = \"abcd->dab\"> (x)"});
   all.push_back({23, "float[N, 4, 3, 2] x; float[N, 2, 3, 2] w", "",
                  "y = Attention <is_causal = 1> (x, w, w)"});
   all.push_back({23, "float[1, 2, 3, 4] x; float[1, 3, 2] c; float[1, 3, 2] s", "",

@@ -1,3 +1,6 @@
+// A node has an attribute that its opset lacks, with the value that changes nothing.
+//   Reshape<allowzero = 0>(x, s) at opset 13  ->  Reshape(x, s)
+
 #include <string>
 
 #include "lib/rewrite/rule.h"
@@ -9,7 +12,7 @@ namespace {
 // Converters between opsets leave such attributes behind. One with any other value asks for
 // something that the opset cannot do, and the validator reports it.
 Outcome repair(Node node, Rewriter& rw) {
-  if (!node.fault() || !node.schema()) return no_match();
+  if (!node.fault() || !node.schema()) return no_match("the node is valid");
   std::string dropped;
   for (const std::string& name : node.attr_names()) {
     if (node.schema()->attribute(name)) continue;
@@ -18,7 +21,7 @@ Outcome repair(Node node, Rewriter& rw) {
     rw.remove_attr(node, name);
     dropped += (dropped.empty() ? "" : ", ") + name;
   }
-  if (dropped.empty()) return no_match();
+  if (dropped.empty()) return no_match("it has no unknown attribute that could go");
   return fixed("opset {} does not have {}, and the value changes nothing",
                node.graph().opset(node.domain()).value_or(0), dropped);
 }

@@ -1,3 +1,6 @@
+// Nodes use a domain that is not imported. A version that fits them all is added.
+//   opset_import: []  ->  opset_import: ["" : 18]
+
 #include <algorithm>
 #include <map>
 #include <string>
@@ -75,12 +78,12 @@ Outcome repair(Graph graph, Rewriter& rw) {
   Model& model = graph.model();
   // Before IR version 3 there were no imports.
   if (graph != graph.root() || model.ir_version() == 1 || model.ir_version() == 2)
-    return no_match();
+    return no_match("this graph has no imports of its own");
   std::map<std::string, Nodes> missing;
   for (const Node node : structure::nested_nodes(graph)) {
     if (!graph.opset(node.domain())) missing[std::string(node.domain())].push_back(node);
   }
-  if (missing.empty()) return no_match();
+  if (missing.empty()) return no_match("every domain in use is imported");
 
   std::string added;
   bool is_guess = false;

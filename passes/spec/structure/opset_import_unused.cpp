@@ -1,3 +1,6 @@
+// An import that no node uses keeps a runtime from loading the model.
+//   opset_import: ["" : 18, "ai.onnx.ml" : 9]  ->  opset_import: ["" : 18]
+
 #include <algorithm>
 #include <string>
 
@@ -10,7 +13,7 @@ namespace {
 
 // A runtime checks the version of every domain that it knows, whether or not a node uses it.
 Outcome repair(Graph graph, Rewriter& rw) {
-  if (graph != graph.root()) return no_match();
+  if (graph != graph.root()) return no_match("a subgraph has no imports of its own");
   std::string dropped;
   for (const auto& [domain, version] : imports(graph)) {
     const auto newest = domain == "com.microsoft" ? 1 : newest_opset(domain);
@@ -19,7 +22,7 @@ Outcome repair(Graph graph, Rewriter& rw) {
     rw.remove_import(graph, domain);
     dropped += fmt::format("{}{} {}", dropped.empty() ? "" : ", ", domain, version);
   }
-  if (dropped.empty()) return no_match();
+  if (dropped.empty()) return no_match("no unused import is in the way");
   return fixed("imported, unused and not defined at that version: {}", dropped);
 }
 

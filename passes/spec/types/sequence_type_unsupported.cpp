@@ -1,3 +1,7 @@
+// A sequence holds a type that sequences cannot have, at this opset or in the target.
+//   SequenceAt(SequenceConstruct(x), i)  ->  Cast(SequenceAt(SequenceConstruct(Cast(x, float32)),
+//   i))
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -48,7 +52,7 @@ Value passed_on(Use use, DType dtype) {
 
 // Tensors are widened on their way into the sequence, and cast back on their way out.
 Outcome repair(Node source, Rewriter& rw) {
-  if (source.schema() == nullptr) return no_match();
+  if (source.schema() == nullptr) return no_match("the opset does not have the operator");
   const bool is_empty = source.is("SequenceEmpty");
   const DType dtype =
       is_empty ? dtype_from_onnx(source.int_attr("dtype").value_or(1)) : source.input(0).dtype();
@@ -56,7 +60,7 @@ Outcome repair(Node source, Rewriter& rw) {
   const bool is_invalid = dtype == DType::bfloat16 && source.fault() != nullptr;
   const bool lacks_kernel = formal != nullptr && formal->allows(dtype) &&
                             !rw.profile().accepted_types()(source, *formal, dtype);
-  if (!is_invalid && !lacks_kernel) return no_match();
+  if (!is_invalid && !lacks_kernel) return no_match("a sequence can hold its type");
 
   const DType wide = is_float(dtype) ? DType::float32 : DType::int64;
   const auto widen_input = [&](Node node, std::size_t position) {

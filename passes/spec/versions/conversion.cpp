@@ -200,7 +200,7 @@ Outcome convert_opset(Model& model, Rewriter& rw, int target, std::string_view r
     }
     work.push_back(graph);
   }
-  if (work.empty()) return no_match();
+  if (work.empty()) return no_match("the model has that opset");
   if (target < oldest_target_opset || target > newest_opset()) {
     return cannot_fix("{}, but onnx-fix converts only to opsets {} to {}", reason,
                       oldest_target_opset, newest_opset().value_or(0));

@@ -1,3 +1,6 @@
+// The IR version is missing, unknown, or too old for what the file holds.
+//   ir_version: 0  ->  the oldest version that holds the content
+
 #include <algorithm>
 
 #include "lib/graph/versions.h"
@@ -26,7 +29,7 @@ Outcome repair(Model& model, Rewriter& rw) {
   } else if (version == 3 && breaks_ir_3(model)) {
     fault = "IR version 3 needs every initializer to be an input";
   } else {
-    return no_match();
+    return no_match("the IR version is valid");
   }
 
   if (imports(model.main_graph()).empty()) return cannot_fix("{}, and imports no opset", fault);

@@ -1,3 +1,6 @@
+// A node has the form that its operator has in another opset.
+//   Clip<min = 0.0>(x) at opset 13  ->  Clip(x, 0)
+
 #include <algorithm>
 #include <array>
 
@@ -46,7 +49,7 @@ void bring_to_opset(Draft& draft, const Schema& schema) {
 // What is left when the number in opset_import is changed and the nodes are not.
 Outcome repair(Node node, Rewriter& rw) {
   if (!node.fault() || !node.schema() || !node.domain().empty() || rw.opset() < 11)
-    return no_match();
+    return no_match("the node is valid, or its opset is before 11");
   Draft draft(node, node.inputs(), rw);
   try {
     bring_to_opset(draft, *node.schema());
@@ -54,7 +57,7 @@ Outcome repair(Node node, Rewriter& rw) {
     return cannot_fix("it is written for another opset than {}, and {}", rw.opset(),
                       obstacle.what());
   }
-  if (!apply(draft, rw)) return no_match();
+  if (!apply(draft, rw)) return no_match("its fault is not one of form");
   if (draft.assumption().empty())
     return fixed("it is written for another opset than {}", rw.opset());
   return fixed("it is written for another opset than {}, where it is the same only if {}",

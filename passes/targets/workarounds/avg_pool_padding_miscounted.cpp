@@ -1,3 +1,6 @@
+// ONNX Runtime miscounts the padding of an average where it differs between axes.
+//   AveragePool<count_include_pad = 1>(x)  ->  AveragePool(x) * cells inside / cells in all
+
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/nn/pool_windows.h"
 
@@ -21,9 +24,9 @@ bool is_misread(const PoolWindows& windows) {
 
 Outcome repair(Node pool, Rewriter& rw) {
   if (pool.int_attr("count_include_pad") != 1 || rw.opset() < first_affected_opset)
-    return no_match();
+    return no_match("it counts no padding, or its opset is before 19");
   const auto windows = PoolWindows::of(pool);
-  if (!windows || !is_misread(*windows)) return no_match();
+  if (!windows || !is_misread(*windows)) return no_match("the runtime reads its padding right");
   const Value x = pool.input(0);
   if (x.dtype() == DType::unknown)
     return cannot_fix(

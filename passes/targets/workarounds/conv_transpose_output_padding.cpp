@@ -1,5 +1,6 @@
 // A dilated ConvTranspose may have an output_padding as large as its stride. ONNX Runtime then
 // works out the wrong input size, and scrambles the result.
+//   ConvTranspose<output_padding = p>(x, w, bias)  ->  Pad(ConvTranspose(x, w), p) + bias
 
 #include <algorithm>
 #include <cstddef>
@@ -26,14 +27,17 @@ Outcome repair(Node conv, Rewriter& rw) {
   const std::size_t n = extra.size();
   const Ints strides = conv.ints_attr("strides").value_or(Ints(n, 1));
   Ints pads = conv.ints_attr("pads").value_or(Ints(2 * n, 0));
-  if (strides.size() != n || pads.size() != 2 * n) return no_match();
-  if (std::ranges::equal(extra, strides, std::less{})) return no_match();
+  if (strides.size() != n || pads.size() != 2 * n)
+    return no_match("its attributes do not fit together");
+  if (std::ranges::equal(extra, strides, std::less{}))
+    return no_match("its output_padding is below the stride");
   // These two work out the padding themselves.
   if (conv.has_attr("output_shape") ||
       conv.string_attr("auto_pad").value_or("NOTSET") != "NOTSET") {
-    return no_match();
+    return no_match("it works out its own padding");
   }
-  if (std::ranges::min(pads) < 0 || std::ranges::min(extra) < 0) return no_match();
+  if (std::ranges::min(pads) < 0 || std::ranges::min(extra) < 0)
+    return no_match("its padding is negative");
 
   // Output padding first gives back what `pads` cuts from the end.
   for (std::size_t i = 0; i < n; ++i) {

@@ -1,3 +1,6 @@
+// ONNX Runtime ignores `onesided` in an inverse DFT.
+//   DFT<inverse, onesided>(bins)  ->  the real part of DFT<inverse>(bins * [1, 2, ..., 2, 1])
+
 #include "lib/rewrite/rule.h"
 #include "lib/sizes/sizes.h"
 
@@ -14,7 +17,8 @@ Value multiplicities(Rewriter& rw, Value bins, Value n) {
 // The missing half of the spectrum is the conjugate of the given one, so it only doubles the real
 // part of the result.
 Outcome repair(Node dft, Rewriter& rw) {
-  if (dft.int_attr("inverse") != 1 || dft.int_attr("onesided") != 1) return no_match();
+  if (dft.int_attr("inverse") != 1 || dft.int_attr("onesided") != 1)
+    return no_match("it is no inverse real DFT");
   const Value spectrum = dft.input(0);
   const std::int64_t rank = std::ssize(sizes::of(spectrum).dims(spectrum).value_or(sizes::Dims{}));
   const auto axes = dft.input(2) ? dft.input(2).ints()

@@ -1,4 +1,5 @@
 // The mean of no elements is NaN in PyTorch and NumPy, and 0 in ONNX Runtime.
+//   ReduceMean(x)  ->  Where(x has no elements, NaN, ReduceMean(x))
 
 #include <limits>
 
@@ -8,11 +9,10 @@
 namespace onnx_fix::passes::mean_of_nothing {
 namespace {
 
-constexpr std::string_view name = "mean-of-nothing";
-
 Outcome repair(Node mean, Rewriter& rw) {
   const Value x = mean.input(0);
-  if (!is_float(x.dtype()) || !may_reduce_nothing(mean) || mean.built_by(name)) return no_match();
+  if (!is_float(x.dtype()) || !may_reduce_nothing(mean))
+    return no_match("it always averages some floats");
 
   rw.replace(mean.output(), reduce_or_else(rw, mean, std::numeric_limits<double>::quiet_NaN()));
   return fixed("{}, and ONNX Runtime then gives 0 instead of NaN",
@@ -22,7 +22,7 @@ Outcome repair(Node mean, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = name,
+  return {.name = "mean-of-nothing",
           .summary = "ONNX Runtime gives 0 for the mean or variance of no elements",
           .evidence = Evidence::runtime,
           .changes_results = true,

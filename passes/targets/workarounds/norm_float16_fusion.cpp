@@ -1,8 +1,9 @@
-#include "lib/rewrite/rule.h"
-
 // ONNX Runtime shares equal constants, puts a Cast after the float16 exponent that norms then have
 // in common, and fuses each norm. The fusion cannot move the edge from that Cast, and loading
 // fails.
+//   Pow(x, float16 2)  ->  Pow(x, float32 2)
+
+#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::norm_float16_fusion {
 namespace {
@@ -29,11 +30,11 @@ bool starts_late_fusion(Node pow, int opset) {
 }
 
 Outcome repair(Graph graph, Rewriter& rw) {
-  if (!graph.model().may_hold("Pow")) return no_match();
+  if (!graph.model().may_hold("Pow")) return no_match("the model has no Pow");
   const int opset = graph.opset().value_or(0);
   Nodes squares = graph.nodes();
   std::erase_if(squares, [&](Node node) { return !starts_late_fusion(node, opset); });
-  if (squares.size() < 2) return no_match();
+  if (squares.size() < 2) return no_match("the graph has fewer than two such norms");
 
   for (const Node pow : squares) {
     rw.move_to(pow);

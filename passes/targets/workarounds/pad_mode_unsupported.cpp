@@ -1,5 +1,6 @@
 // ONNX Runtime crops before it pads, and copies from the rest at most once. Outside that it fails,
 // or reads past the tensor. A Gather can say where each element comes from.
+//   Pad<mode = "reflect">(x, pads)  ->  Gather(x, positions)
 
 #include <algorithm>
 #include <cstddef>
@@ -68,12 +69,14 @@ std::int64_t source_of(std::int64_t position, const Padding& p, std::string_view
 
 Outcome repair(Node pad, Rewriter& rw) {
   const std::string mode = pad.string_attr("mode").value_or("constant");
-  if (mode != "edge" && mode != "reflect" && mode != "wrap") return no_match();
+  if (mode != "edge" && mode != "reflect" && mode != "wrap")
+    return no_match("it pads with a constant");
   const std::vector<Padding> paddings = paddings_of(pad);
   Value result = pad.input(0);
   const bool wraps_empty = mode == "wrap" && is_empty(result) && !paddings.empty();
   const auto too_far = [&](const Padding& p) { return reaches_too_far(p, mode); };
-  if (!wraps_empty && std::ranges::none_of(paddings, too_far)) return no_match();
+  if (!wraps_empty && std::ranges::none_of(paddings, too_far))
+    return no_match("the runtime can pad this far");
 
   bool reads_cropped = false;
   for (const Padding& p : paddings) {
