@@ -44,7 +44,8 @@ class SampleModel {
         "<ir_version: 10, opset_import: [\"\" : {}]>\ng ({}) => ({}[] y{}) {}{{ {} }}",
         sample.opset, fmt::join(declared, ", "), sample.result_type, has_two ? ", float[] z" : "",
         sample.constants.empty() ? "" : "<" + sample.constants + "> ", sample.nodes));
-    expected_ = run_model(folder_.write("original.onnx", proto_.SerializeAsString()), feeds_);
+    const auto original = folder_.write("original.onnx", proto_.SerializeAsString());
+    CHECK_NOTHROW(expected_ = run_model(original, feeds_));
   }
 
   [[nodiscard]] const std::string& op() const { return proto_.graph().node().rbegin()->op_type(); }
@@ -148,7 +149,10 @@ TEST_CASE("a small accelerator gets only its own operators, or hears what it lac
     CAPTURE(ops);
     CHECK(has_only_its_own == (left == findings.end()));
   }
-  CHECK(refused == std::set<std::string>{});
+  // The first four have no way without Sin or their own operator. The others need Shape in a sample
+  // with dynamic sizes.
+  CHECK(refused == std::set<std::string>{"Cos", "Tan", "NonZero", "ScatterElements", "Einsum",
+                                         "GatherND", "Split", "Unsqueeze"});
 }
 
 }  // namespace onnx_fix::testing

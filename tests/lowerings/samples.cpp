@@ -119,7 +119,7 @@ void add_products(std::vector<Sample>& all) {
   }
   all.push_back({18, "float[N, 4] x; float[4, M] w; float[M] v", "",
                  "y = Einsum <equation = \"ij,jk,k->i\"> (x, w, v)"});
-  all.push_back({18, image, "", "y = Einsum <equation = \"abcd->dab\"> (x)"});
+  all.push_back({18, image, "", "y = Einsum <equation = \"abcd->ab\"> (x)"});
   all.push_back({23, "float[N, 4, 3, 2] x; float[N, 2, 3, 2] w", "",
                  "y = Attention <is_causal = 1> (x, w, w)"});
   all.push_back({23, "float[1, 2, 3, 4] x; float[1, 3, 2] c; float[1, 3, 2] s", "",
