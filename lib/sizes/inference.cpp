@@ -102,11 +102,14 @@ const Fact& Inference::State::fact(Value value) {
     return *found->second;
   const bool is_stored =
       value.is_stored_constant() || (value.is_initializer() && !value.is_graph_input());
-  const auto shape = is_stored ? value.static_shape() : std::nullopt;
-  if (!shape) return nothing_known;
-  const Fact* stored =
-      keep({.dims = Dims(shape->begin(), shape->end()), .source = Source::constants});
-  by_value[value.data()] = stored;
+  if (!is_stored) return nothing_known;
+  const Fact*& stored = constants[&value.type()];
+  if (stored == nullptr) {
+    const auto shape = value.static_shape();
+    stored = shape ? keep({.dims = Dims(shape->begin(), shape->end()), .source = Source::constants})
+                   : &nothing_known;
+  }
+
   return *stored;
 }
 
@@ -208,7 +211,9 @@ void Inference::set(Value value, Fact fact) {
 const Fact& Inference::fact(Value value) const {
   if (!state_->calls.empty() && !value.is_stored_constant()) {
     const auto call = state_->calls.find(value.graph().root().data());
-    if (call != state_->calls.end() && call->second.calls_differ) return nothing_known;
+    if (call != state_->calls.end() &&
+        (call->second.calls_differ || !call->second.unvisited.empty()))
+      return nothing_known;
   }
   return state_->fact(value);
 }

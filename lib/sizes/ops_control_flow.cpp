@@ -172,7 +172,11 @@ void Inference::State::forget(Graph graph) {
 void follow_call(Step& step) {
   const Graph function = step.node.callee();
   Inference::State::Call& call = step.state.calls[function.data()];
-  if (!call.can_follow) call.can_follow = calls_share_attributes(function);
+  if (!call.can_follow) {
+    call.can_follow = calls_share_attributes(function);
+    for (const Node caller : calls_of(function)) call.unvisited.insert(caller.data());
+  }
+  call.unvisited.erase(step.node.data());
   Facts arguments;
   for (std::size_t i = 0; i < step.input_count(); ++i)
     arguments.push_back(step.small(i) != nullptr ? step.small(i) : &step.input(i));

@@ -95,9 +95,21 @@ void compute_elements(Step& step, Fact& result) {
     result.denominator = node.is("Mul") ? common * common : common;
 }
 
+/// Whether the operand is data, and the other plainly fits into it. Most nodes of a network are
+/// like that, and need no new fact.
+bool gives_the_shape(const Fact& operand, const Fact& other) {
+  return operand.source == Source::data && !operand.elements && operand.dims && other.dims &&
+         other.dims->size() <= operand.dims->size() &&
+         std::equal(other.dims->rbegin(), other.dims->rend(), operand.dims->rbegin(),
+                    [](Size small, Size large) { return small == large || small == 1; });
+}
+
 void broadcasting(Step& step) {
   // Before opset 7 the second operand could be lined up with any axis of the first.
   if (step.node.has_attr("broadcast")) return step.set_like(0);
+  for (std::size_t i = 0; i < 2 && step.input_count() == 2; ++i) {
+    if (gives_the_shape(step.input(i), step.input(1 - i))) return step.share(&step.input(i));
+  }
   auto dims = step.broadcast(0, step.input_count());
   if (!dims) return;
   for (std::size_t i = 0; i < step.input_count(); ++i) {

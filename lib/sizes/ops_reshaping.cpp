@@ -60,6 +60,7 @@ void reshape(Step& step) {
   for (std::size_t i = 0; i < target->size(); ++i) {
     Size& size = (*target)[i];
     has_literal |= size.constant() > 0;
+    if (size.is_constant()) step.require(Requirement::Kind::at_least, size, -1);
     if (size == 0 && copies_zeros) size = x != nullptr && i < x->size() ? (*x)[i] : Size::unknown();
   }
   const auto is_open = [](Size size) { return size == -1 || !size.is_known(); };
@@ -155,6 +156,9 @@ void expand(Step& step) {
   const Dims* x = step.dims(0);
   auto dims = step.elements(1);
   if (x == nullptr || !dims) return;
+  for (const Size size : *dims) {
+    if (size.is_constant()) step.require(Requirement::Kind::at_least, size, 0);
+  }
   if (dims->size() < x->size()) dims->insert(dims->begin(), x->size() - dims->size(), 1);
   for (std::size_t axis = 0; axis < x->size(); ++axis) {
     const Size own = (*x)[axis];

@@ -106,7 +106,7 @@ class RepeatFinder {
     if (has_trait(node, Trait::reshapes)) return repeats_when_reshaped(x, *from, dims, axis);
     const bool maps_rows =
         node.is("MatMul") && axis + 1 < dims.size() && from->size() == dims.size();
-    if (maps_rows) return inference_.dims(node.input(1))->size() == 2 && repeats(x, axis);
+    if (maps_rows) return node.input(1).rank() == 2 && repeats(x, axis);
     const auto normalised = axis_in(node.int_attr("axis").value_or(-1), dims.size());
     return node.is("LayerNormalization") && axis < normalised && repeats(x, axis);
   }

@@ -13,7 +13,8 @@ bool has_dynamic_input(const Model& model) {
 
 bool may_select_nothing(Value value, std::optional<std::int64_t> axis) {
   if (!value) return false;
-  const Model& model = value.graph().model();
+  const Graph graph = value.graph();
+  const Model& model = graph.model();
   if (!model.may_hold("NonZero") && !model.may_hold("Compress") &&
       !model.may_hold("NonMaxSuppression"))
     return false;
@@ -26,7 +27,8 @@ bool may_select_nothing(Value value, std::optional<std::int64_t> axis) {
 }
 
 bool ignores_allowzero(Node reshape) {
-  const Sizes& sizes = of(reshape.graph().model());
+  const Graph graph = reshape.graph();
+  const Sizes& sizes = of(graph.model());
   // A shape that holds a 0 is valid under allowzero only for an empty input.
   const auto& dims = sizes.dims(reshape.input(0));
   if (dims && std::ranges::all_of(*dims, [](Size size) { return size.lower() >= 1; })) return true;

@@ -53,8 +53,7 @@ OutputSize fixed_by_later_nodes(Node node, Dims pooled, const sizes::Sizes& size
     const std::int64_t area = open.size() == 2 ? count_of(product(open)) : 0;
     const auto side = static_cast<std::int64_t>(std::sqrt(static_cast<double>(area)));
     if (area <= 0 || side * side != area) continue;
-    const bool has_square_windows =
-        std::ranges::count(kernel, kernel.front()) == std::ssize(kernel);
+    const bool has_square_windows = kernel.size() == 2 && kernel[0] == kernel[1];
     is_guess = area > 1 && (open[0] != open[1]) && !(is_surely_square(side) && has_square_windows);
     std::ranges::replace_if(pooled, [](Size size) { return !size.is_constant(); }, Size(side));
   }
@@ -65,7 +64,8 @@ Outcome repair(Node node, Rewriter& rw) {
   const auto assumed = node.op().ends_with("Pool") ? rw.assumed(node).output_size : std::nullopt;
   const auto pool = adaptive_pool_at(node, assumed.has_value());
   if (!pool) return no_match("not exported from an adaptive pool");
-  const Model& model = node.graph().model();
+  const Graph graph = node.graph();
+  const Model& model = graph.model();
   const auto from = sizes::of(model).dims(pool->input);
   auto to = sizes::of(model).dims(node.output());
   if (!from || !to || from->size() != to->size() || from->size() <= pool->axes)
@@ -104,8 +104,9 @@ Outcome repair(Node node, Rewriter& rw) {
   }
   const Value indices = node.output(1);
   constexpr std::int64_t max_count = 4096;
-  if (indices.is_graph_output() || !indices.uses().empty() || !node.graph().is_main() ||
-      !is_float(pool->input.dtype()) || std::ranges::max(*counts) > max_count) {
+  if (indices.is_graph_output() || !indices.uses().empty() || !graph.is_main() ||
+      !is_float(pool->input.dtype()) || std::ranges::min(*counts) < 1 ||
+      std::ranges::max(*counts) > max_count) {
     return cannot_fix("{}; only a pool of floats in the main graph, without indices, is repaired",
                       fault);
   }

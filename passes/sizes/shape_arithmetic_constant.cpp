@@ -101,6 +101,8 @@ Outcome repair(Model& model, Rewriter& rw) {
   if (!request.shapes.empty() || !request.problem.empty())
     return no_match("the sizes could not be pinned");
   const sizes::Sizes& sizes = sizes::of(model);
+  if (std::ranges::any_of(sizes.requirements(), &sizes::Requirement::is_impossible))
+    return no_match("the model does not run at these sizes");
   std::size_t count = 0;
   for (const Graph graph : model.graphs()) count += fold(graph, sizes, rw);
   const bool has_folded = count > 0;

@@ -43,6 +43,8 @@ struct Inference::State {
   Algebra algebra;
   std::deque<Fact> facts;
   absl::flat_hash_map<const ValueData*, const Fact*> by_value;
+  /// Stored constants share a fact until their elements are read. Types are interned.
+  absl::flat_hash_map<const Type*, const Fact*> constants;
   /// By the address of an operator's interned name.
   absl::flat_hash_map<const char*, Transfer> transfers;
   std::vector<InputSize> input_sizes;
@@ -59,6 +61,8 @@ struct Inference::State {
     bool made_symbols = false;
     /// The facts in its body do not hold for every call.
     bool calls_differ = false;
+    /// Nor need they hold for these, which the inference did not reach.
+    absl::flat_hash_set<const NodeData*> unvisited;
   };
   absl::flat_hash_set<const GraphData*> entered;
   absl::node_hash_map<const GraphData*, Call> calls;

@@ -56,7 +56,8 @@ Resized resize_value(sizes::Inference& inference, Value value, const Dims& dims)
     const Values inputs = node.inputs();
     if (std::ranges::none_of(inputs, has_changed) && node.subgraphs().empty()) continue;
     sizes::Overrides overrides;
-    const bool has_shape = (node.is("Reshape") || node.is("Expand")) && has_changed(inputs[0]);
+    const bool has_shape =
+        (node.is("Reshape") || node.is("Expand")) && inputs.size() == 2 && has_changed(inputs[0]);
     if (const auto entries = has_shape ? inference.elements(inputs[1]) : std::nullopt) {
       const Dims corrected = follow_change(*entries, before[inputs[0].data()].dims.value_or(Dims{}),
                                            inference.dims(inputs[0]).value_or(Dims{}));

@@ -92,6 +92,7 @@ std::optional<Thaw::Obstacle> Thaw::attempt(Node node, std::vector<OperandEdit> 
 }
 
 bool Thaw::fails_at_other_sizes(const Requirement& requirement) const {
+  if (requirement.is_impossible()) return true;
   if (!example_.varies(requirement.left) && !example_.varies(requirement.right)) return false;
   if (requirement.is_pin()) return true;
   if (requirement.kind == Requirement::Kind::at_least) return false;

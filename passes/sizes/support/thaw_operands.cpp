@@ -29,6 +29,7 @@ Dims with_fewest_computed(Dims entries, const Dims& from) {
 }  // namespace
 
 Thaw::Readings Thaw::read(Node node) const {
+  if (!node.input(0)) return Readings(1);
   const auto& x = inference_.dims(node.input(0));
   if (node.is("GatherElements") || node.is("ScatterElements"))
     return read_elementwise_indices(node);
@@ -134,7 +135,7 @@ Thaw::Readings Thaw::read_elementwise_indices(Node node) const {
     operands.push_back(*dims);
   }
   const auto indexed = sizes::axis_in(node.int_attr("axis").value_or(0), operands.front().size());
-  if (!indexed) return Readings(1);
+  if (!indexed || operands.size() < 2) return Readings(1);
   if (example_.varies(operands.front()[*indexed]) &&
       inference_.fact(node.input(1)).source == sizes::Source::constants)
     return {};
