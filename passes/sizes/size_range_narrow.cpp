@@ -34,14 +34,14 @@ Outcome report(Model& model, Rewriter& /*rw*/) {
   take_until(text, "{");
   while (!text.empty()) {
     const std::string_view name = take_until(text, ": VR[");
-    const auto least = number_in(take_until(text, ", "));
-    auto most = number_in(take_until(text, "]"));
+    const std::int64_t least = number_in(take_until(text, ", ")).value_or(0);
+    const std::int64_t most = number_in(take_until(text, "]")).value_or(INT64_MAX);
     take_until(text, ", ");
-    if (most > INT32_MAX) most.reset();
+    const bool has_end = most <= INT32_MAX;
     // Every range starts at 2 or below, and those of u0, u1 … are for sizes that depend on data.
-    if (!name.starts_with('s') || !least || (*least <= 2 && !most)) continue;
-    narrow.push_back(most ? fmt::format("`{}` from {} to {}", name, *least, *most)
-                          : fmt::format("`{}` from {} up", name, *least));
+    if (!name.starts_with('s') || (least <= 2 && !has_end)) continue;
+    narrow.push_back(has_end ? fmt::format("`{}` from {} to {}", name, least, most)
+                             : fmt::format("`{}` from {} up", name, least));
   }
   if (narrow.empty()) return no_match("every recorded range is the usual one");
   return cannot_fix("PyTorch traced the model only for {}", fmt::join(narrow, ", "))

@@ -120,6 +120,30 @@ void add_declared(const Model& model, const sizes::Sizes& sizes, std::vector<Pin
   }
 }
 
+/// An output of `batch*length//6` rows. A model that cuts a length into windows puts them together
+/// again, unless it only returns frames as the rows of a matrix.
+std::optional<Pin> absorbed_length(Value output, const sizes::Sizes& sizes) {
+  const auto& dims = sizes.dims(output);
+  const sizes::Atom* rows = dims && dims->size() > 2 ? dims->front().atom() : nullptr;
+  if (rows == nullptr || rows->kind != sizes::Atom::Kind::floor_divide ||
+      rows->right.constant() < 2)
+    return std::nullopt;
+  const auto symbols = rows->left.symbols();
+  const auto batch = symbols.size() == 2 ? std::ranges::find(sizes.input_sizes(), symbols[0],
+                                                             &sizes::InputSize::symbol)
+                                         : sizes.input_sizes().end();
+  if (batch == sizes.input_sizes().end() || batch->axis != 0 || !rows->left.follows_from_inputs() ||
+      rows->left != size_of(symbols[0]) * size_of(symbols[1]))
+    return std::nullopt;
+  return Pin{
+      Pin::Kind::absorbed,
+      output.producer(),
+      {{symbols[1], rows->right.offset()}},
+      fmt::format(
+          "`{}` is dynamic, but the output \"{}\" has the shape {}, which looks right only for {}",
+          symbols[1]->name, output.name(), dims_text(*dims), rows->right)};
+}
+
 /// The first value that has the batch tells whether the rest of the graph was told of it.
 std::optional<Pin> annotated_batch(const Nodes& nodes, const sizes::Sizes& sizes) {
   for (const Node node : nodes) {
@@ -204,6 +228,9 @@ std::vector<Pin> find_pins(const Model& model) {
       pins.push_back(std::move(*pin));
       break;
     }
+  }
+  for (const Value output : model.main_graph().outputs()) {
+    if (auto pin = absorbed_length(output, sizes)) pins.push_back(std::move(*pin));
   }
   return pins;
 }

@@ -83,7 +83,9 @@ Thaw::Readings Thaw::read_sizes_operand(Node node, std::size_t position) const {
     if (node.is("Expand")) entry = 1;
     if (node.is("Resize") && x.size() - back < 2 && own.follows_from_inputs()) entry = own;
   }
-  return entries == *given ? Readings(1) : Readings{{{node, position, entries}}};
+  Readings readings(1);
+  if (entries != *given) readings.front().push_back({node, position, std::move(entries)});
+  return readings;
 }
 
 Thaw::Readings Thaw::read_index_operand(Node node) const {
