@@ -1,30 +1,36 @@
+// Converters to float16 rewrite weights and annotations, and miss types held in attributes. A Cast
+// that begins a float32 computation keeps it, up to the next matrix product. Any other is narrowed.
+//   MatMul(Exp(Cast<float32>(x)), w)  ->  MatMul(Cast<float16>(Exp(Cast<float32>(x))), w)
+//   Mul(Cast<float32>(mask), x)       ->  Mul(Cast<float16>(mask), x)
+
+#include <algorithm>
 #include <cstddef>
-#include <unordered_set>
 
 #include "lib/legalize/bindings.h"
+#include "lib/legalize/substitute.h"
 #include "lib/rewrite/rule.h"
+#include "passes/float16/stretches.h"
 
 namespace onnx_fix::passes::cast_target_stale {
 namespace {
 
-bool is_declared_float16(Value value) {
-  const auto declared = value.declared_type();
-  return declared && declared->dtype == DType::float16;
+using namespace float16;
+
+bool is_stale(Node node) {
+  return node.output().dtype() == DType::float32 && is_declared_float16(node.output()) &&
+         type_from_attribute(node) == DType::float32;
 }
 
-/// Follows the float32 values that the file calls float16, to a node that also reads real float16
-/// or to an output. Without one the annotations alone are stale, and float32 loses nothing.
-bool float16_is_needed(Value start) {
+/// Whether one of the float32 values that follow from `start`, and that the file calls float16,
+/// passes the test.
+bool leads_to(Value start, bool (*passes)(Value)) {
   Values open{start};
-  std::unordered_set<ValueData*> seen{start.data()};
+  ValueSet seen{start.data()};
   while (!open.empty()) {
     const Value value = open.back();
     open.pop_back();
-    if (value.is_graph_output()) return true;
+    if (passes(value)) return true;
     for (const Use& use : value.uses()) {
-      for (const Value other : use.node.inputs()) {
-        if (other.dtype() == DType::float16 && use.node.fault() != nullptr) return true;
-      }
       for (const Value next : use.node.outputs()) {
         const bool follows = next.dtype() == DType::float32 && !use.node.is("Cast");
         if (follows && is_declared_float16(next) && seen.insert(next.data()).second) {
@@ -36,11 +42,52 @@ bool float16_is_needed(Value start) {
   return false;
 }
 
-// Converters to float16 rewrite weights and annotations, and miss types held in attributes.
-Outcome repair(Node node, Rewriter& rw) {
-  const Value result = node.output();
-  if (result.dtype() != DType::float32 || !is_declared_float16(result)) return no_match();
-  if (type_from_attribute(node) != DType::float32 || !float16_is_needed(result)) return no_match();
+/// Without such a place the annotations alone are stale, and float32 loses nothing.
+bool must_be_float16(Value value) {
+  return value.is_graph_output() || std::ranges::any_of(value.uses(), [](const Use& use) {
+           return use.node.fault() != nullptr &&
+                  std::ranges::count(use.node.inputs(), DType::float16, &Value::dtype) > 0;
+         });
+}
+
+/// The converter has rounded the constants. In a formula from integers to integers, such as T5's
+/// `int(8 * log(n / 8) / log(16))`, only values that are rounded alike land on the right side.
+bool ends_in_integers(Value start) {
+  constexpr int most_steps = 16;
+  Node reader = start.only_consumer();
+  for (int step = 0; step < most_steps && reader; ++step) {
+    if (reader.is("Floor") || reader.is("Ceil")) return true;
+    if (reader.is("Cast") && is_integer(reader.output().dtype())) return true;
+    reader = reader.output().only_consumer();
+  }
+  return false;
+}
+
+bool begins_stretch(Node node) {
+  if (!node.is("Cast") || !is_stale(node)) return false;
+  const DType from = node.input(0).dtype();
+  if (holds_exactly(DType::float16, from) && !is_float(from)) return false;
+  if (is_integer(from) && ends_in_integers(node.output())) return false;
+  return leads_to(node.output(), must_be_float16);
+}
+
+Outcome keep_stretches(Graph graph, Rewriter& rw) {
+  if (!graph.model().may_hold("Cast")) return no_match("there is no Cast");
+  const Nodes nodes = graph.nodes();
+  if (std::ranges::none_of(nodes, begins_stretch)) return no_match("no Cast begins a stretch");
+  const NodeSet members = find_stretches(nodes, is_stale, begins_stretch);
+  const auto first =
+      std::ranges::find_if(nodes, [&](Node node) { return members.contains(node.data()); });
+  const std::size_t count = widen(rw, graph, members);
+  if (count == 0) return no_match("nothing is computed in float32");
+  return fixed("the conversion to float16 broke off in a float32 stretch; {} kept in float32",
+               count_nodes(count))
+      .at(*first);
+}
+
+Outcome narrow(Node node, Rewriter& rw) {
+  if (!is_stale(node)) return no_match("it makes the type that the file declares");
+  if (!leads_to(node.output(), must_be_float16)) return no_match("nothing after it needs float16");
 
   auto [name, value] = attribute_for_type(node, DType::float16);
   rw.set_attr(node, std::move(name), std::move(value));
@@ -55,7 +102,8 @@ Rule rule() {
           .evidence = Evidence::graph_form,
           .ops = {"Cast", "ConstantOfShape", "EyeLike", "RandomNormal", "RandomNormalLike",
                   "RandomUniform", "RandomUniformLike"},
-          .on_node = repair};
+          .on_node = narrow,
+          .on_graph = keep_stretches};
 }
 
 }  // namespace onnx_fix::passes::cast_target_stale
