@@ -75,7 +75,7 @@ Outcome repair(Model& model, Rewriter& rw) {
                "the sizes are not pinned, since this adaptive pool has the windows of the "
                "example's size")
         .at(pool)
-        .hint("repair it with --assume NODE:output_size= in the same run");
+        .hint("repair the pool in the same run, as adaptive-pool-frozen advises");
   }
   const auto inputs = declare_inputs(model, shapes, rw);
   return fixed("{}{}", inputs, redeclare(model, pinned, rw, false));

@@ -41,10 +41,9 @@ Outcome repair(Model& model, Rewriter& rw) {
   if (const auto& obstacle = thaw.obstacle()) {
     return cannot_fix("the inputs keep their shapes, since {}", *obstacle)
         .at(obstacle->node)
-        .hint(
-            obstacle->is_weight
-                ? "a weight has that size, so the PyTorch model needs it too"
-                : "give --shape for every input that has this size, or export with dynamic shapes");
+        .hint(obstacle->is_weight ? "a weight has that size, so the PyTorch model needs it too"
+                                  : "export with dynamic shapes; if another input has this size, "
+                                    "give --shape for it too");
   }
   thaw.apply(rw);
   const auto inputs = declare_inputs(model, shapes, rw);
