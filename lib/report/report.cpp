@@ -67,8 +67,10 @@ std::vector<Group> group_findings(const std::vector<Finding>& findings) {
   for (const Finding& finding : findings) {
     const auto found = std::ranges::find_if(groups, [&](const Group& group) {
       const Finding& first = *group.front();
+      // Folding must not hide an operator that stands in a target's way.
+      const bool is_by_operator = finding.rule.starts_with("kernel-");
       return first.fixed == finding.fixed && first.severity == finding.severity &&
-             first.rule == finding.rule;
+             first.rule == finding.rule && (!is_by_operator || first.op == finding.op);
     });
     (found == groups.end() ? groups.emplace_back() : *found).push_back(&finding);
   }

@@ -61,6 +61,37 @@ Rule rule() {
 }
 }  // namespace nonzero_of_scalar
 
+// Attention(q, k, v, mask)  ->  Attention(q, k, v, Expand(mask, [queries, 1]))
+namespace attention_mask_not_broadcast {
+Rule rule() {
+  return {.name = "attention-mask-not-broadcast",
+          .summary = "ONNX Runtime does not broadcast an Attention mask over the queries",
+          .evidence = Evidence::runtime,
+          .on_illegal_node = repair_limit};
+}
+}  // namespace attention_mask_not_broadcast
+
+// Conv<auto_pad = "SAME_UPPER", dilations = [2]>  ->  Conv<pads = [2, 2], dilations = [2]>
+namespace same_padding_dilated {
+Rule rule() {
+  return {.name = "same-padding-dilated",
+          .summary = "ONNX Runtime refuses SAME padding with a dilation",
+          .evidence = Evidence::runtime,
+          .on_illegal_node = repair_limit};
+}
+}  // namespace same_padding_dilated
+
+// Resize(x, sizes)  ->  Gather(x, pixels)
+namespace resize_nearest_misplaced {
+Rule rule() {
+  return {.name = "resize-nearest-misplaced",
+          .summary = "ONNX Runtime takes the neighbouring pixel in a nearest Resize",
+          .evidence = Evidence::runtime,
+          .changes_results = true,
+          .on_illegal_node = repair_limit};
+}
+}  // namespace resize_nearest_misplaced
+
 // Sigmoid(x)  ->  1 / (1 + Exp(-x))        Relu(x)  ->  Where(x < 0, 0, x)
 namespace fusion_lacks_kernel {
 Rule rule() {

@@ -127,8 +127,9 @@ Value reduce(Builder& rw, const Scatter& scatter, Reduction reduction, bool incl
     const Value fill = rw.op("ConstantOfShape", {rw.shape(scatter.index)}, {{"value", neutral}});
     start = rw.op("ScatterElements", {start, scatter.index, rw.cast(fill, dtype)}, attrs);
   }
+  // MNN overlooks a reduction that follows the axis.
   if (reduction != Reduction::none)
-    attrs.push_back({"reduction", std::string(format_as(reduction))});
+    attrs.insert(attrs.begin(), {"reduction", std::string(format_as(reduction))});
   return rw.op("ScatterElements", {start, scatter.index, scatter.src}, attrs);
 }
 

@@ -1,4 +1,4 @@
-// A scatter mean as sum / count.
+// A scatter mean as sum / count. No bool is cast to int64, which tract would take for a size.
 
 #include "passes/lowerings/scatter/building.h"
 
@@ -42,7 +42,8 @@ Value hits_per_slot(Builder& rw, const Scatter& scatter) {
 // Integer Div truncates, and PyTorch floors.
 Value floored_quotient(Builder& rw, Value sum, Value count) {
   const Value quotient = rw.div(sum, count);
-  return rw.sub(quotient, rw.cast(rw.less(sum, rw.mul(quotient, count)), sum.dtype()));
+  const Value below = rw.sub(quotient, rw.scalar(1, sum.dtype()));
+  return rw.where(rw.less(sum, rw.mul(quotient, count)), below, quotient);
 }
 
 }  // namespace
@@ -62,8 +63,9 @@ Value mean(Builder& rw, const Scatter& scatter, bool include_self) {
   const Value hits = hits_per_slot(rw, scatter);
   const Value is_missed = rw.equal(hits, rw.integer(0));
   // Never zero: an integer division by it kills ONNX Runtime.
-  const Value extra = include_self ? rw.integer(1) : rw.cast(is_missed, DType::int64);
-  const Value count = rw.cast(rw.add(hits, extra), divided);
+  const Value terms_per_slot =
+      include_self ? rw.add(hits, rw.integer(1)) : rw.where(is_missed, rw.integer(1), hits);
+  const Value count = rw.cast(terms_per_slot, divided);
   const bool must_floor = is_integer(dtype) && !is_unsigned(dtype);
   Value result = must_floor ? floored_quotient(rw, sum, count) : rw.div(sum, count);
   if (!include_self) {

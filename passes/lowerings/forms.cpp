@@ -1,0 +1,142 @@
+// The same operator in a plainer form, for runtimes that take only some of its forms.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <string>
+
+#include "passes/lowerings/formulas.h"
+#include "passes/lowerings/lowerings.h"
+
+namespace onnx_fix::passes::lowerings {
+namespace {
+
+bool is_empty(Value value) {
+  const Ints shape = value.static_shape().value_or(Ints{});
+  return std::ranges::count(shape, 0) > 0;
+}
+
+}  // namespace
+
+Results first_output_only(Site& s) {
+  require(s.node.outputs().size() > 1 && s.integer("training_mode") == 0, "");
+  Attrs attrs;
+  for (const std::string& name : s.node.attr_names()) {
+    const auto value = s.node.attr(name);
+    if (!value) throw Obstacle("the value of " + name + " is not known here");
+    attrs.push_back({name, *value});
+  }
+  return s.b.op(s.node.op(), s.inputs(), attrs);
+}
+
+// An empty result is a constant, and so is a sum or a product of no terms.
+Results result_of_nothing(Site& s) {
+  const Value y = s.node.output();
+  const auto shape = y.static_shape();
+  if (!shape || s.node.is("Constant") || s.node.outputs().size() != 1 || !is_ordinary(y.dtype()) ||
+      s.node.schema() == nullptr)
+    throw Obstacle("");
+  if (is_empty(y)) return s.b.constant(Tensor{.dtype = y.dtype(), .dims = *shape});
+  const bool is_sum = s.node.is("ReduceSum") || s.node.is("ReduceL1") || s.node.is("ReduceL2") ||
+                      s.node.is("ReduceSumSquare") || s.node.is("MatMul");
+  require(is_empty(s.x) && (is_sum || s.node.is("ReduceProd")), "");
+  const double element = is_sum ? 0 : 1;
+  return shape->empty() ? s.b.scalar(element, y.dtype())
+                        : s.b.full(s.b.ints(*shape), element, y.dtype());
+}
+
+Results concat_without_empty(Site& s) {
+  Values parts = s.inputs();
+  require(std::erase_if(parts, is_empty) > 0 && !parts.empty(), "");
+  return s.b.concat(parts, s.integer("axis"));
+}
+
+Results fill_of_scalar(Site& s) {
+  require(s.x.static_shape() == Ints{0}, "");
+  Tensor element = s.get("value", Tensor::of_reals(DType::float32, {1}, {0}));
+  require(element.size() == 1, "its value is not one number");
+  element.dims.clear();
+  return s.b.constant(element);
+}
+
+Results vector_as_matrix(Site& s) {
+  require(s.rank() == 1 && s.axis(s.integer("axis")) == 0, "");
+  const Value row = s.b.unsqueeze(s.x, {0});
+  return s.b.squeeze(s.b.copy(s.node, {row}, {{"axis", std::int64_t{1}}}), {0});
+}
+
+Results reduce_scalar_as_vector(Site& s) {
+  require(s.rank() == 0 && s.list("axes").empty(), "");
+  return s.b.reduce(s.node.op(), s.b.unsqueeze(s.x, {0}), {0}, false);
+}
+
+Results matmul_of_vectors(Site& s) {
+  require(s.rank() == 1 && s.input(1).rank() == 1, "");
+  const Value product = s.b.op("MatMul", {s.b.unsqueeze(s.x, {0}), s.b.unsqueeze(s.input(1), {1})});
+  return s.b.squeeze(product, {0, 1});
+}
+
+Results cumulative_sum_by_scalar_axis(Site& s) {
+  const Ints axes = s.list("axis");
+  require(s.input(1).rank() == 1 && axes.size() == 1, "");
+  return s.b.copy(s.node, {s.x, s.b.integer(axes.front())});
+}
+
+Results pow_in_one_type(Site& s) {
+  const DType exponent = s.input(1).dtype();
+  require(is_float(s.dtype()) && exponent != s.dtype() && exponent != DType::unknown, "");
+  const bool is_double = s.dtype() == DType::float64 || exponent == DType::float64;
+  const DType common = is_double ? DType::float64 : DType::float32;
+  return s.b.cast(s.b.op("Pow", {s.b.cast(s.x, common), s.b.cast(s.input(1), common)}), s.dtype());
+}
+
+// Negative pads crop first, and the others then extend what is left.
+Results pad_after_slice(Site& s) {
+  Ints pads = s.list("pads");
+  const Ints axes = s.input(3) ? s.list("axes") : formulas::counting(0, s.rank());
+  require(s.version() >= 11 && pads.size() == 2 * axes.size() &&
+              std::ranges::any_of(pads, [](auto pad) { return pad < 0; }),
+          "");
+  Value result = s.x;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const auto before = pads[i];
+    const auto after = pads[i + axes.size()];
+    if (before >= 0 && after >= 0) continue;
+    require(std::min(before, after) >= -max_table_size, "its pads are very large");
+    const auto cut = std::max<std::int64_t>(-before, 0) + std::max<std::int64_t>(-after, 0);
+    require((before <= 0 && after <= 0) || cut < s.x.dim(axes[i]).value_or(cut + 1),
+            "it crops its own padding");
+    const auto end = after < 0 ? after : std::numeric_limits<std::int64_t>::max();
+    result = s.b.slice(result, s.b.ints({std::max<std::int64_t>(-before, 0)}), s.b.ints({end}),
+                       {axes[i]});
+  }
+  for (auto& pad : pads) pad = std::max<std::int64_t>(pad, 0);
+  if (std::ranges::count(pads, 0) == std::ssize(pads)) return result;
+  return s.b.copy(s.node, {result, s.b.ints(pads)});
+}
+
+Results attention_with_full_mask(Site& s) {
+  const Value mask = s.input(3);
+  require(mask && (mask.rank() == 1 || mask.dim(-2) == 1) && s.x.dim(-2) != 1, "");
+  const Value rows = formulas::folded(s.b, s.b.concat({s.b.dim(s.x, -2), s.b.ints({1})}));
+  Values inputs = s.inputs();
+  inputs[3] = s.b.op("Expand", {mask, rows});
+  return s.b.copy(s.node, inputs).producer().outputs();
+}
+
+// Where all the updates are one number, it matters only whether a slot is hit.
+Results overwrite_by_count(Site& s) {
+  const auto fill = s.input(2).uniform();
+  if (!fill || s.node.string_attr("reduction").value_or("none") != "none" || s.version() < 16)
+    throw Obstacle("");
+  require(is_float(s.dtype()) || std::abs(*fill) <= std::numeric_limits<std::int32_t>::max(),
+          "its number is very large");
+  Builder& b = s.b;
+  const Value hits = b.op("ScatterElements",
+                          {b.full(b.shape(s.x), 0, DType::float32), s.input(1),
+                           b.full(b.shape(s.input(1)), 1, DType::float32)},
+                          {{"reduction", std::string("add")}, {"axis", s.integer("axis")}});
+  return b.where(b.less(b.scalar(0, DType::float32), hits), s.number(*fill), s.x);
+}
+
+}  // namespace onnx_fix::passes::lowerings
