@@ -5,6 +5,7 @@
 #include <set>
 
 #include "lib/sizes/sizes.h"
+#include "passes/lowerings/counted_sizes.h"
 #include "passes/lowerings/scatter/scatter.h"
 #include "passes/lowerings/windows.h"
 
@@ -119,6 +120,12 @@ bool has_several_dynamic_sizes(Node node) {
                                [](const Dim& dim) { return !dim.size; }) > 1;
 }
 
+bool squeezes_dynamic_size(Node squeeze) {
+  const Value x = squeeze.input(0);
+  return x.rank() && std::ranges::any_of(squeeze.axes().value_or(Ints{}),
+                                         [&](auto axis) { return !x.dim(axis); });
+}
+
 bool has_window(Node attention) {
   return attention.int_attr("left_window_size").value_or(-1) >= 0 ||
          attention.int_attr("right_window_size").value_or(-1) >= 0;
@@ -169,6 +176,11 @@ std::map<std::string_view, bool (*)(Node)> limit_predicates() {
       {"peepholes", [](Node node) { return node.input(7) && node.input(7).uniform() != 0; }},
       {"second-input-is-not-known", is_second_input_unknown},
       {"several-sizes-are-dynamic", has_several_dynamic_sizes},
+      {"multiplies-by-size",
+       [](Node node) { return lowerings::position_of_size_factor(node).has_value(); }},
+      {"counts-up-to-size", lowerings::counts_up_to_size},
+      {"squeezes-dynamic-size", squeezes_dynamic_size},
+      {"reads-sequence-map", [](Node node) { return node.input(0).producer().is("SequenceMap"); }},
       {"window", has_window},
       {"reduction-is-written", [](Node node) { return node.has_attr("reduction"); }},
       {"targets-may-repeat", [](Node node) { return !scatter::has_unique_targets(node); }},

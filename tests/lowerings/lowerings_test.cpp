@@ -122,9 +122,39 @@ TEST_CASE("every lowering gives the results of its operator") {
   const std::set<Results (*)(Site&)> elsewhere{function_body,      round_integer, mod_by_fmod,
                                                exp_minus_one,      log_one_plus,  bitwise_of_bool,
                                                non_zero_of_scalar, scatter_mean};
+  // These serve one runtime's limit, so their cases in tests/rules run under that target.
+  const std::set<Results (*)(Site&)> under_a_target{result_of_nothing,
+                                                    first_output_only,
+                                                    concat_without_empty,
+                                                    fill_of_scalar,
+                                                    vector_as_matrix,
+                                                    reduce_scalar_as_vector,
+                                                    matmul_of_vectors,
+                                                    cumulative_sum_by_scalar_axis,
+                                                    pow_in_one_type,
+                                                    pad_after_slice,
+                                                    attention_with_full_mask,
+                                                    overwrite_by_count,
+                                                    range_by_counting,
+                                                    mul_by_counted_size,
+                                                    cast_of_constant,
+                                                    cast_of_bool,
+                                                    cast_by_example,
+                                                    cast_past_cast,
+                                                    squeeze_by_fed_axes,
+                                                    unsqueeze_by_fed_axes,
+                                                    reduce_then_squeeze,
+                                                    branch_taken,
+                                                    sequence_item,
+                                                    sequence_joined,
+                                                    resize_by_meant_pixels,
+                                                    conv_with_explicit_pads,
+                                                    average_pool_after_pad,
+                                                    max_pool_indices};
   for (const Lowering& lowering : pipeline.lowerings) {
     CAPTURE(lowering.ops, lowering.cost);
-    const bool is_tested = applied.contains(&lowering) || elsewhere.contains(lowering.build);
+    const bool is_tested = applied.contains(&lowering) || elsewhere.contains(lowering.build) ||
+                           under_a_target.contains(lowering.build);
     CHECK(is_tested);
   }
 }

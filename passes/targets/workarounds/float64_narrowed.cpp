@@ -6,18 +6,18 @@ namespace onnx_fix::passes {
 namespace {
 
 Outcome report_float64(Model& model, Rewriter& rw) {
+  const auto hint = fmt::format("export in float32, or accept that with --ignore {}", rw.rule());
   for (const Value output : model.main_graph().outputs()) {
     if (output.dtype() != DType::float64) continue;
     return cannot_fix("{} computes float64 in float32, so the output \"{}\" has about 7 digits",
                       rw.profile().title, output.name())
-        .hint(fmt::format("export in float32, or accept that with --ignore {}", rw.rule()));
+        .hint(hint);
   }
   for (const Graph graph : model.graphs()) {
     for (const Node node : graph.nodes()) {
-      if (node.input(0).dtype() != DType::float64) continue;
-      return cannot_fix("{} computes float64 in float32", rw.profile().title)
-          .at(node)
-          .as(Severity::warning);
+      // TorchScript stores Python's numbers as float64, and casts them.
+      if (node.input(0).dtype() != DType::float64 || node.output().constant()) continue;
+      return cannot_fix("{} computes float64 in float32", rw.profile().title).at(node).hint(hint);
     }
   }
   return no_match("nothing is computed in float64");

@@ -1,0 +1,53 @@
+// Dynamic sizes as sums of ones, which are ordinary numbers to a runtime that keeps sizes symbolic.
+
+#include "passes/lowerings/counted_sizes.h"
+
+#include "lib/sizes/sizes.h"
+#include "passes/lowerings/lowerings.h"
+
+namespace onnx_fix::passes::lowerings {
+
+Results mul_by_counted_size(Site& s) {
+  const auto position = position_of_size_factor(s.node);
+  if (!position || s.inputs() != s.node.inputs()) throw Obstacle("");
+  Values factors = s.inputs();
+  Value& size = factors[*position];
+  const Value ones = s.b.full(s.b.flatten(size), 1, DType::int64);
+  size = s.b.reduce("ReduceSum", ones, {0}, size.rank() == 1);
+  return s.b.mul(factors[0], factors[1]);
+}
+
+std::optional<std::size_t> position_of_size_factor(Node product) {
+  if (product.output().dtype() != DType::int64 || product.input_count() != 2) return std::nullopt;
+  const sizes::Sizes& known = sizes::of(product.output());
+  if (known.elements(product.output())) return std::nullopt;
+  for (const std::size_t position : {0U, 1U}) {
+    const Value factor = product.input(position);
+    const sizes::Dims elements = known.elements(factor).value_or(sizes::Dims{});
+    if (elements.size() == 1 && factor.rank().value_or(2) <= 1 && elements.front().is_known() &&
+        !elements.front().is_constant() && elements.front().lower() >= 0)
+      return position;
+  }
+  return std::nullopt;
+}
+
+Results range_by_counting(Site& s) {
+  require(counts_up_to_size(s.node) && s.inputs() == s.node.inputs(), "");
+  Builder& b = s.b;
+  const Value ones = b.full(b.unsqueeze(b.sub(s.input(1), s.x), {0}), 1, DType::int64);
+  return b.add(b.op("CumSum", {ones, b.integer(0)}, {{"exclusive", std::int64_t{1}}}), s.x);
+}
+
+bool counts_up_to_size(Node range) {
+  if (range.output().dtype() != DType::int64 || range.input(2).uniform() != 1 ||
+      range.input(0).rank() != 0 || range.input(1).rank() != 0)
+    return false;
+  const sizes::Sizes& known = sizes::of(range.output());
+  const sizes::Dims start = known.elements(range.input(0)).value_or(sizes::Dims{});
+  const sizes::Dims end = known.elements(range.input(1)).value_or(sizes::Dims{});
+  if (start.size() != 1 || end.size() != 1) return false;
+  const sizes::Size count = end.front() - start.front();
+  return count.is_known() && !count.is_constant() && count.lower() >= 0;
+}
+
+}  // namespace onnx_fix::passes::lowerings
