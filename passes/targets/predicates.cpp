@@ -126,6 +126,10 @@ bool squeezes_dynamic_size(Node squeeze) {
                                          [&](auto axis) { return !x.dim(axis); });
 }
 
+bool has_feedable_axes(Node node) {
+  return node.input(1).is_initializer() && !node.input(1).is_stored_constant();
+}
+
 bool has_window(Node attention) {
   return attention.int_attr("left_window_size").value_or(-1) >= 0 ||
          attention.int_attr("right_window_size").value_or(-1) >= 0;
@@ -144,46 +148,47 @@ bool is_second_input_unknown(Node node) {
 
 std::map<std::string_view, bool (*)(Node)> limit_predicates() {
   return {
-      {"becomes-quick-gelu", becomes_quick_gelu},
-      {"merges-into-clip", merges_into_clip},
-      {"float16", [](Node node) { return node.input(0).dtype() == DType::float16; }},
-      {"bfloat16", [](Node node) { return node.input(0).dtype() == DType::bfloat16; }},
-      {"float64", [](Node node) { return node.input(0).dtype() == DType::float64; }},
       {"axes-are-known", [](Node node) { return node.axes().has_value(); }},
+      {"axes-can-be-fed", has_feedable_axes},
+      {"becomes-quick-gelu", becomes_quick_gelu},
+      {"bfloat16", [](Node node) { return node.input(0).dtype() == DType::bfloat16; }},
       {"casts-bfloat16", casts_bfloat16},
       {"casts-inner-uint8", casts_inner_uint8},
-      {"casts-to-int64-output", casts_to_int64_output},
-      {"condition-is-known", [](Node node) { return node.input(0).ints().has_value(); }},
-      {"dilated", is_dilated},
-      {"empty-input", has_empty_input},
-      {"further-outputs", [](Node node) { return node.outputs().size() > 1; }},
-      {"indices-are-longer", has_longer_indices},
-      {"mask-has-one-row", mask_has_one_row},
-      {"nearest-is-misplaced", lowerings::is_misplaced_by_rounding},
-      {"pads-are-negative", has_negative_pads},
-      {"result-is-scalar", [](Node node) { return node.output().rank() == 0; }},
-      {"scales-are-fractions", has_fractional_scales},
-      {"second-input-is-vector", [](Node node) { return node.input(1).rank() == 1; }},
-      {"sizes-come-from-data", has_sizes_from_data},
-      {"types-differ", [](Node node) { return node.input(0).dtype() != node.input(1).dtype(); }},
-      {"value-is-missing", [](Node node) { return !node.has_attr("value"); }},
       {"casts-rare-integer", casts_rare_integer},
       {"casts-to-bfloat16-and-back", casts_to_bfloat16_and_back},
+      {"casts-to-int64-output", casts_to_int64_output},
+      {"condition-is-known", [](Node node) { return node.input(0).ints().has_value(); }},
       {"count-is-not-known", [](Node node) { return !node.input(0).constant(); }},
+      {"counts-up-to-size", lowerings::counts_up_to_size},
+      {"dilated", is_dilated},
+      {"empty-input", has_empty_input},
+      {"float16", [](Node node) { return node.input(0).dtype() == DType::float16; }},
+      {"float64", [](Node node) { return node.input(0).dtype() == DType::float64; }},
+      {"further-outputs", [](Node node) { return node.outputs().size() > 1; }},
+      {"indices-are-longer", has_longer_indices},
       {"k-is-over-3840", [](Node node) { return node.input(1).uniform() > 3840; }},
       {"length-is-fed", is_length_fed},
-      {"output-shape-is-written", [](Node node) { return node.has_attr("output_shape"); }},
-      {"peepholes", [](Node node) { return node.input(7) && node.input(7).uniform() != 0; }},
-      {"second-input-is-not-known", is_second_input_unknown},
-      {"several-sizes-are-dynamic", has_several_dynamic_sizes},
+      {"mask-has-one-row", mask_has_one_row},
+      {"merges-into-clip", merges_into_clip},
       {"multiplies-by-size",
        [](Node node) { return lowerings::position_of_size_factor(node).has_value(); }},
-      {"counts-up-to-size", lowerings::counts_up_to_size},
-      {"squeezes-dynamic-size", squeezes_dynamic_size},
+      {"nearest-is-misplaced", lowerings::is_misplaced_by_rounding},
+      {"output-shape-is-written", [](Node node) { return node.has_attr("output_shape"); }},
+      {"pads-are-negative", has_negative_pads},
+      {"peepholes", [](Node node) { return node.input(7) && node.input(7).uniform() != 0; }},
       {"reads-sequence-map", [](Node node) { return node.input(0).producer().is("SequenceMap"); }},
-      {"window", has_window},
       {"reduction-is-written", [](Node node) { return node.has_attr("reduction"); }},
+      {"result-is-scalar", [](Node node) { return node.output().rank() == 0; }},
+      {"scales-are-fractions", has_fractional_scales},
+      {"second-input-is-not-known", is_second_input_unknown},
+      {"second-input-is-vector", [](Node node) { return node.input(1).rank() == 1; }},
+      {"several-sizes-are-dynamic", has_several_dynamic_sizes},
+      {"sizes-come-from-data", has_sizes_from_data},
+      {"squeezes-dynamic-size", squeezes_dynamic_size},
       {"targets-may-repeat", [](Node node) { return !scatter::has_unique_targets(node); }},
+      {"types-differ", [](Node node) { return node.input(0).dtype() != node.input(1).dtype(); }},
+      {"value-is-missing", [](Node node) { return !node.has_attr("value"); }},
+      {"window", has_window},
   };
 }
 

@@ -33,7 +33,7 @@ SETTINGS = {
     "W", "R", "B", "P", "w", "x_scale", "x_zero_point", "y_scale", "y_zero_point", "scale",
     "starts", "ends", "values", "input_mean", "input_var", "bias", "constant_value",
 }  # fmt: skip
-# A shape that is computed from other shapes may do where a fed one does not, so those are not asked.
+# Shapes are not asked, since one that follows from other shapes may do where a fed one does not.
 MAY_BE_FED = {"axes", "axis", "steps", "scales", "k"}
 WORDS = {"mode", "direction", "coordinate_transformation_mode", "padding_mode"}
 
