@@ -48,8 +48,8 @@ class SlicedInference {
     for (auto& tensor : *graph.mutable_sparse_initializer()) {
       stored_value(tensor.values().name()).sparse_initializer = &tensor;
     }
-    for (const auto& function : model.functions()) {
-      functions_.insert(function_id(function.domain(), function.name(), function.overload()));
+    for (auto& function : *model.mutable_functions()) {
+      functions_[function_id(function.domain(), function.name(), function.overload())].push_back(&function);
     }
   }
 
@@ -95,7 +95,6 @@ class SlicedInference {
     auto& part = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
     part.set_ir_version(model_.ir_version());
     *part.mutable_opset_import() = model_.opset_import();
-    for (auto& function : *model_.mutable_functions()) lend(&function, part.mutable_functions());
 
     auto& graph = *part.mutable_graph();
     lend(custom_node_, graph.mutable_node());
@@ -111,10 +110,35 @@ class SlicedInference {
       add_node(*model_.mutable_graph()->mutable_node(i), graph, undeclared);
     }
 
+    lend_called_functions(part);
+
     const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1);
     onnx::shape_inference::InferShapes(part, &schema_registry(), strict);
     for (SharedValue* value : undeclared) {
       if (value->type->type().value_case() == onnx::TypeProto::VALUE_NOT_SET) value->type = nullptr;
+    }
+  }
+
+  /// ONNX copies its table of all functions for each call, so a slice gets only those that it needs.
+  void lend_called_functions(onnx::ModelProto& part) const {
+    if (functions_.empty()) return;
+    absl::flat_hash_set<const onnx::FunctionProto*> lent;
+    std::vector<const google::protobuf::RepeatedPtrField<onnx::NodeProto>*> bodies{&part.graph().node()};
+    while (!bodies.empty()) {
+      const auto& nodes = *bodies.back();
+      bodies.pop_back();
+      for (const auto& node : nodes) {
+        for (const auto& attribute : node.attribute()) {
+          bodies.push_back(&attribute.g().node());
+          for (const auto& graph : attribute.graphs()) bodies.push_back(&graph.node());
+        }
+        const auto called = functions_.find(function_id(node.domain(), node.op_type(), node.overload()));
+        if (called == functions_.end() || !lent.insert(called->second.front()).second) continue;
+        for (auto* function : called->second) {
+          lend(function, part.mutable_functions());
+          bodies.push_back(&function->node());
+        }
+      }
     }
   }
 
@@ -152,7 +176,7 @@ class SlicedInference {
   onnx::ModelProto& model_;
   std::unordered_map<std::string, int> opsets_ = imported_opsets(model_);
   absl::flat_hash_map<std::string_view, SharedValue> shared_;
-  absl::flat_hash_set<std::string> functions_;
+  absl::flat_hash_map<std::string, std::vector<onnx::FunctionProto*>> functions_;
   std::deque<onnx::ValueInfoProto> inferred_;
   /// No nodes: ONNX holds each initializer against its declaration, whether it is read or not.
   GraphSlice declared_initializers_;
@@ -163,8 +187,6 @@ class SlicedInference {
 }  // namespace
 
 void infer_in_slices(onnx::ModelProto& model, int nodes_per_slice) {
-  // ONNX searches all functions for cycles once a slice, which must not outweigh the slice.
-  for (const auto& function : model.functions()) nodes_per_slice += function.node_size();
   SlicedInference(model).run(nodes_per_slice);
 }
 

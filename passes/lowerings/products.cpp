@@ -95,7 +95,8 @@ Term summed(Builder& b, const Term& term, const std::string& kept) {
 Value ordered(Builder& b, const Term& term, const std::string& labels) {
   Ints order;
   for (const char label : labels) order.push_back(axis_of(term, label));
-  return labels == term.labels ? term.value : b.op("Transpose", {term.value}, {{"perm", order}});
+  if (labels == term.labels) return term.value;
+  return b.op("Transpose", {term.value}, {{"perm", order}});
 }
 
 /// Appends the size of each of these axes, or their product as one.
@@ -166,8 +167,8 @@ Results gemm(Site& s) {
     return factor == 1 ? value : b.mul(value, s.number(factor));
   };
   const auto matrix = [&](std::size_t position, std::string_view flag) {
-    return s.integer(flag) != 0 ? b.op("Transpose", {s.input(position)}, {{"perm", Ints{1, 0}}})
-                                : s.input(position);
+    if (s.integer(flag) == 0) return s.input(position);
+    return b.op("Transpose", {s.input(position)}, {{"perm", Ints{1, 0}}});
   };
   const Value product = scaled(b.op("MatMul", {matrix(0, "transA"), matrix(1, "transB")}), "alpha");
   return s.input(2) && s.real("beta") != 0 ? b.add(product, scaled(s.input(2), "beta")) : product;

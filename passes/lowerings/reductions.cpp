@@ -79,7 +79,8 @@ Results reduce_sum_by_matmul(Site& s) {
     Ints swap = formulas::counting(0, s.rank());
     std::swap(swap[static_cast<std::size_t>(s.axis(axis))], swap.back());
     const auto swapped = [&](Value value) {
-      return s.axis(axis) == s.rank() - 1 ? value : s.b.op("Transpose", {value}, {{"perm", swap}});
+      if (s.axis(axis) == s.rank() - 1) return value;
+      return s.b.op("Transpose", {value}, {{"perm", swap}});
     };
     result = swapped(s.b.op("MatMul", {swapped(result), ones}));
   }
