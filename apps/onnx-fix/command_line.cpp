@@ -11,7 +11,7 @@
 #include "apps/onnx-fix/config.h"
 #include "apps/onnx-fix/console.h"
 #include "apps/onnx-fix/flags.h"
-#include "apps/onnx-fix/habits.h"
+#include "apps/onnx-fix/foreign_flags.h"
 #include "apps/onnx-fix/help.h"
 #include "apps/onnx-fix/values.h"
 #include "lib/platform/error.h"
@@ -39,7 +39,7 @@ const Flag* find_flag(std::string_view word) {
 
 [[noreturn]] void refuse_unknown_flag(const std::string& argument) {
   const std::string name = argument.substr(0, argument.find('='));
-  if (const std::string_view advice = advice_on_habit(name); !advice.empty()) {
+  if (const std::string_view advice = advice_on_foreign_flag(name); !advice.empty()) {
     throw Error(fmt::format("unknown flag {}. {}", name, advice));
   }
   std::vector<std::string> spellings;
@@ -67,7 +67,7 @@ void refuse_missing_values(std::span<const char* const> words) {
 void refuse_unknown_command(const std::string& word) {
   std::error_code error;
   if (std::filesystem::exists(word, error)) return;
-  if (const std::string_view advice = advice_on_habit(word); !advice.empty()) {
+  if (const std::string_view advice = advice_on_foreign_flag(word); !advice.empty()) {
     throw Error(fmt::format("\"{}\" is no command or file. {}", word, advice));
   }
   std::vector<std::string_view> names;

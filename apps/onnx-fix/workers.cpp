@@ -24,7 +24,7 @@ class WorkerPool {
 
   void run(const JobDone& done) {
     platform::stop_children_on_signal();
-    for (hire(); !workers_.empty(); hire()) {
+    for (start_workers(); !workers_.empty(); start_workers()) {
       std::vector<const platform::ChildProcess*> processes;
       processes.reserve(workers_.size());
       for (const Worker& worker : workers_) processes.push_back(worker.process.get());
@@ -50,7 +50,7 @@ class WorkerPool {
   };
 
   /// Starts workers while there are places and jobs, which also replaces one that died.
-  void hire() {
+  void start_workers() {
     while (workers_.size() < size_ && next_ < jobs_.size()) {
       try {
         assign({.process = std::make_unique<platform::ChildProcess>(

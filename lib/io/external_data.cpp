@@ -47,7 +47,8 @@ void require_relative_location(const ExternalTensor& tensor, const std::string& 
       absolute ? "has an absolute path" : "is outside the model's folder"));
 }
 
-/// A download that fetched a stand-in for the data is a likelier cause than a damaged file.
+/// A download that fetched a pointer file in place of the data is a likelier cause than a damaged
+/// file.
 bool is_lfs_pointer(const platform::InputFile& file) {
   constexpr std::string_view start = "version https://git-lfs";
   Source source(file);

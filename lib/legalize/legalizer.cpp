@@ -182,6 +182,8 @@ class Legalizer::Search {
       return Legalized{
           .is_legal = true, .results = std::move(results), .assumption = site.assumption()};
     });
+    // One that needs the operator itself is no way around it.
+    if (outcome.lacking.contains(std::string(node.op()))) return {};
     // A lowering for every operator says nothing about this one by failing to apply.
     if (lowering.ops.empty() && lowering.cost < last_resort) outcome.obstacle.clear();
     return outcome;

@@ -49,7 +49,8 @@ class SlicedInference {
       stored_value(tensor.values().name()).sparse_initializer = &tensor;
     }
     for (auto& function : *model.mutable_functions()) {
-      functions_[function_id(function.domain(), function.name(), function.overload())].push_back(&function);
+      functions_[function_id(function.domain(), function.name(), function.overload())].push_back(
+          &function);
     }
   }
 
@@ -119,11 +120,13 @@ class SlicedInference {
     }
   }
 
-  /// ONNX copies its table of all functions for each call, so a slice gets only those that it needs.
+  /// ONNX copies its table of all functions for each call, so a slice gets only those that it
+  /// needs.
   void lend_called_functions(onnx::ModelProto& part) const {
     if (functions_.empty()) return;
     absl::flat_hash_set<const onnx::FunctionProto*> lent;
-    std::vector<const google::protobuf::RepeatedPtrField<onnx::NodeProto>*> bodies{&part.graph().node()};
+    std::vector<const google::protobuf::RepeatedPtrField<onnx::NodeProto>*> bodies{
+        &part.graph().node()};
     while (!bodies.empty()) {
       const auto& nodes = *bodies.back();
       bodies.pop_back();
@@ -132,7 +135,8 @@ class SlicedInference {
           bodies.push_back(&attribute.g().node());
           for (const auto& graph : attribute.graphs()) bodies.push_back(&graph.node());
         }
-        const auto called = functions_.find(function_id(node.domain(), node.op_type(), node.overload()));
+        const auto called =
+            functions_.find(function_id(node.domain(), node.op_type(), node.overload()));
         if (called == functions_.end() || !lent.insert(called->second.front()).second) continue;
         for (auto* function : called->second) {
           lend(function, part.mutable_functions());

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
+#include "passes/lowerings/erfc.h"
 #include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
 
@@ -146,6 +148,24 @@ Results pow_of_constant_base(Site& s) {
 }
 
 Results sqrt_by_pow(Site& s) { return s.b.op("Pow", {s.x, s.number(0.5)}); }
+
+// 1 - erfc(x) cancels near 0, where the Taylor series takes over.
+Results error_function(Site& s) {
+  require_float(s);
+  Builder& b = s.b;
+  const Value x = formulas::widened(b, s.x);
+  const auto number = [&](double n) { return b.scalar(n, x.dtype()); };
+  const Value square = b.mul(x, x);
+  Value series;
+  for (int n = x.dtype() == DType::float64 ? 12 : 6; n >= 0; --n) {
+    const Value term = number((n % 2 == 0 ? 2 : -2) * std::numbers::inv_sqrtpi /
+                              (std::tgamma(n + 1) * ((2 * n) + 1)));
+    series = series ? b.add(b.mul(series, square), term) : term;
+  }
+  const Value near = b.mul(series, x);
+  const Value far = b.op("Sub", {number(1), formulas::erfc(b, x, /*scaled=*/false)});
+  return b.cast(b.op("Where", {b.less(square, number(0.25)), near, far}), s.dtype());
+}
 
 Results exp_minus_one(Site& s) {
   return s.b.cast(formulas::expm1(s.b, formulas::widened(s.b, s.x)), s.dtype());

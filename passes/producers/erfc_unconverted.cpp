@@ -2,8 +2,8 @@
 //   Erfc(x)  ->  a formula that keeps its digits in the tail, where 1 - Erf(x) cancels
 
 #include "lib/rewrite/rule.h"
+#include "passes/lowerings/erfc.h"
 #include "passes/lowerings/formulas.h"
-#include "passes/pytorch/math/erfc.h"
 
 namespace onnx_fix::passes::erfc_unconverted {
 namespace {

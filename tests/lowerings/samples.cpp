@@ -26,6 +26,7 @@ void add_elementwise(std::vector<Sample>& all) {
                          "Softplus",
                          "Mish",
                          "Softsign",
+                         "Erf",
                          "Gelu",
                          "Gelu <approximate = \"tanh\">",
                          "Neg",

@@ -6,8 +6,8 @@
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
+#include "passes/lowerings/erfc.h"
 #include "passes/lowerings/formulas.h"
-#include "passes/pytorch/math/erfc.h"
 
 namespace onnx_fix::passes::erfc_cancellation {
 namespace {

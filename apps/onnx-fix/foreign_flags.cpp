@@ -1,4 +1,4 @@
-#include "apps/onnx-fix/habits.h"
+#include "apps/onnx-fix/foreign_flags.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 namespace onnx_fix::cli {
 namespace {
 
-struct Habit {
+struct ForeignFlag {
   std::string_view word;
   std::string_view advice;
 };
@@ -14,7 +14,7 @@ struct Habit {
 constexpr std::string_view how_to_repair =
     "To repair, run `onnx-fix MODEL -o OUT` or `onnx-fix PATH... --in-place`.";
 
-constexpr std::array<Habit, 10> habits{{
+constexpr std::array<ForeignFlag, 10> foreign_flags{{
     {"fix", how_to_repair},
     {"repair", how_to_repair},
     {"--fix", how_to_repair},
@@ -29,9 +29,9 @@ constexpr std::array<Habit, 10> habits{{
 
 }  // namespace
 
-std::string_view advice_on_habit(std::string_view word) {
-  const auto habit = std::ranges::find(habits, word, &Habit::word);
-  return habit == habits.end() ? "" : habit->advice;
+std::string_view advice_on_foreign_flag(std::string_view word) {
+  const auto found = std::ranges::find(foreign_flags, word, &ForeignFlag::word);
+  return found == foreign_flags.end() ? "" : found->advice;
 }
 
 }  // namespace onnx_fix::cli

@@ -1,4 +1,4 @@
-#include "passes/pytorch/math/erfc.h"
+#include "passes/lowerings/erfc.h"
 
 #include <array>
 #include <span>
