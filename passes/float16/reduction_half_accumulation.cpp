@@ -1,13 +1,15 @@
-#include "lib/rewrite/rule.h"
-
 // PyTorch accumulates half-precision values in float32. ONNX leaves that to the runtime.
+//   ReduceSum(x)  ->  Cast(ReduceSum(Cast(x, float32)), float16)
+
+#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::reduction_half_accumulation {
 namespace {
 
 Outcome repair(Node node, Rewriter& rw) {
   const DType half = node.input(0).dtype();
-  if (!node.domain().empty() || !is_half(half)) return no_match();
+  if (!node.domain().empty() || !is_half(half))
+    return no_match("its input is not in half precision");
 
   const Value wide = rw.copy(node, {rw.cast(node.input(0), DType::float32)});
   rw.replace(node.output(), rw.cast(wide, half));

@@ -64,11 +64,11 @@ Node sized_by_data(Value value, std::int64_t axis) {
 }
 
 Outcome report(Node split, Rewriter& /*rw*/) {
-  if (!split.is("Split")) return no_match();
+  if (!split.is("Split")) return no_match("it is not ONNX's Split");
   const auto sizes = split.input(1) ? split.input(1).ints() : split.ints_attr("split");
-  if (!sizes || sizes->empty()) return no_match();
+  if (!sizes || sizes->empty()) return no_match("its sizes are not constant");
   const Node source = sized_by_data(split.input(0), split.int_attr("axis").value_or(0));
-  if (!source) return no_match();
+  if (!source) return no_match("the length of its axis does not depend on data");
 
   // Unsigned, so that the sizes of a damaged file cannot overflow.
   std::uint64_t length = 0;

@@ -14,7 +14,6 @@ without a sample, the registry alone decides.
 import json
 import os
 import sys
-import tomllib
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,6 +21,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
+
+import tomllib
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before the library loads
 

@@ -1,3 +1,6 @@
+// PyTorch reads the corner of `src` that the index covers. ONNX wants equal shapes.
+//   ScatterElements(x, i, src)  ->  ScatterElements(x, i, Slice(src, 0, Shape(i)))
+
 #include "lib/provenance/recorded_call.h"
 #include "lib/sizes/sizes.h"
 #include "passes/lowerings/scatter/building.h"
@@ -7,7 +10,6 @@ namespace {
 
 using namespace scatter;
 
-// PyTorch reads the corner of `src` that the index covers. ONNX wants equal shapes.
 Outcome repair(Node node, Rewriter& rw) {
   const Scatter scatter = operands(node);
   if (!is_scatter(node) || !scatter.src || !scatter.index)

@@ -1,5 +1,6 @@
 // Without `allowzero`, a 0 in a Reshape's shape copies the input's size, and beside a size of 0
 // there is no way to work out a -1.
+//   Reshape(x, [0, -1])  ->  Reshape<allowzero = 1>(x, the sizes that were meant)
 
 #include <fmt/ranges.h>
 
@@ -39,12 +40,14 @@ std::optional<std::int64_t> open_size(const Ints& from, const Ints& to) {
 
 Outcome repair(Node reshape, Rewriter& rw) {
   const Value x = reshape.input(0);
-  if (!is_empty(x) || x.dtype() == DType::unknown) return no_match();
+  if (!is_empty(x) || x.dtype() == DType::unknown)
+    return no_match("its input is not known to be empty");
   const auto from = x.static_shape();
   const auto written = reshape.input(1).ints();
-  if (!from || !written || std::ranges::count(*written, 0) == 0) return no_match();
+  if (!from || !written || std::ranges::count(*written, 0) == 0)
+    return no_match("its shape holds no constant 0");
   const auto open = std::ranges::count(*written, -1);
-  if (open > 1 || std::ranges::min(*written) < -1) return no_match();
+  if (open > 1 || std::ranges::min(*written) < -1) return no_match("its shape is malformed");
 
   Ints to = *written;
   bool past_rank = false;
@@ -56,7 +59,8 @@ Outcome repair(Node reshape, Rewriter& rw) {
     }
   }
   const bool holds_zero = std::ranges::count(to, 0) > 0;
-  if (!past_rank && holds_zero == (open == 0)) return no_match();
+  if (!past_rank && holds_zero == (open == 0))
+    return no_match("ONNX reads its shape as it was meant");
 
   if (open == 0) {
     to = *written;

@@ -1,3 +1,5 @@
+// Reports a declared type that the graph contradicts, where the graph may be the one that is wrong.
+
 #include "passes/spec/structure/stale_annotations.h"
 
 namespace onnx_fix::passes::annotation_disputed {
@@ -6,7 +8,7 @@ namespace {
 // The declaration may be the one right thing in the file, and correcting it would hide the fault.
 Outcome repair(Model& model, Rewriter& rw) {
   const auto disputed = structure::find_contradictions(model).disputed;
-  if (disputed.empty()) return no_match();
+  if (disputed.empty()) return no_match("no declaration is in dispute");
   for (const Annotation& annotation : disputed) structure::correct(annotation, rw);
   return fixed("{}, and the declaration may be the one that is right",
                structure::describe(disputed))

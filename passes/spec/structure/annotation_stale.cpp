@@ -1,3 +1,6 @@
+// A declared type contradicts what the graph computes.
+//   y: float32[2], for a float32[3]  ->  y: float32[3], or no entry in value_info
+
 #include <algorithm>
 
 #include "lib/validate/onnx_accepts.h"
@@ -17,7 +20,8 @@ Outcome repair(Model& model, Rewriter& rw) {
   const auto stale = structure::find_contradictions(model).stale;
   // We can prove more than ONNX does. Such a lie is no reason to touch a valid model, but ONNX
   // Runtime would fold the shapes that a repair computes from it.
-  if (stale.empty() || (!holds_a_repair(model) && onnx_accepts(model))) return no_match();
+  if (stale.empty() || (!holds_a_repair(model) && onnx_accepts(model)))
+    return no_match("no declaration keeps the model from loading");
   for (const Annotation& annotation : stale) structure::correct(annotation, rw);
   return fixed("{}", structure::describe(stale));
 }

@@ -1,3 +1,6 @@
+// An output is declared without a type or a rank.
+//   y  ->  y: float32[N, 3]
+
 #include <string>
 
 #include "passes/spec/structure/stale_annotations.h"
@@ -18,7 +21,7 @@ Outcome repair(Model& model, Rewriter& rw) {
                         text.empty() ? "" : "; ", output.value.name(),
                         output.type.dtype == DType::unknown ? "type" : "shape", actual);
   }
-  return text.empty() ? no_match() : fixed("{}", text);
+  return text.empty() ? no_match("every output has a type") : fixed("{}", text);
 }
 
 }  // namespace
