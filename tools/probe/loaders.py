@@ -74,7 +74,7 @@ def answer(name: str, pipe: Connection) -> None:
         try:
             RUNTIMES[name][0](model, feed)
             pipe.send(True)
-        except Exception:  # noqa: BLE001 - each runtime has its own ways to refuse
+        except Exception:  # Each runtime has its own ways to refuse.
             pipe.send(False)
 
 

@@ -4,6 +4,7 @@
 //   [8]))
 
 #include <algorithm>
+#include <cstdint>
 #include <limits>
 #include <optional>
 
@@ -113,7 +114,7 @@ class Respelling {
     if (input.dtype() != DType::int64) return;
 
     // A size that is spelled out is one that the target need not find by a division.
-    const auto& result = sizes_.dims(node.output());
+    const auto result = sizes_.dims(node.output());
     const auto is_literal = [&](Size size) {
       return size.lower() >= 1 || node.int_attr("allowzero") == 1;
     };
@@ -125,7 +126,7 @@ class Respelling {
 
   /// TVM expands a dynamic tensor only to a computed shape of the full rank.
   bool respell_expand(Node node) {
-    const auto& from = sizes_.dims(node.input(0));
+    const auto from = sizes_.dims(node.input(0));
     auto to = sizes_.dims(node.output());
     if (!node.is("Expand") || is_done(node.input(1)) || !from || !to || from->size() > to->size() ||
         (are_constant(*from) && node.input(1).is_stored_constant()))
@@ -135,7 +136,21 @@ class Respelling {
       if (size.is_known() && !size.is_constant() && size == (*from)[from->size() - i]) size = 1;
     }
     if (!speller_.can_spell_all(*to)) return false;
-    set(node, 1, speller_.vector(*to));
+    const auto dynamic = std::ranges::find_if_not(*from, &Size::is_constant);
+    if (!are_constant(*to) || dynamic == from->end()) {
+      set(node, 1, as_sizes(*to));
+      return true;
+    }
+    // One of the tensor's own sizes keeps the shape from being folded to a constant again.
+    const auto axis = dynamic - from->end();
+    Values parts;
+    for (const auto number : numbers_of(*to)) parts.push_back(rw_.ints({number}));
+    Value& own = parts[static_cast<std::size_t>(std::ssize(parts) + axis)];
+    if (own.ints() != Ints{1}) return false;
+    const Value size =
+        rw_.op("Gather", {rw_.shape(node.input(0)), rw_.integer(std::ssize(*from) + axis)});
+    own = rw_.unsqueeze(size, {0});
+    set(node, 1, rw_.concat(parts));
     return true;
   }
 
