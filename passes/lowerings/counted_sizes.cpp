@@ -19,7 +19,8 @@ Results mul_by_counted_size(Site& s) {
 
 std::optional<std::size_t> position_of_size_factor(Node product) {
   if (product.output().dtype() != DType::int64 || product.input_count() != 2) return std::nullopt;
-  const sizes::Sizes& known = sizes::of(product.graph().model());
+  const Graph graph = product.graph();
+  const sizes::Sizes& known = sizes::of(graph.model());
   if (known.elements(product.output())) return std::nullopt;
   for (const std::size_t position : {0U, 1U}) {
     const Value factor = product.input(position);
@@ -42,7 +43,8 @@ bool counts_up_to_size(Node range) {
   if (range.output().dtype() != DType::int64 || range.input(2).uniform() != 1 ||
       range.input(0).rank() != 0 || range.input(1).rank() != 0)
     return false;
-  const sizes::Sizes& known = sizes::of(range.graph().model());
+  const Graph graph = range.graph();
+  const sizes::Sizes& known = sizes::of(graph.model());
   const sizes::Dims start = known.elements(range.input(0)).value_or(sizes::Dims{});
   const sizes::Dims end = known.elements(range.input(1)).value_or(sizes::Dims{});
   if (start.size() != 1 || end.size() != 1) return false;

@@ -1,10 +1,13 @@
 // The same operator in a plainer form, for runtimes that take only some of its forms.
 
+#include "passes/lowerings/forms.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <string>
 
+#include "lib/sizes/sizes.h"
 #include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
 
@@ -115,9 +118,19 @@ Results pad_after_slice(Site& s) {
   return s.b.copy(s.node, {result, s.b.ints(pads)});
 }
 
+bool mask_has_one_row(Node attention) {
+  const Value mask = attention.input(3);
+  if (!mask) return false;
+  const auto is_one_row = [](Value value) {
+    if (const auto rows = value.dim(-2)) return rows == 1;
+    return sizes::of(value).dim(value, -2).constant() == 1;
+  };
+  return (mask.rank() == 1 || is_one_row(mask)) && !is_one_row(attention.input(0));
+}
+
 Results attention_with_full_mask(Site& s) {
   const Value mask = s.input(3);
-  require(mask && (mask.rank() == 1 || mask.dim(-2) == 1) && s.x.dim(-2) != 1, "");
+  require(mask_has_one_row(s.node), "");
   const Value rows = formulas::folded(s.b, s.b.concat({s.b.dim(s.x, -2), s.b.ints({1})}));
   Values inputs = s.inputs();
   inputs[3] = s.b.op("Expand", {mask, rows});

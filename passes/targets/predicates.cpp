@@ -6,6 +6,7 @@
 
 #include "lib/sizes/sizes.h"
 #include "passes/lowerings/counted_sizes.h"
+#include "passes/lowerings/forms.h"
 #include "passes/lowerings/scatter/scatter.h"
 #include "passes/lowerings/windows.h"
 
@@ -30,11 +31,6 @@ bool merges_into_clip(Node relu) {
   const Node clip = relu.output().only_consumer();
   return (dtype == DType::float64 || dtype == DType::int32 || dtype == DType::int8) &&
          clip.is("Clip") && clip.input(0) == relu.output() && clip.input(1).constant();
-}
-
-bool mask_has_one_row(Node attention) {
-  const Value mask = attention.input(3);
-  return mask && (mask.rank() == 1 || mask.dim(-2) == 1) && attention.input(0).dim(-2) != 1;
 }
 
 bool is_dilated(Node node) {
@@ -168,7 +164,7 @@ std::map<std::string_view, bool (*)(Node)> limit_predicates() {
       {"indices-are-longer", has_longer_indices},
       {"k-is-over-3840", [](Node node) { return node.input(1).uniform() > 3840; }},
       {"length-is-fed", is_length_fed},
-      {"mask-has-one-row", mask_has_one_row},
+      {"mask-has-one-row", lowerings::mask_has_one_row},
       {"merges-into-clip", merges_into_clip},
       {"multiplies-by-size",
        [](Node node) { return lowerings::position_of_size_factor(node).has_value(); }},

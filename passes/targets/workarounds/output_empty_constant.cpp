@@ -16,6 +16,8 @@ bool is_empty_constant(Value output) {
 }
 
 Outcome repair(Model& model, Rewriter& rw) {
+  // Another target may need the constant, and would fold the repair again.
+  if (!rw.profile().names_rule(rw.rule())) return no_match("the target has no such defect");
   const Graph graph = model.main_graph();
   Values empty = graph.outputs();
   std::erase_if(empty, [](Value output) { return !is_empty_constant(output); });
