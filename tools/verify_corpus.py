@@ -23,7 +23,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import numpy_helper
 
 RUNTIME_FAILURES = ("unloadable", "throws", "wrong")
@@ -96,11 +95,14 @@ def main() -> int:
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth case")
     args = parser.parse_args()
 
+    # ONNX Runtime reads this as it loads, which the scorer makes it do.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(args.scorer.parent))
     scorer = importlib.import_module(args.scorer.stem)
     # Both must judge with the same runtime.
-    os.environ["ONNX_FIX_ONNXRUNTIME"] = str(Path(onnxruntime.__file__).parent)
+    runtime = importlib.import_module("onnxruntime")
+    os.environ["ONNX_FIX_ONNXRUNTIME"] = runtime.__path__[0]
 
     cases = sorted(p.parent for folder in args.folders for p in folder.rglob("case.json"))
     counts: Counter[str] = Counter()

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
+#include <initializer_list>
 #include <span>
 
 #include "apps/onnx-fix/config.h"
@@ -119,12 +120,16 @@ void apply_given_flags(const CLI::App& app, Options& options) {
 
 void refuse_idle_flags(const CLI::App& app, const Options& options) {
   // Passing over them would let the user believe that a model was verified.
-  for (const char* name : {"--test-data", "--input-shape", "--rtol", "--atol", "--verify-timeout",
-                           "--onnxruntime-library"}) {
-    if (app.count(name) > 0 && !options.verify) {
+  const auto refuse_unless = [&](bool has_effect, std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      if (app.count(name) == 0 || has_effect) continue;
       throw Error(fmt::format("{} has no effect without --verify. Add --verify.", name));
     }
-  }
+  };
+  refuse_unless(options.verify, {"--input-shape", "--rtol", "--atol"});
+  // Rules that need to see values run the model on the test data too.
+  refuse_unless(options.verify || !options.verification.test_data.empty(),
+                {"--verify-timeout", "--onnxruntime-library"});
   if (app.count("--input-shape") > 0 && !options.verification.test_data.empty()) {
     throw Error("--input-shape shapes generated inputs, and the test data brings its own.");
   }
@@ -186,6 +191,11 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
   }
 
   if (command_info(options.command).reads_models) read_chosen_config(app, options);
+  if (options.command == Command::check) {
+    // A file that asks for verified repairs must not make every check need a runtime.
+    options.verification = {};
+    options.verify = app.count("--test-data") > 0;
+  }
   apply_given_flags(app, options);
   refuse_idle_flags(app, options);
   return options;

@@ -155,11 +155,11 @@ std::vector<Flag> verification_flags() {
   return {
       {.name = "verify",
        .kind = Kind::toggle,
-       .help = "Run the original and the repaired model in ONNX Runtime before writing",
+       .help = "Run the model in ONNX Runtime; a repaired one beside the original, before writing",
        .apply = set_toggle<&Options::verify>},
       {.name = "test-data",
        .placeholder = "PATH",
-       .help = "Inputs and expected outputs: test_data_set_N folders, or an .npz",
+       .help = "Inputs, and any expected values: .npz files, or test_data_set_N folders",
        .takes = Takes::file,
        .apply = [](Options& o, std::string_view v) { o.verification.test_data = parse_path(v); }},
       {.name = "input-shape",
@@ -286,7 +286,7 @@ std::span<const FlagGroup> flag_groups() {
   static const std::array groups{
       FlagGroup{.title = "Destination", .for_check = false, .flags = destination_flags()},
       FlagGroup{.title = "Rules", .flags = rule_flags()},
-      FlagGroup{.title = "Verification", .for_check = false, .flags = verification_flags()},
+      FlagGroup{.title = "Verification", .flags = verification_flags()},
       FlagGroup{.title = "Report", .flags = report_flags()},
       FlagGroup{.title = "General", .flags = general_flags()},
   };

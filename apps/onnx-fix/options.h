@@ -6,7 +6,7 @@
 
 #include "lib/rewrite/finding.h"
 #include "lib/rewrite/settings.h"
-#include "lib/verify/verify.h"
+#include "lib/verify/settings.h"
 
 namespace onnx_fix::cli {
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <chrono>
 #include <new>
 #include <set>
@@ -14,6 +15,9 @@
 #include "lib/io/model_file.h"
 #include "lib/platform/error.h"
 #include "lib/rewrite/pass_manager.h"
+#include "lib/verify/data_flow.h"
+#include "lib/verify/value_ranges.h"
+#include "lib/verify/verify.h"
 #include "passes/rules.h"
 
 namespace onnx_fix::cli {
@@ -39,16 +43,29 @@ class StepTimer {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& timer) {
+/// With --verify, it also notes in `repair` which values are meant to change.
+RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& timer,
+                    verify::Repair& repair) {
   Model model(file.proto(), &file);
   infer::load(model);
   timer.finished("index");
   Settings settings = options.settings;
+  if (!options.verification.test_data.empty()) {
+    settings.measure_values = [&](Model& edited) {
+      return verify::measure_value_ranges(edited, options.verification);
+    };
+  }
   settings.record_changes = options.diff || options.format == Format::markdown;
   RunResult result = run_passes(model, passes::pipeline(), settings);
   for (const auto& [stage, seconds] : result.timings) {
     // A line for every rule would bury the findings that -v is asked for.
     if (seconds >= 1e-3) timer.log("  " + stage, seconds);
+  }
+  if (options.verify && result.changed) {
+    repair.changed = true;
+    repair.corrected_values = verify::corrected_values(model);
+    repair.corrected_values.insert(result.corrected_outputs.begin(),
+                                   result.corrected_outputs.end());
   }
   timer.finished("rules and validation");
   return result;
@@ -74,16 +91,44 @@ void require_passed(const report::Verification& verification,
   throw Error(message);
 }
 
+/// --ignore silences a warning from a run, but no error.
+void add_findings(std::vector<Finding> found, const Settings& settings,
+                  report::FileReport& report) {
+  for (Finding& finding : found) {
+    const auto names_it = [&](const std::string& glob) { return glob_matches(glob, finding.rule); };
+    if (finding.severity == Severity::error || std::ranges::none_of(settings.ignore, names_it)) {
+      report.findings.push_back(std::move(finding));
+    }
+  }
+}
+
+/// `check` runs the file as it is, whatever the rules would repair.
+void verify_unrepaired(const Job& job, const Options& options, report::FileReport& report) {
+  verify::Verdict verdict = verify::verify_model(job.input, options.verification);
+  const report::Verification& verification = report.verification.emplace(verdict.verification);
+  if (verification.status == report::Verification::Status::not_run) {
+    throw Error(fmt::format("verification could not be carried out in {}: {}", verification.runtime,
+                            fmt::join(verification.details, "; ")));
+  }
+  add_findings(std::move(verdict.findings), options.settings, report);
+}
+
 void fill_report(const Job& job, const Options& options, report::FileReport& report) {
   StepTimer timer(job, options);
   io::ModelFile file(job.input, {.follow_data_links = options.follow_data_links});
   timer.finished("load");
-  RunResult result = run_rules(file, options, timer);
+  verify::Repair repair{.original_path = job.input};
+  RunResult result = run_rules(file, options, timer, repair);
   report.findings = std::move(result.findings);
   report.changed = result.changed;
   report.unchecked = std::move(result.unchecked);
   report.notices = std::move(result.explanations);
-  if (job.output.empty()) return;
+  if (job.output.empty()) {
+    if (!options.verify) return;
+    verify_unrepaired(job, options, report);
+    timer.finished("verify");
+    return;
+  }
 
   std::optional<io::StagedOutput> staged;
   if (result.changed || !options.in_place) {
@@ -92,12 +137,11 @@ void fill_report(const Job& job, const Options& options, report::FileReport& rep
     timer.finished("write");
   }
   if (options.verify) {
-    const verify::Repair repair{.original_path = job.input,
-                                .repaired_path = staged ? staged->path() : job.input,
-                                .changed = result.changed,
-                                .corrected_outputs = std::move(result.corrected_outputs)};
-    report.verification = verify::verify_repair(file.proto(), repair, options.verification);
+    repair.repaired_path = staged ? staged->path() : job.input;
+    verify::Verdict verdict = verify::verify_repair(repair, options.verification);
+    report.verification = std::move(verdict.verification);
     require_passed(*report.verification, report.findings);
+    add_findings(std::move(verdict.findings), options.settings, report);
     timer.finished("verify");
   }
   if (!staged) return;
@@ -113,6 +157,13 @@ std::string internal_fault(std::string_view cause) {
 }
 
 }  // namespace
+
+void find_runtime_if_needed(Options& options) {
+  if (!options.verify && options.onnxruntime_library.empty()) return;
+  verify::Runtime& runtime = options.verification.runtime;
+  runtime = verify::find_runtime(options.onnxruntime_library);
+  log_debug(fmt::format("ONNX Runtime {} from {}", runtime.version, runtime.library));
+}
 
 report::FileReport process_model(const Job& job, const Options& options) {
   report::FileReport report{.path = job.input, .error = job.error};

@@ -10,4 +10,7 @@ namespace onnx_fix::cli {
 /// A failure is in the report. `check` and a repair agree because both come through here.
 report::FileReport process_model(const Job& job, const Options& options);
 
+/// Fills in the runtime of the verification settings, if one is asked for. Throws Error.
+void find_runtime_if_needed(Options& options);
+
 }  // namespace onnx_fix::cli

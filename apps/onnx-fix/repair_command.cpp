@@ -3,7 +3,7 @@
 
 #include "apps/onnx-fix/batch.h"
 #include "apps/onnx-fix/commands.h"
-#include "apps/onnx-fix/console.h"
+#include "apps/onnx-fix/process_model.h"
 #include "lib/platform/error.h"
 
 namespace onnx_fix::cli {
@@ -36,13 +36,9 @@ ExitCode repair_command(Options options) {
   if (destinations.size() > 1) {
     throw Error(fmt::format("{} exclude each other. Give one.", fmt::join(destinations, " and ")));
   }
-  if (options.diff) return run_batch(options, report::Mode::diff);
-  if (options.verify) {
-    verify::Runtime& runtime = options.verification.runtime;
-    runtime = verify::find_runtime(options.onnxruntime_library);
-    log_debug(fmt::format("ONNX Runtime {} from {}", runtime.version, runtime.library));
-  }
-  return run_batch(options, report::Mode::repair);
+  options.verify = options.verify && !options.diff;
+  find_runtime_if_needed(options);
+  return run_batch(options, options.diff ? report::Mode::diff : report::Mode::repair);
 }
 
 }  // namespace onnx_fix::cli

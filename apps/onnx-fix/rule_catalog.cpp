@@ -8,6 +8,7 @@
 #include "lib/platform/error.h"
 #include "lib/platform/suggest.h"
 #include "lib/rewrite/pass_manager.h"
+#include "lib/verify/findings.h"
 #include "passes/rules.h"
 
 namespace onnx_fix {
@@ -35,6 +36,7 @@ std::span<const report::RuleInfo> rule_catalog() {
          .summary = "An --assume matches no node",
          .severity = Severity::warning},
     };
+    rules.insert(rules.end(), verify::finding_kinds.begin(), verify::finding_kinds.end());
     for (const Rule& rule : passes::all_rules()) {
       rules.push_back({.name = rule.name,
                        .summary = rule.summary,

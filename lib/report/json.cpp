@@ -72,7 +72,12 @@ Json json_of(const FileReport& file, Mode mode) {
   if (const auto& verification = file.verification) {
     json["verification"] = {{"status", format_as(verification->status)},
                             {"runtime", text_or_null(verification->runtime)},
-                            {"details", json_list(verification->details)}};
+                            {"details", json_list(verification->details)},
+                            {"runs", Json::array()}};
+    for (const Verification::Run& run : verification->runs) {
+      json["verification"]["runs"].push_back(
+          {{"inputs", valid_utf8(run.inputs)}, {"outcome", format_as(run.outcome)}});
+    }
   }
   return json;
 }

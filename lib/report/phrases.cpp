@@ -102,8 +102,9 @@ std::string listing(const NodeText& node) {
 std::vector<std::string> remarks(const FileReport& file) {
   std::vector<std::string> sentences = file.notices;
   if (const auto& verification = file.verification) {
-    sentences.push_back(fmt::format("verified in {}: {}", verification->runtime,
-                                    fmt::join(verification->details, "; ")));
+    const bool passed = verification->status == Verification::Status::passed;
+    sentences.push_back(fmt::format("{}verified in {}: {}", passed ? "" : "not ",
+                                    verification->runtime, fmt::join(verification->details, "; ")));
   }
   return sentences;
 }

@@ -15,6 +15,11 @@ std::string_view format_as(Verification::Status status) {
   return names.at(static_cast<std::size_t>(status));
 }
 
+std::string_view format_as(Verification::Run::Outcome outcome) {
+  constexpr std::array names{"runs", "matches", "differs", "fails"};
+  return names.at(static_cast<std::size_t>(outcome));
+}
+
 std::string_view format_as(Status status) {
   constexpr std::array names{"clean", "repaired", "repairable", "remaining", "failed"};
   return names.at(static_cast<std::size_t>(status));

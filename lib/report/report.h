@@ -27,8 +27,19 @@ struct Verification {
   std::string runtime;
   /// One sentence each. Unless the status is `passed`, they give the reason.
   std::vector<std::string> details;
+
+  /// The model on one set of inputs.
+  struct Run {
+    /// It `runs` where nothing is expected of it.
+    enum class Outcome : std::uint8_t { runs, matches, differs, fails };
+    /// The file or folder of test data, or the types of generated inputs.
+    std::string inputs;
+    Outcome outcome = Outcome::runs;
+  };
+  std::vector<Run> runs;
 };
 std::string_view format_as(Verification::Status status);
+std::string_view format_as(Verification::Run::Outcome outcome);
 
 struct FileReport {
   std::string path;

@@ -29,9 +29,14 @@ static auto members_of(Finding& finding) {
 
 namespace report {
 
+static auto members_of(Verification::Run& run) {
+  auto& [inputs, outcome] = run;
+  return std::tie(inputs, outcome);
+}
+
 static auto members_of(Verification& verification) {
-  auto& [status, runtime, details] = verification;
-  return std::tie(status, runtime, details);
+  auto& [status, runtime, details, runs] = verification;
+  return std::tie(status, runtime, details, runs);
 }
 
 static auto members_of(FileReport& file) {

@@ -41,11 +41,14 @@ struct Datum {
   std::vector<Array> arrays;
 };
 
-/// The inputs of one run, and the outputs that are known for it.
+/// The inputs of one run, and the values that are known for it.
 struct DataSet {
   std::string label;
   std::vector<Datum> inputs;
   std::vector<Datum> expected;
+  /// How much further than the tolerance an expected value may be off: one number for all its
+  /// elements, or one for each.
+  std::vector<Datum> allowances;
 };
 
 const Datum* find_datum(const std::vector<Datum>& data, const std::string& name);

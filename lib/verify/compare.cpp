@@ -27,27 +27,30 @@ Ints position_of(std::size_t flat, const Ints& dims) {
 
 }  // namespace
 
-void Difference::add(const Datum& got, const Datum& want) {
+void Difference::add(const Datum& got, const Datum& want, const Datum* allowance) {
   if (got.arrays.size() != want.arrays.size()) {
     mismatch_ =
         fmt::format("holds {} tensors instead of {}", got.arrays.size(), want.arrays.size());
     return;
   }
-  for (std::size_t i = 0; i < got.arrays.size(); ++i) add_array(got.arrays[i], want.arrays[i]);
+  for (std::size_t i = 0; i < got.arrays.size(); ++i) {
+    add_array(got.arrays[i], want.arrays[i],
+              allowance != nullptr ? &allowance->arrays[i] : nullptr);
+  }
 }
 
-void Difference::add_array(const Array& got, const Array& want) {
+void Difference::add_array(const Array& got, const Array& want, const Array* allowance) {
   if (got.dtype != want.dtype || got.dims != want.dims) {
     mismatch_ = fmt::format("is {} instead of {}", got.type_text(), want.type_text());
   }
   if (got.dims == want.dims && got.is_numeric() && want.is_numeric()) {
-    add_numbers(got, want);
+    add_numbers(got, want, allowance);
   } else if (mismatch_.empty() && (got.bytes != want.bytes || got.strings != want.strings)) {
     mismatch_ = fmt::format("has other {} elements", got.dtype);
   }
 }
 
-void Difference::add_numbers(const Array& got, const Array& want) {
+void Difference::add_numbers(const Array& got, const Array& want, const Array* allowance) {
   const bool is_exact = !is_float(want.dtype);
   const double relative = tolerance_.relative.value_or(default_tolerance(want.dtype));
   const double absolute = tolerance_.absolute.value_or(default_tolerance(want.dtype));
@@ -61,11 +64,14 @@ void Difference::add_numbers(const Array& got, const Array& want) {
     const bool same = a == b ? !is_exact || std::abs(b) < 0x1p53 || got.text(i) == want.text(i)
                              : std::isnan(a) && std::isnan(b);
     if (same) continue;
+    const double extra =
+        allowance == nullptr ? 0 : allowance->real(allowance->dims.empty() ? 0 : i);
     const double distance = std::abs(a - b);
+    if (std::isinf(extra) || (extra > 0 && distance <= extra)) continue;
     if (std::isfinite(distance)) {
       largest_ = std::max(largest_, distance);
       sum_ += distance;
-      if (!is_exact && distance <= absolute + relative * std::abs(b)) continue;
+      if (!is_exact && distance <= extra + absolute + relative * std::abs(b)) continue;
     } else {
       ++unmeasured_;
     }

@@ -19,7 +19,8 @@ class Difference {
  public:
   explicit Difference(Tolerance tolerance) : tolerance_(tolerance) {}
 
-  void add(const Datum& got, const Datum& want);
+  /// `allowance` is as in DataSet. An infinite one excuses NaN too.
+  void add(const Datum& got, const Datum& want, const Datum* allowance = nullptr);
 
   [[nodiscard]] bool is_within_tolerance() const { return mismatch_.empty() && outside_ == 0; }
   /// "differs by up to 10 (mean 5.5)", or "is float16[2] instead of float32[2]".
@@ -28,8 +29,8 @@ class Difference {
   [[nodiscard]] std::string explanation() const;
 
  private:
-  void add_array(const Array& got, const Array& want);
-  void add_numbers(const Array& got, const Array& want);
+  void add_array(const Array& got, const Array& want, const Array* allowance);
+  void add_numbers(const Array& got, const Array& want, const Array* allowance);
 
   Tolerance tolerance_;
   std::string mismatch_;  // of type, shape or length

@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "lib/graph/detail/data.h"
 #include "lib/graph/graph.h"
 #include "lib/graph/model.h"
 #include "lib/graph/traits.h"
@@ -63,6 +64,31 @@ bool draws_random_numbers(Node node) {
          (node.domain().empty() && node.op().starts_with("Random"));
 }
 
+bool reads_only_sizes(Node node) { return node.is("Shape") || node.is("Size"); }
+
+/// The values of the main graph that depend on the chosen nodes, which may be in any graph.
+template <class IsSource>
+std::set<std::string> values_reached_from(const Model& model, IsSource is_source,
+                                          bool through_sizes) {
+  Values sources;
+  for (const Graph graph : model.graphs()) {
+    for (const Node node : graph.nodes()) {
+      if (is_source(node)) append_values(sources, node.outputs());
+    }
+  }
+  std::set<std::string> names;
+  follow_values(sources, [&](Value value, Values& next) {
+    if (value.graph().is_main()) names.emplace(value.name());
+    for (const Use use : value.uses()) {
+      if (through_sizes || !reads_only_sizes(use.node)) append_values(next, use.node.outputs());
+    }
+    if (!value.is_graph_output()) return;
+    append_values(next, value.graph().owner().outputs());
+    for (const Node call : calls_of(value.graph())) append_values(next, call.outputs());
+  });
+  return names;
+}
+
 }  // namespace
 
 std::vector<Dim> dimensions_indexed_by(Value value) {
@@ -78,24 +104,23 @@ std::vector<Dim> dimensions_indexed_by(Value value) {
   return dims;
 }
 
-std::set<std::string> random_outputs(const Model& model) {
-  Values sources;
-  for (const Graph graph : model.graphs()) {
-    for (const Node node : graph.nodes()) {
-      if (draws_random_numbers(node)) append_values(sources, node.outputs());
-    }
-  }
-  std::set<std::string> names;
-  follow_values(sources, [&](Value value, Values& next) {
-    for (const Use use : value.uses()) {
-      if (!use.node.is("Shape") && !use.node.is("Size")) append_values(next, use.node.outputs());
-    }
-    if (!value.is_graph_output()) return;
-    if (value.graph().is_main()) names.emplace(value.name());
-    append_values(next, value.graph().owner().outputs());
-    for (const Node call : calls_of(value.graph())) append_values(next, call.outputs());
+Value integer_input_steering(Node node) {
+  Value found;
+  follow_values(node.inputs(), [&](Value value, Values& next) {
+    if (!is_integer(value.dtype()) && value.dtype() != DType::boolean) return;
+    if (value.is_graph_input() && value.graph().is_main() && !value.is_initializer()) found = value;
+    if (!reads_only_sizes(value.producer())) append_values(next, value.producer().inputs());
   });
-  return names;
+  return found;
+}
+
+std::set<std::string> random_values(const Model& model) {
+  return values_reached_from(model, draws_random_numbers, /*through_sizes=*/false);
+}
+
+std::set<std::string> corrected_values(const Model& model) {
+  const auto corrects = [](Node node) { return node.data()->corrects_results; };
+  return values_reached_from(model, corrects, /*through_sizes=*/true);
 }
 
 }  // namespace onnx_fix::verify

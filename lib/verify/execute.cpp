@@ -1,75 +1,90 @@
 #include "lib/verify/execute.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <utility>
 
 #include "lib/platform/child_process.h"
 #include "lib/platform/packing.h"
 #include "lib/verify/ort_session.h"
 
 namespace onnx_fix::verify {
+
+// An unnamed namespace would hide it from lookup by argument.
+// NOLINTNEXTLINE(misc-use-anonymous-namespace)
+static auto members_of(Run& run) { return std::tie(run.error, run.values); }
+
 namespace {
 
-/// The child sends one once the model is loaded, and one for each set.
-struct RuntimeStep {
-  std::optional<std::string> error;
-  std::vector<Datum> outputs;
-};
+using Clock = std::chrono::steady_clock;
 
-auto members_of(RuntimeStep& step) { return std::tie(step.error, step.outputs); }
-
-/// One line, without the path of a staged model, which differs from run to run.
-std::string tidy_runtime_message(std::string message, const std::string& path) {
-  const std::string preamble = fmt::format("Load model from {} failed:", path);
-  if (message.starts_with(preamble)) message.erase(0, preamble.size());
-  std::ranges::replace(message, '\n', ' ');
-  message.erase(message.find_last_not_of(" .") + 1);
-  return message;
+template <class Work>
+void send_outcome(const platform::Channel& parent, Work work) {
+  Run run;
+  try {
+    run.values = work();
+  } catch (const std::exception& error) {
+    run.error = parse_runtime_error(error.what());
+  }
+  parent.send(platform::pack(std::move(run)));
 }
 
-}  // namespace
-
-Execution execute(const Runtime& runtime, const std::string& path, const std::vector<DataSet>& sets,
-                  const std::vector<Port>& outputs, double seconds) {
-  platform::ChildProcess child([&](const platform::Channel& parent) {
-    platform::discard_output();
-    try {
-      std::vector<std::string> names;
-      names.reserve(outputs.size());
-      for (const Port& port : outputs) names.push_back(port.name);
-      const OrtModel model(runtime.library, path);
-      parent.send(platform::pack(RuntimeStep{}));
-      for (const DataSet& set : sets) {
-        parent.send(platform::pack(RuntimeStep{.outputs = model.run(set.inputs, names)}));
-      }
-    } catch (const std::exception& error) {
-      parent.send(platform::pack(RuntimeStep{.error = tidy_runtime_message(error.what(), path)}));
-    }
+/// Sends one message once the model is loaded, and one for each set.
+void serve_runs(const platform::Channel& parent, const Session& session,
+                std::span<const DataSet> sets, const Runtime& runtime) {
+  platform::discard_output();
+  std::optional<OrtModel> model;
+  send_outcome(parent, [&] {
+    model.emplace(runtime.library, session.path, session.optimizes);
+    return std::vector<Datum>();
   });
+  if (!model) return;
+  for (const DataSet& set : sets) {
+    send_outcome(parent, [&] {
+      std::vector<Datum> values = model->run(set.inputs, session.fetched);
+      if (session.summarize) std::ranges::for_each(values, session.summarize);
+      return values;
+    });
+  }
+}
 
-  using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + std::chrono::duration<double>(std::min(seconds, 1e6));
+/// Adds the runs that one child process gets through.
+void run_in_child(const Session& session, std::span<const DataSet> sets, const Runtime& runtime,
+                  Clock::time_point deadline, Execution& execution) {
+  platform::ChildProcess child(
+      [&](const platform::Channel& parent) { serve_runs(parent, session, sets, runtime); });
   const std::array<const platform::ChildProcess*, 1> watched{&child};
-  Execution execution;
   for (std::size_t step = 0; step <= sets.size(); ++step) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     if (!platform::wait_for_any(watched, left)) {
       child.kill();
-      execution.end = Execution::End::timed_out;
-      break;
+      execution.timed_out = true;
+      return;
     }
     const auto message = child.channel().receive();
-    RuntimeStep result = message ? platform::unpack<RuntimeStep>(*message)
-                                 : RuntimeStep{.error = "the runtime crashed: " + child.finish()};
-    if (result.error) {
-      execution.end = step == 0 ? Execution::End::not_loaded : Execution::End::not_run;
-      execution.cause = *result.error;
-      break;
+    Run run = message
+                  ? platform::unpack<Run>(*message)
+                  : Run{.error = RuntimeError{.text = "the runtime crashed: " + child.finish()}};
+    if (step == 0) {
+      execution.load_error = std::move(run.error);
+    } else {
+      execution.runs.push_back(std::move(run));
     }
-    if (step > 0) execution.outputs.push_back(std::move(result.outputs));
+    if (!message || execution.load_error) return;
+  }
+}
+
+}  // namespace
+
+Execution execute(const Session& session, std::span<const DataSet> sets,
+                  const VerifySettings& settings) {
+  const std::chrono::duration<double> allowed(std::min(settings.seconds, 1e6));
+  const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(allowed);
+  Execution execution;
+  while (execution.runs.size() < sets.size() && !execution.load_error && !execution.timed_out) {
+    run_in_child(session, sets.subspan(execution.runs.size()), settings.runtime, deadline,
+                 execution);
   }
   return execution;
 }

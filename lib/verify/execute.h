@@ -1,28 +1,48 @@
 #pragma once
 
-#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "lib/verify/array.h"
-#include "lib/verify/interface.h"
-#include "lib/verify/runtime.h"
+#include "lib/verify/runtime_error.h"
+#include "lib/verify/settings.h"
 
 namespace onnx_fix::verify {
 
-struct Execution {
-  enum class End : std::uint8_t { ran, not_loaded, not_run, timed_out };
-  End end = End::ran;
-  /// The runtime's words, or how its process ended.
-  std::string cause;
-  /// For each set that ran.
-  std::vector<std::vector<Datum>> outputs;
-
-  [[nodiscard]] bool ran() const { return end == End::ran; }
+/// A model on one set of inputs.
+struct Run {
+  std::optional<RuntimeError> error;
+  std::vector<Datum> values;
 };
 
-/// Runs a model on each set, in a child process that has `seconds` for all of it.
-Execution execute(const Runtime& runtime, const std::string& path, const std::vector<DataSet>& sets,
-                  const std::vector<Port>& outputs, double seconds);
+struct Execution {
+  std::optional<RuntimeError> load_error;
+  bool timed_out = false;
+  /// One for each set, unless the model did not load or time ran out.
+  std::vector<Run> runs;
+
+  [[nodiscard]] bool ran(std::size_t set) const { return set < runs.size() && !runs[set].error; }
+  /// Null unless that set ran and the value was fetched.
+  [[nodiscard]] const Datum* value(std::size_t set, const std::string& name) const {
+    return ran(set) ? find_datum(runs[set].values, name) : nullptr;
+  }
+};
+
+struct Session {
+  std::string path;
+  /// The graph outputs to read.
+  std::vector<std::string> fetched;
+  /// Whether the runtime may fuse and remove nodes, as it does by default.
+  bool optimizes = true;
+  /// Replaces a value by less, before it is sent out of the child process. May be empty.
+  std::function<void(Datum&)> summarize;
+};
+
+/// Runs a model on each set, in a child process. A set that crashes the runtime fails alone.
+Execution execute(const Session& session, std::span<const DataSet> sets,
+                  const VerifySettings& settings);
 
 }  // namespace onnx_fix::verify

@@ -46,6 +46,11 @@ Interface interface_of(const onnx::ModelProto& model) {
     ports.push_back(port_of(input));
   }
   for (const auto& output : model.graph().output()) interface.outputs.push_back(port_of(output));
+  for (const auto& node : model.graph().node()) {
+    interface.inner_values.insert(node.output().begin(), node.output().end());
+  }
+  interface.inner_values.erase("");
+  for (const Port& output : interface.outputs) interface.inner_values.erase(output.name);
   return interface;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,10 @@ struct Interface {
   /// Those that have an initializer to fall back on.
   std::vector<Port> defaulted_inputs;
   std::vector<Port> outputs;
+  /// What the nodes of the main graph compute, apart from the outputs.
+  std::set<std::string> inner_values;
+  /// Test data may expect values that the model does not have.
+  bool takes_any_name = false;
 };
 
 Interface interface_of(const onnx::ModelProto& model);

@@ -3,6 +3,7 @@
 #include <onnxruntime_c_api.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "lib/platform/shared_library.h"
@@ -14,6 +15,8 @@ namespace {
 constexpr std::uint32_t oldest_ort_api = 10;
 
 const OrtApiBase& ort_base(const std::string& library) {
+  // The library reads this as it loads. DisableTelemetryEvents comes too late to stop all of it.
+  setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/1);
   return *reinterpret_cast<decltype(&OrtGetApiBase)>(
       platform::load_function(library, "OrtGetApiBase"))();
 }
@@ -36,13 +39,15 @@ bool ort_numbers_it_alike(int type) {
 
 class OrtModel::State {
  public:
-  State(const std::string& library, const std::string& path) : api_(ort_api(library)) {
+  State(const std::string& library, const std::string& path, bool optimizes)
+      : api_(ort_api(library)) {
     env_ = make(api_.ReleaseEnv, api_.CreateEnv, ORT_LOGGING_LEVEL_FATAL, "onnx-fix");
     check(api_.DisableTelemetryEvents(env_.get()));
     check(api_.GetAllocatorWithDefaultOptions(&allocator_));
     const auto options = make(api_.ReleaseSessionOptions, api_.CreateSessionOptions);
     // With more threads some kernels race, and the result would not repeat.
     check(api_.SetIntraOpNumThreads(options.get(), 1));
+    if (!optimizes) check(api_.SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
     session_ =
         make(api_.ReleaseSession, api_.CreateSession, env_.get(), path.c_str(), options.get());
   }
@@ -165,8 +170,8 @@ std::string ort_version(const std::string& library) {
   return ort_base(library).GetVersionString();
 }
 
-OrtModel::OrtModel(const std::string& library, const std::string& path)
-    : state_(std::make_unique<State>(library, path)) {}
+OrtModel::OrtModel(const std::string& library, const std::string& path, bool optimizes)
+    : state_(std::make_unique<State>(library, path, optimizes)) {}
 
 OrtModel::~OrtModel() = default;
 

@@ -15,7 +15,7 @@ std::string ort_version(const std::string& library);
 
 class OrtModel {
  public:
-  OrtModel(const std::string& library, const std::string& path);
+  OrtModel(const std::string& library, const std::string& path, bool optimizes);
   OrtModel(const OrtModel&) = delete;
   OrtModel& operator=(const OrtModel&) = delete;
   ~OrtModel();

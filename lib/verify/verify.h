@@ -1,35 +1,31 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
 #include "lib/report/report.h"
-#include "lib/verify/compare.h"
-#include "lib/verify/generate.h"
-#include "lib/verify/runtime.h"
+#include "lib/verify/settings.h"
 
 namespace onnx_fix::verify {
 
-struct VerifySettings {
-  Runtime runtime;
-  /// Empty to generate inputs.
-  std::string test_data;
-  InputShapes input_shapes;
-  Tolerance tolerance;
-  /// For each model that is run.
-  double seconds = 300;
+struct Verdict {
+  /// It has failed if a finding is an error, or if a repair changed what it should not have.
+  report::Verification verification;
+  std::vector<Finding> findings;
 };
 
 struct Repair {
   std::string original_path;
   std::string repaired_path;
   bool changed = false;
-  /// The outputs that are meant to differ from the original's.
-  std::vector<std::string> corrected_outputs;
+  /// The values of the main graph, outputs included, that are meant to differ from the original's.
+  std::set<std::string> corrected_values;
 };
 
-/// Runs both models and judges each output. `repaired` is what `repair.repaired_path` holds.
-report::Verification verify_repair(onnx::ModelProto& repaired, const Repair& repair,
-                                   const VerifySettings& settings);
+/// Runs a model as it is.
+Verdict verify_model(const std::string& path, const VerifySettings& settings);
+/// Runs the repaired model, and the original beside it.
+Verdict verify_repair(const Repair& repair, const VerifySettings& settings);
 
 }  // namespace onnx_fix::verify

@@ -1,8 +1,9 @@
-"""Repair ONNX models exported from PyTorch: `onnx_fix.fix("model.onnx", "fixed.onnx")`."""
+"""Repair ONNX models exported from PyTorch: `onnx_fix.export(model, args, "model.onnx")`."""
 
 from onnx_fix._api import check, fix
 from onnx_fix._binary import find_binary
 from onnx_fix._report import Error, Finding, Report, SourceLine, Verification
+from onnx_fix._torch_api import compare, export
 
 __all__ = [
     "Error",
@@ -11,6 +12,8 @@ __all__ = [
     "SourceLine",
     "Verification",
     "check",
+    "compare",
+    "export",
     "find_binary",
     "fix",
 ]

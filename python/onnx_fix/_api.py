@@ -1,125 +1,134 @@
-"""`fix` and `check`: each runs the binary and reads its JSON report."""
+"""`fix` and `check`: each runs the binary on one model."""
 
 from __future__ import annotations
 
-import importlib.util
-import json
+import dataclasses
 import os
-import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, Literal, Protocol, Union
 
-from onnx_fix._binary import find_binary
-from onnx_fix._report import Error, Report, read_report
+from onnx_fix._command import run
+from onnx_fix._npz import write_npz
+from onnx_fix._options import as_flags
+from onnx_fix._report import Report
+
+
+class ONNXProgram(Protocol):
+    def save(self, destination: Any) -> None: ...
+
+
+class ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+FilePath = Union[str, "os.PathLike[str]"]
+Model = Union[FilePath, ONNXProgram, ModelProto]
+Strings = Union[str, Sequence[str]]
+Assumptions = Union[Strings, Mapping[str, Mapping[str, object]]]
+Shapes = Union[Strings, Mapping[str, Sequence[Union[int, str]]]]
+TestData = Union[FilePath, Mapping[str, Any], Sequence[Mapping[str, Any]]]
 
 
 def fix(
-    path: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    path: Model,
+    output: FilePath,
     *,
-    select: str | Sequence[str] = (),
-    extend_select: str | Sequence[str] = (),
-    ignore: str | Sequence[str] = (),
+    select: Strings = (),
+    extend_select: Strings = (),
+    ignore: Strings = (),
     unsafe_fixes: bool | None = None,
-    assume: str | Sequence[str] = (),
-    target: str | None = None,
+    assume: Assumptions = (),
+    target: FilePath | None = None,
     opset: int | None = None,
+    shape: Shapes = (),
+    dim: Strings | Mapping[str, int] = (),
+    explain: Strings = (),
+    fail_on: Literal["error", "warning"] | None = None,
     verify: bool | None = None,
-    test_data: str | os.PathLike[str] | None = None,
+    test_data: TestData | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
     extra_args: Sequence[str] = (),
 ) -> Report:
-    """Repair the model at `path` and write it to `output`, which may be the same file.
+    """Repair a model and write it to `output`, which may be the same file.
 
-    The options are the command's flags; one that is left out follows `onnx-fix.toml`. Errors that
-    remain are in the report's `errors`. Raises `Error` if nothing could be written.
+    The model is a file, an `ONNXProgram` or a `ModelProto`. The options are the command's flags;
+    one that is left out follows `onnx-fix.toml`. Errors that remain are in the report's `errors`.
+    Raises `Error` if nothing could be written.
     """
-    shapes = [f"{name}:{'x'.join(map(str, dims))}" for name, dims in (input_shapes or {}).items()]
-    flags = as_flags(
-        select=select,
-        extend_select=extend_select,
-        ignore=ignore,
-        unsafe_fixes=unsafe_fixes,
-        assume=assume,
-        target=target,
-        opset=opset,
-        verify=verify,
-        test_data=test_data,
-        input_shape=shapes,
-        rtol=rtol,
-        atol=atol,
-    )
-    return run([*flags, *extra_args], Path(path), Path(output))
+    return process(**locals())
 
 
 def check(
-    path: str | os.PathLike[str],
+    path: Model,
     *,
-    select: str | Sequence[str] = (),
-    extend_select: str | Sequence[str] = (),
-    ignore: str | Sequence[str] = (),
+    select: Strings = (),
+    extend_select: Strings = (),
+    ignore: Strings = (),
     unsafe_fixes: bool | None = None,
-    assume: str | Sequence[str] = (),
-    target: str | None = None,
+    assume: Assumptions = (),
+    target: FilePath | None = None,
     opset: int | None = None,
+    shape: Shapes = (),
+    dim: Strings | Mapping[str, int] = (),
+    explain: Strings = (),
+    fail_on: Literal["error", "warning"] | None = None,
+    verify: bool | None = None,
+    test_data: TestData | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
     extra_args: Sequence[str] = (),
 ) -> Report:
-    """Report the faults of the model at `path`, and write nothing.
+    """Report the faults of a model, and write nothing.
 
-    Raises `Error` if the model cannot be read.
+    With `verify` or `test_data` the model is also run as it is. Raises `Error` if it cannot be
+    read, or the test data does not fit.
     """
-    flags = as_flags(
-        select=select,
-        extend_select=extend_select,
-        ignore=ignore,
-        unsafe_fixes=unsafe_fixes,
-        assume=assume,
-        target=target,
-        opset=opset,
-    )
-    return run([*flags, *extra_args], Path(path), None)
+    return process(output=None, **locals())
 
 
-def as_flags(**options: object) -> list[str]:
-    flags = []
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if value is None:
-            continue
-        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        for item in items:
-            flags.append(f"{flag}={os.fspath(item) if isinstance(item, os.PathLike) else item}")
-    return flags
+def process(
+    path: Model,
+    output: FilePath | None,
+    test_data: TestData | None,
+    input_shapes: Mapping[str, Sequence[int]] | None,
+    extra_args: Sequence[str],
+    **options: object,
+) -> Report:
+    destination = None if output is None else Path(output)
+    flags = as_flags(input_shape=input_shapes, **options)
+    is_file = isinstance(path, (str, os.PathLike))
+    with tempfile.TemporaryDirectory(prefix="onnx-fix-") as scratch:
+        flags += as_flags(test_data=stored_test_data(test_data, Path(scratch, "test-data")))
+        # A data file is called after its model, and keeps that name beside the output.
+        name = "model.onnx" if destination is None else destination.name
+        report = run([*flags, *extra_args], stored_model(path, Path(scratch, name)), destination)
+    return report if is_file else dataclasses.replace(report, path=Path(f"<{type(path).__name__}>"))
 
 
-def environment() -> dict[str, str]:
-    """Ours, leading `--verify` to the ONNX Runtime that this interpreter would import."""
-    package = importlib.util.find_spec("onnxruntime")
-    if package is None or package.origin is None:
-        return dict(os.environ)
-    return {"ONNX_FIX_ONNXRUNTIME": os.path.dirname(package.origin), **os.environ}
+def stored_model(model: Any, spare: Path) -> Path:
+    if isinstance(model, (str, os.PathLike)):
+        return Path(model)
+    if hasattr(model, "SerializeToString"):
+        spare.write_bytes(model.SerializeToString())
+    elif hasattr(model, "save"):
+        model.save(spare)
+    else:
+        raise TypeError(
+            f"expected a path, an ONNXProgram or a ModelProto, not {type(model).__name__}"
+        )
+    return spare
 
 
-def run(flags: list[str], path: Path, output: Path | None) -> Report:
-    if path.is_dir():
-        raise Error(f"{path}: this is a folder. Pass one model at a time.")
-    action = "check" if output is None else f"--output={output}"
-    # With "./" in front, no file name reads as a flag or a command.
-    model = os.path.join(os.curdir, path)
-    command = [str(find_binary()), action, *flags, "--output-format=json", "--color=never", model]
-    result = subprocess.run(
-        command,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        env=environment(),
-        check=False,
-    )
-    try:
-        (entry,) = json.loads(result.stdout)["files"]
-    except ValueError:
-        said = result.stderr.strip().removeprefix("onnx-fix: error: ")
-        raise Error(said or f"onnx-fix ended with status {result.returncode}") from None
-    return read_report(entry, path, output)
+def stored_test_data(data: TestData | None, spare: Path) -> FilePath | None:
+    if data is None or isinstance(data, (str, os.PathLike)):
+        return data
+    sets = [data] if isinstance(data, Mapping) else data
+    spare.mkdir()
+    for number, arrays in enumerate(sets):
+        write_npz(spare / f"{number:0{len(str(len(sets)))}}.npz", arrays)
+    return spare

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -47,10 +47,11 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verification:
-    """A verification that passed. Any other raises `Error`."""
+    """What running the model showed. From `fix`, one that did not pass raises `Error`."""
 
     runtime: str
     details: tuple[str, ...]
+    passed: bool = True
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class Report:
     """What could not be checked, because the model has lost its metadata."""
     notices: tuple[str, ...]
     verification: Verification | None
+    fail_on: Literal["error", "warning"] = "error"
+    """The lowest severity, among the findings that remain, that makes `ok` false."""
 
     @property
     def errors(self) -> tuple[Finding, ...]:
@@ -73,7 +76,8 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether the command exits 0."""
-        return not self.errors
+        failing = ("error", self.fail_on)
+        return not any(f.severity in failing and not f.fixed for f in self.findings)
 
 
 def read_finding(entry: dict[str, Any]) -> Finding:
@@ -83,12 +87,12 @@ def read_finding(entry: dict[str, Any]) -> Finding:
     return Finding(**values)
 
 
-def read_report(entry: dict[str, Any], path: Path, output: Path | None) -> Report:
-    """From one element of the report's `files`."""
+def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: int = 0) -> Report:
+    """From one element of the report's `files`, and the command's exit status."""
     verification = entry["verification"]
     if entry["status"] == "failed":
         raise Error(f"{path}: {entry['error']}")
-    return Report(
+    report = Report(
         path=path,
         output=output,
         changed=entry["changed"],
@@ -96,5 +100,11 @@ def read_report(entry: dict[str, Any], path: Path, output: Path | None) -> Repor
         unchecked=entry["unchecked"],
         notices=tuple(entry["notices"]),
         verification=verification
-        and Verification(verification["runtime"], tuple(verification["details"])),
+        and Verification(
+            verification["runtime"],
+            tuple(verification["details"]),
+            verification["status"] == "passed",
+        ),
     )
+    # The configuration file can ask for this too.
+    return replace(report, fail_on="warning") if status == 1 and report.ok else report

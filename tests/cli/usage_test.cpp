@@ -49,7 +49,7 @@ TEST_CASE("a mistake in usage says what to do, and writes nothing") {
       {{"in.onnx", "--in-place", "--assume", "pool:reduction=mean"}, "reduce, include_self, dtype"},
       {{"in.onnx", "--in-place", "--assume", "pool:reduce=men"}, "Did you mean \"mean\"?"},
       {{"in.onnx", "--in-place", "--assume", "pool:dtype=flaot32"}, "Did you mean \"float32\"?"},
-      {{"in.onnx", "--in-place", "--test-data", "data"}, "Add --verify"},
+      {{"in.onnx", "--in-place", "--test-data", "data", "--atol", "1"}, "Add --verify"},
       {{"in.onnx", "--in-place", "--verify", "--rtol", "nan"}, "not a number of 0 or more"},
       {{"in.onnx", "--diff", "--verify"}, "--diff runs no model"},
       {{"rule", "scatter-mean-droped"}, "Did you mean \"scatter-mean-dropped\"?"},

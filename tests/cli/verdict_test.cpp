@@ -1,5 +1,3 @@
-#include <onnx/onnx_pb.h>
-
 #include <catch2/generators/catch_generators.hpp>
 
 #include "lib/verify/verify.h"
@@ -17,14 +15,12 @@ report::Verification verdict_on(const std::string& before, const std::string& af
   const Workspace here;
   here.add_graph("before.onnx", before);
   here.add_graph("after.onnx", after);
-  onnx::ModelProto repaired;
-  REQUIRE(repaired.ParseFromString(here.read("after.onnx")));
-  return verify::verify_repair(repaired,
-                               {.original_path = here / "before.onnx",
+  return verify::verify_repair({.original_path = here / "before.onnx",
                                 .repaired_path = here / "after.onnx",
                                 .changed = true,
-                                .corrected_outputs = corrected},
-                               {.runtime = {.library = ONNX_FIX_TEST_ONNXRUNTIME}});
+                                .corrected_values = {corrected.begin(), corrected.end()}},
+                               {.runtime = {.library = ONNX_FIX_TEST_ONNXRUNTIME}})
+      .verification;
 }
 
 }  // namespace

@@ -136,7 +136,7 @@ TEST_CASE("--input-shape sets a dimension wherever its name is used") {
     y = Softmax <axis = -1> (sum)
   })");
 
-  CHECK_THAT(verify_model(here).out, has("a float32[6, 3]") && has("y: agrees with the original"));
+  CHECK_THAT(verify_model(here).out, has("a float32[3, 3]") && has("y: agrees with the original"));
   CHECK_THAT(verify_model(here, {"--input-shape", "a:11x3"}).out,
              has("a float32[11, 3], b float32[11, 3], c float32[23]"));
   CHECK_THAT(verify_model(here, {"--input-shape", "a:11,4"}).err,
@@ -145,7 +145,7 @@ TEST_CASE("--input-shape sets a dimension wherever its name is used") {
   CHECK_THAT(verify_model(here, {"--input-shape", "a:2000000000x3"}).err, has("over the 1 GiB"));
 }
 
-TEST_CASE("other sizes are tried when the model rejects the first") {
+TEST_CASE("a size that the model pins is found") {
   const Workspace here;
   here.add_graph("m.onnx", "g (float[N] a, float[5] b) => (float[5] y) { y = Add(a, b) }");
   CHECK_THAT(verify_model(here).out, has("a float32[5]"));
@@ -153,8 +153,8 @@ TEST_CASE("other sizes are tried when the model rejects the first") {
   here.add_graph("m.onnx", R"(g (float[N] a) => (float[7, 11] y) <int64[2] to = {7, 11}> {
     y = Reshape(a, to)
   })");
-  CHECK_THAT(verify_model(here).err, has("could not be carried out") && has("--input-shape"));
-  CHECK(verify_model(here, {"--input-shape", "a:77"}).exit == 0);
+  CHECK_THAT(verify_model(here, {"--select", "axis-*"}).out,
+             has("runs on generated inputs (a float32[77])"));
 }
 
 TEST_CASE("if the original does not run, the report says that the repaired model does") {

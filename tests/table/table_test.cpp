@@ -4,6 +4,7 @@
 #include <set>
 
 #include "lib/rewrite/pass_manager.h"
+#include "lib/verify/findings.h"
 #include "passes/rules.h"
 #include "tests/support/files.h"
 #include "tests/support/rule_case.h"
@@ -62,6 +63,7 @@ TEST_CASE("no page or case outlives its rule") {
   auto names = table_names();
   names.emplace(validator_rule);
   names.emplace(unmatched_assumption_rule);
+  for (const auto& kind : verify::finding_kinds) names.emplace(kind.name);
   for (const auto& name : rule_case_names()) {
     CAPTURE(name);
     CHECK(names.contains(std::string(cut(name, "/").first)));

@@ -23,8 +23,7 @@ TARGET = "onnxruntime:" + ".".join(onnxruntime.__version__.split(".")[:2])
 VERDICTS = ("sound", "repaired", "reported", "still loud", "still silent", "false alarm", "broken")
 
 
-def stored_tensors(case: Path, stem: str) -> list[tuple[str, Any]]:
-    data = case / "test_data_set_0"
+def stored_tensors(data: Path, stem: str) -> list[tuple[str, Any]]:
     count = len(list(data.glob(f"{stem}_*.pb")))
     protos = [onnx.load_tensor(str(data / f"{stem}_{k}.pb")) for k in range(count)]
     return [(proto.name, onnx.numpy_helper.to_array(proto)) for proto in protos]
@@ -48,14 +47,21 @@ def run_case(model: Path, case: Path) -> tuple[str, str]:
     options.intra_op_num_threads = 1
     try:
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        outputs = session.run(None, dict(stored_tensors(case, "input")))
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base
         return "fails", str(error)
     computed_in = json.loads((case / "case.json").read_text())["dtype"]
-    for got, (_, want) in zip(outputs, stored_tensors(case, "output"), strict=True):
-        if detail := difference(np.asarray(got), want, computed_in):
-            return "wrong", detail
-    return "right", ""
+    failure = ""
+    # A wrong result counts for more than a failure at another size.
+    for data in sorted(case.glob("test_data_set_*")):
+        try:
+            outputs = session.run(None, dict(stored_tensors(data, "input")))
+        except Exception as error:
+            failure = str(error)
+            continue
+        for got, (_, want) in zip(outputs, stored_tensors(data, "output"), strict=True):
+            if detail := difference(np.asarray(got), want, computed_in):
+                return "wrong", detail
+    return ("fails", failure) if failure else ("right", "")
 
 
 def serve(pipe: Connection) -> None:

@@ -1,16 +1,25 @@
-"""Exports PyTorch's operator samples, repairs them and compares the results. See docs/sweep.md."""
+"""Exports PyTorch calls and programs, repairs them and compares the results. See docs/sweep.md."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
-SUITES = ("probes", "opinfo")
+from programs import Program, random_programs
+
+TOP = Path(__file__).resolve().parents[2]
+BUILD = TOP / "build"
+SUITES = ("probes", "opinfo", "programs")
+
+
+def chosen_programs(args: argparse.Namespace) -> list[Program]:
+    return [p for p in random_programs(args.programs) if any(map(Path(p.name).match, args.only))]
 
 
 # Each stage imports its own modules, so comparing needs no PyTorch.
 def export(args: argparse.Namespace) -> None:
     from export import cache_exporter_tables, export_all
+    from export_programs import export_programs
     from probes import probe_samples
     from samples import opinfo_samples
 
@@ -18,8 +27,23 @@ def export(args: argparse.Namespace) -> None:
     sources = {"probes": probe_samples, "opinfo": opinfo_samples}
     for suite in args.suite:
         print(f"exporting to {args.folder / suite}", file=sys.stderr)
+        if suite == "programs":
+            export_programs(chosen_programs(args), args.folder / suite)
+            continue
         samples = (s for s in sources[suite]() if any(map(Path(s.name).match, args.only)))
         export_all(samples, args.folder / suite, args.cpu_minutes * 60)
+
+
+def modules(args: argparse.Namespace) -> bool:
+    from compare import TARGET
+    from export import cache_exporter_tables
+    from export_programs import export_programs, judge_exports
+
+    os.environ["ONNX_FIX_BINARY"] = str(args.binary)
+    sys.path.insert(0, str(TOP / "python"))
+    cache_exporter_tables()
+    export_programs(chosen_programs(args), args.folder / "programs")
+    return judge_exports(chosen_programs(args), args.folder / "programs", TARGET)
 
 
 def compare(args: argparse.Namespace) -> bool:
@@ -34,13 +58,23 @@ def compare(args: argparse.Namespace) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stage", nargs="?", choices=("export", "compare"), help="default: both")
+    parser.add_argument(
+        "stage",
+        nargs="?",
+        choices=("export", "compare", "modules"),
+        help="default: export, then compare",
+    )
     parser.add_argument("--folder", type=Path, default=BUILD / "sweep", help="holds the exports")
     parser.add_argument("--binary", type=Path, default=BUILD / "onnx-fix")
     parser.add_argument("--suite", nargs="+", choices=SUITES, default=SUITES)
     parser.add_argument("--only", nargs="+", default=["*"], metavar="GLOB", help="samples' names")
     parser.add_argument("--cpu-minutes", type=float, default=60, help="stop exporting after this")
+    parser.add_argument("--programs", type=int, default=100, metavar="N", help="random programs")
     args = parser.parse_args()
+    # ONNX Runtime reads this as it loads.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    if args.stage == "modules":
+        return 0 if modules(args) else 1
     if args.stage != "compare":
         export(args)
     return 0 if args.stage == "export" or compare(args) else 1

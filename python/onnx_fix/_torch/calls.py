@@ -1,0 +1,68 @@
+"""Watches a run of the module: each PyTorch call, with its submodule and its line."""
+
+from __future__ import annotations
+
+import inspect
+import linecache
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
+
+from onnx_fix._report import SourceLine
+
+TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    # The dotted name of the innermost submodule; empty for the module itself.
+    module: str
+    # The innermost line of the user's own code, or else of a package other than PyTorch.
+    place: tuple[str, int] | None
+
+    def source(self) -> SourceLine | None:
+        return self.place and SourceLine(*self.place, linecache.getline(*self.place).strip())
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    return [x for x in pytree.tree_leaves(value) if torch.is_tensor(x)]
+
+
+class CallWatcher(TorchFunctionMode):
+    """Gives `see` each call that returns a tensor, with its arguments and its result."""
+
+    def __init__(self, module: Any, see: Callable[[Call, Any, Any, Any], None]) -> None:
+        super().__init__()
+        parts = module.named_modules() if isinstance(module, torch.nn.Module) else ()
+        self.names = {id(part): name for name, part in parts}
+        self.see = see
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name = getattr(func, "__name__", str(func))
+        made = args[0] if name == "__setitem__" else result
+        if tensors_in(made):
+            self.see(self.locate(name), args, kwargs or {}, made)
+        return result
+
+    def locate(self, function: str) -> Call:
+        module = None
+        places = []
+        frame = inspect.currentframe()
+        frame = frame and frame.f_back and frame.f_back.f_back
+        while frame is not None and not frame.f_code.co_filename.startswith(OWN_FOLDER):
+            file = frame.f_code.co_filename
+            if module is None and frame.f_code.co_name == "_call_impl":
+                module = self.names.get(id(frame.f_locals.get("self")))
+            if not file.startswith(TORCH_FOLDER):
+                places.append((file, frame.f_lineno))
+            frame = frame.f_back
+        own = [place for place in places if "-packages" + os.sep not in place[0]]
+        return Call(function, module or "", next(iter(own or places), None))

@@ -1,0 +1,152 @@
+"""Seeded random programs of everyday calls, as Python source."""
+
+import random
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# In a step, $a and $b are earlier values of one shape, <1|2> is a choice, and `self.` a layer.
+ANY_RANK = """
+$a + $b
+$a * $b - <1|0.5>
+torch.maximum($a, $b)
+torch.where($a > <0|0.5>, $a, $b)
+$a / ($b.abs() + <1|0.1>)
+F.<relu|gelu|silu|softplus|elu|hardswish|leaky_relu|logsigmoid|mish>($a)
+torch.<tanh|sigmoid|sin|erf|sign>($a)
+$a.clamp(<-1|0>, <1|6>)
+$a.abs().<sqrt|log1p>()
+$a.<softmax|log_softmax|cumsum>(<1|-1>)
+$a - $a.<mean|amax|logsumexp>(<1|-1>, keepdim=True)
+$a / ($a.norm(dim=-1, keepdim=True) + <1e-8|1e-6>)
+$a * torch.rsqrt($a.pow(2).mean(-1, keepdim=True) + <1e-8|1e-5>)
+F.normalize($a, dim=<1|-1>)
+$a.flip(<1|-1>)
+$a.roll(<1|-2|4>, <1|2>)
+$a.masked_fill($b < 0, <0|-1>)
+$a.sort(-1).values
+$a.flatten(1).tanh().view_as($a)
+$a / $a.shape[<1|2>]
+$a * $a.size(-1) ** -0.5
+torch.stack([$a, $b]).<mean|sum|amin>(0)
+torch.lerp($a, $b, 0.3)
+"""
+SEQUENCE = """
+self.linear($a)
+self.layer_norm($a)
+self.conv1d($a.transpose(1, 2)).transpose(1, 2)
+self.attention($a, $b, $b, need_weights=False)[0]
+self.<gru|lstm>($a)[0]
+F.scaled_dot_product_attention($a, $b, $b, is_causal=<True|False>)
+($a @ $b.transpose(1, 2)).<softmax(-1)|tril()> @ $b
+torch.einsum("btc,bsc->bts", $a, $b).mean(-1, keepdim=True) + $a
+$a + torch.arange($a.shape[1])[:, None] / 10
+torch.cat($a.chunk(2, -1)[::-1], -1)
+$a.unflatten(-1, (2, 4)).transpose(2, 3).flatten(2)
+$a.gather(-1, $b.argsort(-1))
+$a.index_add(2, torch.<arange(8)|tensor([0, 0, 1, 2, 3, 3, 6, 7])>, $b)
+torch.cat([$a[:, :1], $a[:, 1:] - $b[:, :-1]], 1)
+$a.sum(0) / len($a) + $b
+"""
+SEQUENCE_RESIZING = """
+F.pad($a, (0, 0, <0|2>, 1))
+F.pad($a, (0, 0, 0, -$a.shape[1] % 4))
+torch.cat([$a, $b], 1)
+$a[:, ::2]
+$a[:, : <($a.shape[1] + 1) // 2|int($a.shape[1] * 0.7) + 1>]
+$a.repeat_interleave(2, 1)
+F.adaptive_avg_pool1d($a.transpose(1, 2), <2|4>).transpose(1, 2)
+"""
+IMAGE = """
+self.conv2d($a)
+self.batch_norm(self.depthwise($a))
+self.<group_norm|instance_norm>($a)
+$a * F.adaptive_avg_pool2d($b, 1).sigmoid()
+F.avg_pool2d($a, 3, 1, 1, <count_include_pad=False|divisor_override=2|ceil_mode=False>)
+F.max_pool2d($a, 3, 1, 1)
+F.interpolate(F.adaptive_<avg|max>_pool2d($a, <2|3>), $a.shape[2:], mode="<nearest|bilinear>")
+$a.unflatten(1, (2, 2)).transpose(1, 2).flatten(1, 2)
+"""
+IMAGE_RESIZING = """
+F.<max|avg>_pool2d($a, 2, ceil_mode=True)
+F.interpolate($a, scale_factor=<2|1.5>, mode="<nearest|bilinear>")
+F.pad($a, (1, 1, 0, 2), mode="<constant|replicate>")
+self.<strided|transposed>($a)
+$a.transpose(2, 3)
+"""
+RESULTS = """
+$a
+$a, $b.mean(1)
+$a.flatten(1)
+$a.<sum|amax|var>(-1)
+$a.argmax(-1), $b
+$a.topk(2, <-1|1>).values
+"""
+LAYERS = {
+    "linear": "nn.Linear(8, 8)",
+    "layer_norm": "nn.LayerNorm(8)",
+    "conv1d": "nn.Conv1d(8, 8, 3, padding=1)",
+    "attention": "nn.MultiheadAttention(8, 2, batch_first=True)",
+    "gru": "nn.GRU(8, 8, batch_first=True)",
+    "lstm": "nn.LSTM(8, 8, batch_first=True)",
+    "conv2d": "nn.Conv2d(4, 4, 3, padding=1)",
+    "depthwise": "nn.Conv2d(4, 4, 3, padding=1, groups=4)",
+    "strided": "nn.Conv2d(4, 4, 3, 2, 1)",
+    "transposed": "nn.ConvTranspose2d(4, 4, 2, 2)",
+    "batch_norm": "nn.BatchNorm2d(4)",
+    "group_norm": "nn.GroupNorm(2, 4)",
+    "instance_norm": "nn.InstanceNorm2d(4)",
+}
+SOURCE = """import torch
+import torch.nn.functional as F
+from torch import nn
+
+
+class Program(nn.Module):
+    def __init__(self):
+        super().__init__()
+{layers}
+    def forward(self, v0):
+{steps}"""
+
+
+class Program(NamedTuple):
+    name: str
+    source: str
+    dynamo: bool
+    dynamic_axes: tuple[int, ...]
+    shapes: list[tuple[int, ...]]  # the first is the example's
+
+
+def random_program(seed: int) -> Program:
+    rng = random.Random(seed)
+    is_image = rng.random() < 0.4
+    own, resizing = (IMAGE, IMAGE_RESIZING) if is_image else (SEQUENCE, SEQUENCE_RESIZING)
+    values = ["v0"]
+
+    def draw(table: str) -> str:
+        step = rng.choice(table.strip().splitlines())
+        step = re.sub(r"<([^<>]*\|[^<>]*)>", lambda match: rng.choice(match[1].split("|")), step)
+        return step.replace("$a", values[-1]).replace("$b", rng.choice(values))
+
+    steps = []
+    for number in range(1, rng.randint(3, 6)):
+        table = rng.choices((ANY_RANK, own, resizing), (5, 4, 1.5))[0]
+        steps.append(f"v{number} = {draw(table)}")
+        values = [*([] if table is resizing else values), f"v{number}"]
+    steps.append(f"return {draw(RESULTS)}")
+    used = sorted(set(re.findall(r"self\.(\w+)", "\n".join(steps))))
+    source = SOURCE.format(
+        layers="".join(f"        self.{name} = {LAYERS[name]}\n" for name in used),
+        steps="".join(f"        {step}\n" for step in steps),
+    )
+    dynamo = seed % 2 == 0
+    name = f"{seed:04}-{'dynamo' if dynamo else 'torchscript'}"
+    if is_image:
+        shapes = [(2, 4, 12, 12), (1, 4, 18, 10), (3, 4, 7, 15), (5, 4, 4, 5)]
+        return Program(name, source, dynamo, (0, 2, 3), list(shapes))
+    return Program(name, source, dynamo, (0, 1), [(2, 6, 8), (3, 9, 8), (1, 3, 8), (5, 20, 8)])
+
+
+def random_programs(count: int) -> Iterator[Program]:
+    return map(random_program, range(count))
