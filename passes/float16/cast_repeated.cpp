@@ -1,5 +1,6 @@
 // A second conversion to float16 gives its Casts the names that the first one gave.
 //   a = Resize(x); a = Cast(a)  ->  a = Resize(x)
+//   a = Cast(x); a = Cast(x)    ->  a = Cast(x)
 
 #include <algorithm>
 #include <string_view>
@@ -7,13 +8,21 @@
 
 #include "lib/rewrite/rule.h"
 
-namespace onnx_fix::passes::cast_reads_itself {
+namespace onnx_fix::passes::cast_repeated {
 namespace {
 
 bool is_self_cast(Node node) {
   const DType to = dtype_from_onnx(node.int_attr("to").value_or(0));
   return node.is("Cast") && node.output() && node.input(0).name() == node.output().name() &&
          (to == DType::float16 || to == DType::float32);
+}
+
+/// Whether an earlier Cast already writes the same value under the same name.
+bool is_duplicate(Node node) {
+  if (!node.is("Cast") || node.fault() == nullptr || is_self_cast(node)) return false;
+  const Node first = node.graph().find(node.output().name()).producer();
+  return first != node && first.is("Cast") && first.input(0) == node.input(0) &&
+         first.int_attr("to") == node.int_attr("to");
 }
 
 /// The nodes that write one name.
@@ -30,7 +39,8 @@ class Untangler {
       if (is_self_cast(node)) writers_[node.output().name()].casts.push_back(node);
     }
     for (const Node node : nodes) {
-      for (const Value output : is_self_cast(node) ? Values{} : node.outputs()) {
+      for (const Value output :
+           is_self_cast(node) || is_duplicate(node) ? Values{} : node.outputs()) {
         const auto found = writers_.find(output.name());
         if (found != writers_.end()) found->second.sources.push_back(output);
       }
@@ -93,25 +103,26 @@ Outcome repair(Graph graph, Rewriter& rw) {
   if (!graph.model().may_hold("Cast")) return no_match("there is no Cast");
   const Nodes nodes = graph.nodes();
   Nodes casts = nodes;
-  std::erase_if(casts, [](Node node) { return !is_self_cast(node); });
-  if (casts.empty()) return no_match("no Cast reads its own output");
+  std::erase_if(casts, [](Node node) { return !is_self_cast(node) && !is_duplicate(node); });
+  if (casts.empty()) return no_match("no Cast repeats a name");
   Untangler untangler(nodes, rw);
-  std::erase_if(casts, [&](Node cast) { return !untangler.has_one_source(cast); });
+  std::erase_if(casts,
+                [&](Node cast) { return is_self_cast(cast) && !untangler.has_one_source(cast); });
   if (casts.empty()) return no_match("no single other node writes that name");
 
   for (const Node cast : casts) untangler.remove(cast);
-  return fixed("the model was converted to float16 twice, and {} {} own output", casts.size(),
-               casts.size() == 1 ? "Cast reads its" : "Casts read their")
+  return fixed("the model was converted to float16 twice, and {} {} a name that is taken",
+               casts.size(), casts.size() == 1 ? "Cast writes" : "Casts write")
       .at(casts.front());
 }
 
 }  // namespace
 
 Rule rule() {
-  return {.name = "cast-reads-itself",
-          .summary = "A second conversion to float16 left Casts that read their own output",
+  return {.name = "cast-repeated",
+          .summary = "A second conversion to float16 left Casts that repeat the names of the first",
           .evidence = Evidence::graph_form,
           .on_graph = repair};
 }
 
-}  // namespace onnx_fix::passes::cast_reads_itself
+}  // namespace onnx_fix::passes::cast_repeated
