@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "lib/schema/inference_guards.h"
+#include "lib/schema/schema.h"
 
 // ONNX's own registry builds every schema on first use, which takes longer than repairing a small
 // model. This one calls the same builders, but only for the operators that are asked for.
@@ -38,7 +39,6 @@ constexpr auto schema_builders = std::to_array<SchemaBuilder>({
 #define SCHEMA(domain, version, op)  \
   {#op, domain_of_##domain, version, \
    &onnx::GetOpSchema<onnx::ONNX_OPERATOR_SET_SCHEMA_CLASS_NAME(domain, version, op)>},
-#include "lib/schema/schema.h"
 #include "schemas.def"
 #undef SCHEMA
 });

@@ -6,6 +6,7 @@
 
 #include "lib/graph/traits.h"
 #include "lib/provenance/call_site.h"
+#include "lib/provenance/fx_name.h"
 #include "lib/rewrite/match.h"
 #include "lib/rewrite/rule.h"
 #include "passes/pytorch/support/formulas.h"

@@ -123,7 +123,7 @@ class Blame:
         return text.replace('"', "the file's \"", 1) if text[0] == '"' else text, findings[0]
 
     def capture(self) -> Capture | None:
-        """None if the module cannot be captured again, and the fault is then reported without it."""
+        """None if the module cannot be captured again. The fault is then reported without it."""
         example = self.reference.example.inputs
         with contextlib.suppress(Exception):
             if self.program is None and self.file.is_from_dynamo:
