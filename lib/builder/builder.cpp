@@ -116,7 +116,8 @@ Value Builder::dim(Value value, std::int64_t axis) {
 }
 
 Value Builder::reshape(Value value, Value shape) {
-  // With allowzero, a shape may not hold both 0 and -1; one that holds neither needs nothing.
+  // With allowzero, a shape may not hold both 0 and -1. A shape that holds neither needs no
+  // attribute.
   const auto sizes = shape.ints();
   const bool may_hold_zero = !sizes || std::ranges::find(*sizes, 0) != sizes->end();
   if (opset() < 14 || !may_hold_zero) return op("Reshape", {value, shape});
@@ -158,7 +159,7 @@ void Builder::fill(Graph subgraph, const std::function<Values()>& build) {
   const Graph outer = std::exchange(graph_, subgraph);
   const auto outer_constants = std::exchange(constants_, {});
   for (Value result : build()) {
-    // Each output of a subgraph must be made in it, once.
+    // Each output of a subgraph must be produced inside it, and must be returned only once.
     if (result.graph() != subgraph || !result.producer() || result.is_graph_output()) {
       result = op("Identity", {result});
     }

@@ -20,7 +20,8 @@ class Builder {
  public:
   Builder(Graph graph, Node anchor, std::string_view rule);
 
-  /// Builds beside another node from here on. Graph and model rules call this first.
+  /// Builds beside another node from here on. A rule that works on a whole graph or model calls
+  /// this first.
   void move_to(Node anchor);
   /// Builds in a graph with no anchor, as for a graph's inputs and outputs.
   void move_to(Graph graph);
@@ -30,7 +31,8 @@ class Builder {
   /// Any operator of ONNX's own domain. A null input is an omitted optional.
   Value op(std::string_view op, const Values& inputs, const Attrs& attrs = {});
   Node node(std::string_view op, const Values& inputs, const Attrs& attrs, std::size_t outputs);
-  /// A node without subgraphs again, on other leading inputs, with `attrs` set over its own.
+  /// Copies a node that has no subgraphs, with other leading inputs and with `attrs` set over its
+  /// own.
   Value copy(Node node, const Values& leading_inputs, const Attrs& attrs = {});
 
   /// The node in another form: one operator that computes the same outputs from these inputs.
@@ -57,7 +59,7 @@ class Builder {
   Value flatten(Value value) { return op("Reshape", {value, ints({-1})}); }
   Value squeeze(Value value, const Ints& axes);
   Value unsqueeze(Value value, const Ints& axes);
-  /// ReduceSum and its kin. No axes means all.
+  /// Any Reduce operator. An empty `axes` reduces all axes.
   Value reduce(std::string_view op, Value value, const Ints& axes, bool keepdims);
   Value slice(Value value, Value starts, Value ends, const Ints& axes);
   Value concat(const Values& parts, std::int64_t axis = 0);
@@ -82,23 +84,23 @@ class Builder {
 
   // Revising what was built, for the legalizer.
 
-  /// In order of creation, with those that were taken out again. Its size marks a point to return
-  /// to.
+  /// The built nodes in order of creation, including those that were removed again. Its size serves
+  /// as a `mark` for `prune` and `roll_back`.
   [[nodiscard]] const Nodes& built() const { return built_; }
   /// The node that `copy` or `copy_as` was given; null for any other node.
   [[nodiscard]] Node source_of(Node copy) const;
-  /// Takes out a built node, whose readers get `results` instead.
+  /// Removes a built node, whose readers get `results` instead.
   void substitute(Node node, const Values& results);
   /// What has been substituted for a value, or else the value itself.
   [[nodiscard]] Value resolved(Value value) const;
-  /// Takes out the nodes, from that mark on, that `roots` do not need.
+  /// Removes the nodes, from that mark on, that `roots` do not need.
   void prune(std::size_t mark, const Values& roots);
-  /// Takes out all the nodes from that mark on.
+  /// Removes all the nodes from that mark on.
   void roll_back(std::size_t mark);
 
  protected:
   [[nodiscard]] std::string_view rule() const { return rule_; }
-  /// Removes the initializers that were built in vain.
+  /// Removes the new initializers that nothing reads.
   void drop_unread_initializers();
 
  private:

@@ -9,7 +9,7 @@
 namespace onnx_fix {
 namespace {
 
-// Moves pointers, never messages, so that the index's pointers stay good.
+// This moves pointers and never messages, so that the index's pointers stay valid.
 template <class Message, class Predicate>
 void erase_messages(google::protobuf::RepeatedPtrField<Message>& field, Predicate is_gone) {
   const auto end =
@@ -41,7 +41,7 @@ void sync_nodes(GraphData& graph, Proto& proto, const std::vector<onnx::NodeProt
   field.DeleteSubrange(static_cast<int>(graph.nodes.size()), static_cast<int>(removed.size()));
 
   erase_messages(*proto.mutable_value_info(), [&](const onnx::ValueInfoProto& info) {
-    // ONNX would give a nameless one's type to each input that a new node omits.
+    // ONNX would give the type of an entry without a name to each input that a new node omits.
     return info.name().empty() || is_dropped(graph, info);
   });
 }
@@ -102,7 +102,7 @@ void set_declared_type(Value value, const Type& type) {
   if (data.is_input && data.graph->proto != nullptr) rewrite_declaration(*data.declared, type);
   for (auto* graph : data.output_of) {
     if (graph->proto == nullptr) continue;
-    // The usual value is declared once, which spares a search among all the outputs.
+    // Most values are declared once, and then no search among the outputs is needed.
     if (data.output_of.size() == 1 && graph == data.graph && !data.is_input) {
       rewrite_declaration(*data.declared, type);
       break;

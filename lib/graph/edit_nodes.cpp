@@ -205,7 +205,7 @@ void exchange_producers(Value old, Value with, const std::function<bool(Node)>& 
   second.proto->set_output(static_cast<int>(second_slot - second.outputs.begin()), old.name());
   std::swap(*first_slot, *second_slot);
   std::swap(old.data()->producer, with.data()->producer);
-  // `old` keeps its type until it is inferred again, which is how a change comes to be noticed.
+  // `old` keeps its type until it is inferred again, so that the inference notices the change.
   with.data()->type = old.data()->type;
   with.data()->type_at_load = old.data()->type_at_load;
   with.data()->known = old.data()->known;
@@ -235,7 +235,7 @@ void remove_node(Node node) {
   auto& journal = data.graph->model->journal;
   if (journal.before_change) journal.before_change(node);
   data.is_removed = true;
-  // The calls of a function share in the faults of its body.
+  // A fault in a function's body is also a fault of its calls.
   if (data.fault && data.graph->root->function != nullptr) journal.calls_stale = true;
   if (data.callee != nullptr) data.callee->is_stale = journal.calls_stale = true;
   note_new_order(data.graph);

@@ -12,7 +12,8 @@ namespace onnx_fix {
 /// The body of a model-local function, or the one by which ONNX defines an operator.
 class FunctionBody {
  public:
-  /// Of ONNX's bodies for the node, it takes the one whose opset is nearest to `opset`.
+  /// Where ONNX has several bodies for the node, this takes the one whose opset is nearest to
+  /// `opset`.
   FunctionBody(Node call, int opset);
   ~FunctionBody();
   FunctionBody(const FunctionBody&) = delete;
@@ -28,7 +29,7 @@ class FunctionBody {
 };
 
 struct Inlined {
-  /// In order, each before the nodes of its subgraphs. They are untyped.
+  /// The new nodes in order, each before the nodes of its subgraphs. They are untyped.
   Nodes nodes;
   Values results;
 };

@@ -4,7 +4,8 @@
 
 namespace onnx_fix {
 
-/// New names end in this and a number above any in the file, so they need no lookup.
+/// A new name ends in this marker and a number above any in the file, so it is unique without a
+/// lookup.
 inline constexpr std::string_view name_marker = "_fix_";
 
 /// Whether a repair made up this name. Unlike metadata, names survive optimizers.

@@ -34,7 +34,7 @@ class Handle {
   explicit Handle(Data* data) : data_(data) {}
   explicit operator bool() const { return data_ != nullptr; }
   bool operator==(const Handle&) const = default;
-  /// An identity for sets and maps. Only lib/ looks inside.
+  /// The pointer serves as a key for sets and maps. Only code in lib/ may dereference it.
   [[nodiscard]] Data* data() const { return data_; }
 
  private:
@@ -49,7 +49,7 @@ class Value : public Handle<ValueData> {
   [[nodiscard]] Graph graph() const;
   /// Null for a graph input or an initializer.
   [[nodiscard]] Node producer() const;
-  /// Includes uses inside subgraphs, and not use as a graph's output.
+  /// Includes uses inside subgraphs. Being a graph's output does not count as a use.
   [[nodiscard]] std::vector<Use> uses() const;
   /// Whether a node reads it, or a graph returns it.
   [[nodiscard]] bool is_used() const;
@@ -59,8 +59,8 @@ class Value : public Handle<ValueData> {
   [[nodiscard]] bool is_graph_output() const;
   [[nodiscard]] bool is_initializer() const;
 
-  /// What follows from graph inputs and constants. Annotations lie, so they give only the element
-  /// type of a value that inference cannot reach.
+  /// The type that follows from graph inputs and constants. Annotations can be wrong, so they
+  /// supply only the element type, and only for a value that inference cannot reach.
   [[nodiscard]] const Type& type() const;
   [[nodiscard]] DType dtype() const { return type().dtype; }
   [[nodiscard]] std::optional<std::int64_t> rank() const;
@@ -71,7 +71,7 @@ class Value : public Handle<ValueData> {
   /// What the file claims, in a graph's inputs, outputs or value_info.
   [[nodiscard]] std::optional<Type> declared_type() const;
 
-  /// An initializer that cannot be fed, or the output of a Constant; of any size.
+  /// Whether it is an initializer that cannot be fed, or the output of a Constant, of any size.
   [[nodiscard]] bool is_stored_constant() const;
   /// The elements, if they are few and stored, or follow from constants and static shapes.
   [[nodiscard]] std::optional<Tensor> constant() const;
@@ -95,8 +95,8 @@ struct Fault {
   std::string message;
 };
 
-/// What a node is to the model that was exported. Built nodes inherit the recorded call, and only
-/// their role tells whether that call still describes them.
+/// How a node relates to the model that was exported. Built nodes inherit the recorded call, and
+/// only their role tells whether that call still describes them.
 enum class Role : std::uint8_t {
   original,
   /// The same computation in another form, as after a step to another opset.
@@ -128,7 +128,7 @@ class Node : public Handle<NodeData> {
   [[nodiscard]] Values inputs() const;
   [[nodiscard]] Values outputs() const;
 
-  // An attribute that refers to the caller's is resolved where all calls agree.
+  // A reference to the caller's attribute is resolved if all calls give it the same value.
   [[nodiscard]] bool has_attr(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> attr_names() const;
   [[nodiscard]] std::optional<AttrValue> attr(std::string_view name) const;
@@ -136,8 +136,8 @@ class Node : public Handle<NodeData> {
   [[nodiscard]] std::optional<float> float_attr(std::string_view name) const;
   [[nodiscard]] std::optional<std::string> string_attr(std::string_view name) const;
   [[nodiscard]] std::optional<Ints> ints_attr(std::string_view name) const;
-  /// The `axes`, from the attribute or from the constant input of that name; empty if there are
-  /// none, and nothing if they are only known at run time.
+  /// The `axes`, from the attribute or from the constant input of that name. The list is empty if
+  /// the node has none, and absent if they are only known at run time.
   [[nodiscard]] std::optional<Ints> axes() const;
 
   [[nodiscard]] Graph subgraph(std::string_view attribute) const;
@@ -174,7 +174,7 @@ class Graph : public Handle<GraphData> {
   [[nodiscard]] Node owner() const;
   /// The main graph or function that this graph is, or is nested in.
   [[nodiscard]] Graph root() const;
-  /// Where it is, for people: empty for the main graph, else `If "gate"/then_branch`.
+  /// The graph's place, for messages: `If "gate"/then_branch`. Empty for the main graph.
   [[nodiscard]] std::string scope() const;
   /// Whether it is, or lies in, a branch that a constant condition never takes.
   [[nodiscard]] bool is_unreachable() const;

@@ -187,7 +187,8 @@ std::optional<Ints> Node::ints_attr(std::string_view name) const {
 std::optional<Ints> Node::axes() const {
   if (has_attr("axes")) return ints_attr("axes");
   if (schema() == nullptr) return std::nullopt;
-  // Where the schema has an attribute, a file in the other form has the axes as its second input.
+  // If the schema has an `axes` attribute, a node in the wrong form has the axes as its second
+  // input.
   const bool is_attribute = schema()->attribute("axes") != nullptr && schema()->inputs.size() == 1;
   const auto position = is_attribute ? 1 : schema()->input_position("axes");
   return position && input(*position) ? input(*position).ints() : Ints{};

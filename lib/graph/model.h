@@ -48,7 +48,7 @@ class Model {
   }
   void forget_analyses();
 
-  /// Only lib/ looks inside.
+  /// For code in lib/ only.
   [[nodiscard]] ModelData& data() const { return *data_; }
 
  private:

@@ -13,7 +13,7 @@ namespace edit {
 
 /// Gives the node a name that derives from its own, and is unique in the model.
 void make_name_unique(Node node);
-/// Not for a function.
+/// The graph must not be a function.
 void set_name(Graph graph, std::string_view name);
 
 }  // namespace edit

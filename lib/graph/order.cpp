@@ -21,7 +21,7 @@ bool is_in_order(const GraphData& graph) {
   return in_order;
 }
 
-// Depth first with its own stack: a chain may be millions of nodes long.
+// The depth-first search keeps its own stack, since a chain may be millions of nodes long.
 std::vector<NodeData*> dependency_order(const GraphData& graph) {
   enum class Visit : std::uint8_t { not_yet, open, done };
   std::vector<Visit> visits(graph.nodes.size(), Visit::not_yet);

@@ -8,7 +8,7 @@
 
 namespace onnx_fix {
 
-/// This decides the types that an operator may be computed in.
+/// What an operator does with its elements, which decides the types that it may be computed in.
 enum class Arithmetic : std::uint8_t {
   /// Copies elements without looking at them.
   moves,
@@ -40,7 +40,7 @@ enum class Trait : std::uint8_t {
   discontinuous,
   /// PyTorch counts in int64 when the operator is given bool or a narrow integer.
   accumulates,
-  /// ReduceSum and its kin, which take `axes` and `keepdims`.
+  /// The Reduce operators, which take `axes` and `keepdims`.
   reduces,
 };
 

@@ -8,7 +8,7 @@
 #include "lib/graph/model.h"
 
 // Opset imports and the IR version. `root` is the main graph or a function, which each have their
-// own imports. After an edit the caller has the types inferred again.
+// own imports. After an edit, the caller must infer the types again.
 
 namespace onnx_fix {
 
@@ -19,8 +19,8 @@ struct Import {
 
 std::vector<Import> imports(Graph root);
 
-/// While it lives, nodes are built for another opset of ONNX's own domain, which must be imported.
-/// Existing nodes keep their schemas and types.
+/// While this object lives, nodes are built for another opset of ONNX's own domain. The graph must
+/// import that domain. Existing nodes keep their schemas and types.
 class OpsetPreview {
  public:
   OpsetPreview(Graph root, int opset);
@@ -50,7 +50,8 @@ struct IrNeed {
   std::int64_t version = 3;
   std::string content = "its opset import";
 };
-/// The oldest IR version whose readers get the model right. They may skip its metadata.
+/// The oldest IR version whose readers understand the model. Metadata does not count, since a
+/// reader may skip it.
 IrNeed needed_ir_version(const Model& model);
 
 namespace edit {

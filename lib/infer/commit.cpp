@@ -1,4 +1,4 @@
-// What follows from a repair's edits: orphans, new types downstream, annotations made false.
+// Commits a repair: removes orphans, infers types downstream, and drops false annotations.
 
 #include <algorithm>
 #include <iterator>
@@ -76,7 +76,7 @@ class Worklist {
     }
     const bool had_fault = node.fault != nullptr;
     const bool changed = infer_node(node);
-    // The calls of a function share in its body's types and faults.
+    // A change to the types or faults of a function's body also changes its calls.
     if (node.graph->root->function != nullptr &&
         (changed || had_fault != (node.fault != nullptr))) {
       journal_.calls_stale = true;
@@ -112,7 +112,7 @@ class Worklist {
   Journal& journal_;
   std::set<std::tuple<std::size_t, std::size_t, NodeData*>> queue_;
   std::unordered_set<const NodeData*> queued_;
-  /// A function gives another type than its calls have.
+  /// Some function now returns other types than its calls have.
   bool results_changed_ = false;
 };
 
@@ -130,10 +130,10 @@ void reconcile_annotation(ValueData& value, Values& retyped_outputs) {
   const Value handle(&value);
   const auto declared = handle.declared_type();
   if (!declared || !contradicts(*declared, handle.type())) return;
-  // An element type that was at odds before may be the evidence for a repair still to come.
-  const bool was_at_odds = before != nullptr && declared->dtype != DType::unknown &&
-                           declared->dtype != before->type.dtype;
-  if (was_at_odds && declared->dtype != handle.dtype()) return;
+  // An element type that was already contradicted may be the evidence for a later repair.
+  const bool was_contradicted = before != nullptr && declared->dtype != DType::unknown &&
+                                declared->dtype != before->type.dtype;
+  if (was_contradicted && declared->dtype != handle.dtype()) return;
   if (!handle.is_graph_output() && !value.is_input) {
     edit::drop_annotation(handle);
     return;
@@ -146,7 +146,7 @@ void reconcile_annotation(ValueData& value, Values& retyped_outputs) {
   if (is_interface) retyped_outputs.push_back(handle);
 }
 
-/// Values of a stale function wait, since they have the types of just one call.
+/// The values of a stale function are postponed, since they have the types of just one call.
 infer::Consequences reconcile_annotations(Journal& journal) {
   infer::Consequences consequences;
   for (auto* value : std::exchange(journal.retyped, {})) {
@@ -214,7 +214,7 @@ Consequences finish(Model& model, const Nodes& built, bool corrects_results) {
 void catch_up(Node node) {
   auto& model = *node.data()->graph->model;
   if (!model.journal.postponed.empty()) Worklist(model).run_postponed(node.data()->position);
-  // That may have followed a call into the node's own function.
+  // The worklist may have followed a call into the node's own function, and made it stale.
   refresh_function(*node.data()->graph->root);
 }
 
@@ -236,7 +236,7 @@ void abandon(const Nodes& built) {
   if (built.empty()) return;
   auto& model = built.front().graph().model();
   for (const Node node : built) edit::remove_node(node);
-  // What was unused before the rule looked at it stays.
+  // Values that were unused before the rule ran must not be removed as orphans.
   model.data().journal.released.clear();
 }
 

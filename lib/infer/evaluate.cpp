@@ -161,7 +161,7 @@ Known evaluate_where(const Evaluation& e) {
 
 Dim integer_result(std::string_view op, const Dim& left, const Dim& right) {
   if (!left.size || !right.size) {
-    // A symbol is a size, so it is not the -1 that exporters compare shapes with.
+    // A symbol stands for a size, so it never equals the -1 that exporters compare shapes with.
     const bool differs = op == "Equal" && !left.symbol.empty() && right.size.value_or(0) < 0;
     return differs ? Dim{.size = 0} : Dim{};
   }

@@ -157,7 +157,7 @@ void refresh_function(GraphData& function) {
 void infer_functions(ModelData& model) {
   for (auto* function : model.functions) function->is_stale = true;
   for (auto* function : acyclic_functions(model)) infer_for_all_calls(*function);
-  // What is left is recursive, or is called by what is.
+  // The remaining functions are recursive, or are called by a recursive one.
   for (auto* function : model.functions) {
     if (function->is_stale) infer_for_all_calls(*function);
   }

@@ -25,10 +25,10 @@ void node(Node node);
 /// Looks up every schema and infers every type again, as after a change of opset.
 void all(Model& model);
 
-/// Has these operators of ONNX's own domain count as custom ones, as if from the start.
+/// Treats these operators of ONNX's own domain as custom ones, as if they had been so at load.
 void accept_operators(Model& model, const std::vector<std::string>& ops);
 
-/// Opens one repair. `before_change` sees each node just before it is edited or removed.
+/// Begins one repair. `before_change` sees each node just before it is edited or removed.
 void begin(Model& model, std::string_view rule, std::function<void(Node)> before_change);
 
 struct Consequences {
@@ -36,15 +36,16 @@ struct Consequences {
   Values retyped_outputs;
 };
 /// Removes what the edits orphaned, and updates types and annotations downstream. A type that only
-/// becomes more precise is not carried on at once, which would take quadratic time over many
-/// repairs.
+/// becomes more precise is propagated later, since doing that after each of many repairs would take
+/// quadratic time.
 Consequences finish(Model& model, const Nodes& built, bool corrects_results);
-/// Carries on what `finish` postponed, as far as this node, or for all that a graph reads.
+/// Propagates the types that `finish` postponed, as far as this node or through all that a graph
+/// reads.
 void catch_up(Node node);
 void catch_up(Graph graph);
-/// Carries on all that is left, through the calls of functions too.
+/// Propagates all the postponed types, also through the calls of functions.
 Consequences settle(Model& model);
-/// Takes out nodes that were built for a repair that is not applied.
+/// Removes the nodes that were built for a repair that is not applied.
 void abandon(const Nodes& built);
 
 /// The main graph's outputs that a repair which changes results reaches.

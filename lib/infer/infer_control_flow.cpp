@@ -1,5 +1,5 @@
-// If and Loop. ONNX's own inference forgets the ranks that a constant condition or a steady loop
-// body would keep.
+// Inference for If and Loop. ONNX's own loses ranks that are known, as when the condition is
+// constant or the body does not change the rank.
 
 #include <fmt/format.h>
 
@@ -86,7 +86,7 @@ Inferred infer_loop(NodeData& node) {
       if (!is_last_round || type == nullptr) continue;
       type = intern_type(model, Type{.kind = type->type.kind, .dtype = type->type.dtype});
     }
-    // Runtimes differ on whether these two are scalars.
+    // Runtimes differ on whether the iteration number and the condition are scalars.
     TypeList inputs{intern_type(model, Type{Type::Kind::tensor, DType::int64, {}}),
                     intern_type(model, Type{Type::Kind::tensor, DType::boolean, {}})};
     for (std::size_t i = 0; i < inputs.size(); ++i) {

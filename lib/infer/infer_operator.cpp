@@ -14,7 +14,7 @@
 namespace onnx_fix {
 namespace {
 
-/// Whether the elements of an input are part of the key under which a result is remembered.
+/// Whether the elements of an input are part of the key under which a result is cached.
 bool is_keyed(Value value) {
   constexpr std::int64_t max_keyed_elements = 32;
   return is_integer(value.dtype()) && value.rank().value_or(2) <= 1 &&
@@ -126,7 +126,7 @@ std::optional<Fault> signature_fault(const NodeData& node) {
   return std::nullopt;
 }
 
-// Unlike ONNX's own, this goes on past inputs that have no type.
+// Unlike ONNX's own check, this does not stop at an input that has no type.
 std::optional<Fault> input_type_fault(Node node) {
   const auto inputs = node.inputs();
   std::map<std::string_view, DType> bound;
@@ -235,7 +235,8 @@ Inferred infer_through_schema(NodeData& data, NodeContext& context) {
   if (!result.fault && node.is("If")) return infer_if(data);
   if (!result.fault && node.is("Loop")) return infer_loop(data);
 
-  // That has no bearing on shapes, which the rules before its repair need.
+  // A `reduction` that is too new does not affect shapes, and the rules that run before its repair
+  // need them.
   const bool is_readable = !result.fault || lacks_only_reduction(*result.fault);
   bool shapes_hold = is_readable && has_all_it_needs(data);
   if (!result.fault) result.fault = input_type_fault(node);
@@ -268,7 +269,8 @@ void append_to_key(std::string& key, const Plain& plain) {
   key.append(reinterpret_cast<const char*>(&plain), sizeof(Plain));
 }
 
-// Everything that the result depends on, but for the elements of unkeyed inputs.
+// The cache key holds all that the result depends on, except the elements of inputs that are not
+// keyed.
 std::string inference_key(const NodeData& node) {
   std::string key;
   key.reserve(96);

@@ -105,12 +105,12 @@ Inferred infer_outputs(NodeData& data) {
 }
 
 // Which of the two types counts depends on the IR version, which a repair may change.
-bool is_at_odds_with_initializer(const ValueData& value) {
+bool contradicts_initializer(const ValueData& value) {
   return value.is_input && value.initializer != nullptr && value.declared != nullptr &&
          value.type != nullptr && contradicts(to_type(value.declared->type()), value.type->type);
 }
 
-// The validator holds the repaired model against this.
+// The validator compares the repaired model with this state.
 void remember_loaded_state(Graph graph) {
   for (auto* node : graph.data()->nodes) {
     node->suspect_at_load = node->fault != nullptr || graph.owner().fault() != nullptr ||
@@ -118,7 +118,7 @@ void remember_loaded_state(Graph graph) {
     for_each_read(*node, [&](const ValueData& value) {
       const NodeData* producer = value.producer;
       node->suspect_at_load |=
-          value.type == nullptr || is_at_odds_with_initializer(value) ||
+          value.type == nullptr || contradicts_initializer(value) ||
           (producer != nullptr && (producer->suspect_at_load || producer->fault));
     });
   }
@@ -129,7 +129,7 @@ void remember_loaded_state(Graph graph) {
 bool infer_node(NodeData& node) {
   auto& model = *node.graph->model;
   Inferred inferred = infer_outputs(node);
-  // A node that is still being built is to the blame of its own rule.
+  // A fault that appears during a repair is blamed on that repair's rule.
   if (inferred.fault && !node.fault && !model.journal.rule.empty())
     node.blamed = model.journal.rule;
   node.fault = inferred.fault ? std::make_unique<Fault>(std::move(*inferred.fault)) : nullptr;

@@ -63,7 +63,7 @@ void redirect_call(Node call, GraphData& function) {
   data.graph->needs_sorting = true;  // which brings its list of operators up to date
 }
 
-/// The bodies are as they were, so their annotations are too.
+/// Infers all types and leaves the annotations alone, since no function's body has changed.
 void infer_without_consequences(Model& model) {
   infer::all(model);
   for (auto* value : std::exchange(model.data().journal.retyped, {})) {

@@ -12,7 +12,8 @@ inline constexpr int message_depth = 100;
 /// Subgraphs within subgraphs. Each takes three levels of messages, so no runtime loads more.
 inline constexpr int graph_depth = 31;
 inline constexpr std::uint64_t nodes = 2'000'000;
-/// Names, attributes, tensors and the like: two bytes in a file can be hundreds in memory.
+/// Names, attributes, tensors and the like. An entry of two bytes in a file can take hundreds in
+/// memory.
 inline constexpr std::uint64_t entries = 32'000'000;
 
 }  // namespace onnx_fix::io::limits

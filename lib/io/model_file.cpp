@@ -85,9 +85,8 @@ struct ModelFile::State {
     skeleton->for_each_external([&](const ExternalTensor& tensor) { data.add(tensor); });
   }
 
-  /// With `runnable`, the staged model must load before it is committed.
-  void write(Staging& staging, const std::string& path, bool changed, const SaveOptions& options,
-             bool runnable) const {
+  void write(Staging& staging, const std::string& path, bool changed,
+             const SaveOptions& options) const {
     std::optional<Serialized> model;
     std::string spill_location;
     if (changed || file.size() > options.max_file_bytes) {
@@ -105,7 +104,7 @@ struct ModelFile::State {
     }
     if (!model && staging.replaces_input() && has_all_data(staging)) return;
 
-    stage_data(staging, runnable, !spill_location.empty());
+    stage_data(staging, !spill_location.empty());
     if (!spill_location.empty()) {
       staging.add_data(spill_location, [&](OutputFile& out) { write_spilled(*model, file, out); });
       staging.add_note(fmt::format(
@@ -140,7 +139,7 @@ struct ModelFile::State {
     });
   }
 
-  void stage_data(Staging& staging, bool runnable, bool spills) const {
+  void stage_data(Staging& staging, bool spills) const {
     std::vector<std::string> copied;
     std::vector<std::string> shared;
     for (const std::string& location : std::views::keys(data.files())) {
@@ -154,9 +153,9 @@ struct ModelFile::State {
           "Write to another folder to get a copy",
           data_label(*linked)));
     }
-    // A model that is staged apart from the shared files, or may not follow a link to one, runs
-    // only with copies. They are dropped on commit.
-    if (runnable && (spills || !copied.empty() || linked != shared.end())) {
+    // The staged model must load for verification. If it is staged apart from the shared files, or
+    // one of them is a link that a runtime may refuse, it needs copies. They are dropped on commit.
+    if (spills || !copied.empty() || linked != shared.end()) {
       copied.insert(copied.end(), shared.begin(), shared.end());
     }
     for (const std::string& location : copied) {
@@ -190,17 +189,10 @@ std::map<std::string, std::string> ModelFile::data_files() const {
   return paths;
 }
 
-std::vector<std::string> ModelFile::save(const std::string& path, bool changed,
-                                         const SaveOptions& options) const {
-  Staging staging(path, state_->found, options.create_folders);
-  state_->write(staging, path, changed, options, /*runnable=*/false);
-  return staging.commit();
-}
-
 StagedOutput ModelFile::stage(const std::string& path, bool changed,
                               const SaveOptions& options) const {
   auto staging = std::make_unique<StagedOutput::State>(path, state_->found, options.create_folders);
-  state_->write(*staging, path, changed, options, /*runnable=*/true);
+  state_->write(*staging, path, changed, options);
   return StagedOutput(std::move(staging));
 }
 

@@ -36,7 +36,7 @@ class StagedOutput {
   StagedOutput(StagedOutput&&) noexcept;
   ~StagedOutput();
 
-  /// A model that a runtime can load, with its data files beside it.
+  /// The path of the staged model, which a runtime can load with the data files beside it.
   [[nodiscard]] const std::string& path() const;
   /// Renames it into place, the model last. Returns notes for the user.
   std::vector<std::string> commit();
@@ -61,13 +61,15 @@ class ModelFile final : public TensorStore {
   /// The real path of each data file, by its location.
   [[nodiscard]] std::map<std::string, std::string> data_files() const;
 
-  /// Writes proto(), or unless `changed` the input's own bytes, and the data files that the
-  /// destination's folder lacks. `path` may be the input. Returns notes for the user.
-  std::vector<std::string> save(const std::string& path, bool changed,
-                                const SaveOptions& options = {}) const;
-  /// As save(), for a caller that wants to run the output before it replaces anything.
+  /// Writes the model under temporary names: proto() if `changed`, and otherwise the input's own
+  /// bytes. It adds the data files that the destination's folder lacks. `path` may be the input.
   [[nodiscard]] StagedOutput stage(const std::string& path, bool changed,
                                    const SaveOptions& options = {}) const;
+  /// Stages the model and commits it at once. Returns notes for the user.
+  std::vector<std::string> save(const std::string& path, bool changed,
+                                const SaveOptions& options = {}) const {
+    return stage(path, changed, options).commit();
+  }
 
  private:
   struct State;

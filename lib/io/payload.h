@@ -42,8 +42,9 @@ struct Payload {
 /// for dimensions that are negative or overflow.
 std::optional<std::uint64_t> raw_size(DType dtype, const std::vector<std::int64_t>& dims);
 
-/// Nothing unless the tensor is inline and has as many elements as it declares, in the field for
-/// its type. Any other is left for protobuf to load, so that the validator sees what is wrong.
+/// Returns nothing unless the tensor is inline and has as many elements as it declares, in the
+/// field for its type. Any other tensor is left for protobuf to load, so that the validator sees
+/// what is wrong.
 std::optional<Payload> find_payload(Source& source, Range tensor);
 
 /// As TensorStore::stream, for a payload and for plain `raw_data`.

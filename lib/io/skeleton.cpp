@@ -119,7 +119,8 @@ std::size_t place_of_field(std::string_view message, std::uint32_t number) {
 }
 
 void restore_inline(onnx::TensorProto& tensor, const Payload& payload, Range at, Splices& edits) {
-  // Before the placeholder's fields go, since they keep the search short of any unknown ones.
+  // Find the place while the placeholder's fields are still there: they stop the search before it
+  // reaches any unknown fields.
   const std::size_t place = place_of_field(tensor.SerializeAsString(), payload.field);
   tensor.mutable_external_data()->RemoveLast();
   tensor.clear_data_location();
@@ -195,7 +196,7 @@ Skeleton::Skeleton(Source& source, std::uint64_t large_tensor_bytes)
     throw Malformed(source.size(), 0);
   }
 
-  // A location in the file that looked like ours would stand for another tensor's bytes.
+  // A location in the file that looks like a placeholder's would be given another tensor's bytes.
   std::size_t placeholders = 0;
   ExternalSearch{[&](const onnx::TensorProto& tensor) {
     if (ExternalTensor::of(tensor).location.starts_with('#')) ++placeholders;
@@ -231,7 +232,7 @@ Serialized Skeleton::serialize(std::string_view spill_location) const {
   if (!proto_->SerializeToString(&out.bytes)) require_parsable_size(proto_->ByteSizeLong());
   Source source(out.bytes);
   SpillLayout layout(spill_location, out.spilled);
-  // The walk also holds the output to the limits, so that we can read what we write.
+  // The walk also checks the output against the limits, so that we can read what we write.
   out.edits = edit_tensors(source, [&](Range at, bool /*in_sparse_tensor*/, Splices& edits) {
     if (payloads_.empty() || !states_external(source, at)) return;
     onnx::TensorProto tensor;

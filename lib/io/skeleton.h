@@ -63,7 +63,8 @@ class Skeleton {
   /// Visits the tensors that are really external.
   void for_each_external(const std::function<void(const ExternalTensor&)>& visit) const;
 
-  /// With a location, the weights that can be external are left for a data file of that name.
+  /// If a location is given, the weights that can be external are assigned to a data file of that
+  /// name.
   [[nodiscard]] Serialized serialize(std::string_view spill_location = {}) const;
 
  private:

@@ -40,7 +40,7 @@ Staging::Staging(std::string destination, const FoundFile& input, bool create_fo
       folder_(platform::folder_of(destination_)),
       input_(input.status),
       replaced_(platform::file_status(destination_)),
-      // By name too, since a new export may have taken the input's place.
+      // Names are compared too, since a new export may have taken the input's place.
       replaces_input_(replaced_ && (replaced_->same_file(input_) ||
                                     platform::real_path(destination_) == input.path)) {
   if (platform::name_of(destination_).empty() ||
@@ -123,8 +123,8 @@ void Staging::add_model(const Writer& write) {
   write(file);
   file.finish(replaces_input());
   if (platform::is_link(destination_)) {
-    add_note(
-        fmt::format("{} was a link, and is now a file; what it led to is as it was", destination_));
+    add_note(fmt::format("{} was a link and is now a file; the file that it led to is unchanged",
+                         destination_));
   }
 }
 

@@ -22,18 +22,18 @@ class Staging {
   Staging(std::string destination, const FoundFile& input, bool create_folders);
 
   [[nodiscard]] bool replaces_input() const { return replaces_input_; }
-  /// Whether the destination's folder already has these bytes at `location`. Throws Error if it
-  /// has others there, or if the model itself would take their place.
+  /// Whether the destination's folder already has these bytes at `location`. Throws Error if it has
+  /// other bytes there, or if the model would overwrite them.
   [[nodiscard]] bool has_data(const std::string& location, const platform::InputFile& data) const;
   /// Whether what is at `location` in the destination's folder is reached by a link out of it.
   [[nodiscard]] bool links_out(const std::string& location) const;
 
-  /// All data comes before the model.
+  /// Add all the data files before the model.
   void add_data(const std::string& location, const Writer& write);
   void add_model(const Writer& write);
   void add_note(std::string note) { notes_.push_back(std::move(note)); }
 
-  /// The staged model; the destination itself if that is to stay as it is.
+  /// The path of the staged model, or of the destination if that is to stay as it is.
   [[nodiscard]] const std::string& model_path() const;
   std::vector<std::string> commit();
 
@@ -47,7 +47,8 @@ class Staging {
   std::optional<platform::FileStatus> replaced_;
   bool replaces_input_;
   platform::Temporaries temporaries_;
-  /// Only with data files, which must have their final names for the staged model to run.
+  /// Used only for a model with data files, which must have their final names for the staged model
+  /// to run.
   std::string staging_folder_;
   std::string staged_model_;
   std::set<std::string> staged_data_;

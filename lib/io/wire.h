@@ -9,7 +9,7 @@
 #include "lib/io/source.h"
 #include "lib/platform/error.h"
 
-/// Protobuf's wire format, read as strictly and as leniently as protobuf reads it.
+/// Protobuf's wire format. The reader accepts exactly what protobuf accepts.
 namespace onnx_fix::io {
 
 inline constexpr std::size_t longest_varint = 10;

@@ -9,7 +9,7 @@
 
 namespace onnx_fix::io {
 
-/// An edit to a serialised model: `removed` gives way to `text`, and then to `copied`.
+/// An edit to a serialised model: `removed` is replaced by `text`, followed by `copied`.
 struct Splice {
   Range removed;
   std::string text;
@@ -24,7 +24,7 @@ struct Splice {
 /// In the order of the bytes that they edit.
 using Splices = std::vector<Splice>;
 
-/// Is given the body of a TensorProto, and appends the edits that it wants there.
+/// Receives the body of a TensorProto, and appends the edits that it wants there.
 using TensorEditor = std::function<void(Range tensor, bool in_sparse_tensor, Splices& edits)>;
 
 /// Visits the tensors of a serialised ModelProto. Returns the editor's edits, with those that keep

@@ -26,7 +26,7 @@ namespace {
 
 constexpr std::array signals_that_stop_children{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
 
-// Of fixed size, since a signal handler reads it. 0 marks a free place.
+// The table has a fixed size, since a signal handler reads it. 0 marks a free slot.
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
 std::array<std::atomic<pid_t>, 1024> running_children;
 
@@ -53,7 +53,7 @@ void stop_children_and_die(int signal) {
   static_cast<void>(std::raise(signal));
 }
 
-/// A signal that was ignored, as under nohup, stays so.
+/// A signal that was ignored, as under nohup, stays ignored.
 void handle_unless_ignored(int signal, void (*handler)(int)) {
   struct sigaction action{};
   ::sigaction(signal, nullptr, &action);
@@ -62,7 +62,7 @@ void handle_unless_ignored(int signal, void (*handler)(int)) {
 
 [[noreturn]] void run_as_child(const std::function<void(const Channel&)>& body, int descriptor,
                                pid_t parent, const sigset_t& mask) noexcept {
-  // The parent's handlers clean up what is the parent's.
+  // The child drops the parent's handlers, which would clean up the parent's files and children.
   for (auto& id : running_children) id = 0;
   for (const int signal : signals_that_stop_children) handle_unless_ignored(signal, SIG_DFL);
   static_cast<void>(std::signal(SIGTERM, SIG_DFL));
@@ -109,7 +109,7 @@ ChildProcess::ChildProcess(const std::function<void(const Channel&)>& body) {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a process");
   }
-  // Until both sides know which they are, no handler may run.
+  // No handler may run until each process knows whether it is the parent or the child.
   sigset_t all;
   sigset_t mask;
   ::sigfillset(&all);
@@ -141,7 +141,7 @@ ChildProcess::~ChildProcess() {
 
 std::string ChildProcess::finish() {
   if (id_ == 0) return {};
-  // Closing would not do: younger children hold copies of this end.
+  // close() would not be enough, since children that were forked later hold copies of this end.
   ::shutdown(channel_.descriptor(), SHUT_RDWR);
   const int status = wait_for_exit(id_);
   replace_running_child(std::exchange(id_, 0), 0);

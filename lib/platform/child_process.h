@@ -15,9 +15,9 @@ class Channel {
  public:
   explicit Channel(int descriptor) : descriptor_(descriptor) {}
 
-  /// Does nothing if the other side has gone, which the next receive() shows.
+  /// Does nothing if the other side has gone. The next receive() then returns nothing.
   void send(std::string_view message) const;
-  /// Waits. Nothing means that the other side has finished or died.
+  /// Waits for a message. Returns nothing if the other side has finished or died.
   [[nodiscard]] std::optional<std::string> receive() const;
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
@@ -38,7 +38,8 @@ class ChildProcess {
   ~ChildProcess();
 
   [[nodiscard]] const Channel& channel() const { return channel_; }
-  /// Hangs up, waits, and says how the child ended: "segmentation fault", "exit status 1".
+  /// Closes the channel, waits, and says how the child ended: "segmentation fault", "exit status
+  /// 1".
   std::string finish();
   /// Ends the child at once, without letting it clean up.
   void kill();
@@ -56,7 +57,7 @@ std::optional<std::size_t> wait_for_any(std::span<const ChildProcess* const> chi
 /// that they have cleaned up by the time it is gone.
 void stop_children_on_signal();
 
-/// Sends this process's stdout and stderr nowhere.
+/// Redirects this process's stdout and stderr to /dev/null.
 void discard_output();
 
 }  // namespace onnx_fix::platform

@@ -6,9 +6,9 @@
 
 namespace onnx_fix::platform {
 
-/// Memory through which files are read and written. Its place in a page matters: AMD's Zen 3 copies
-/// five times slower to an address that is 1 to 31 bytes further into its page than the source is,
-/// and a large block from malloc starts 16 bytes in.
+/// Memory through which files are read and written. Its offset within a page matters: AMD's Zen 3
+/// copies five times slower to an address that is 1 to 31 bytes further into its page than the
+/// source is, and a large block from malloc starts 16 bytes in.
 class CopyBuffer {
  public:
   static constexpr std::size_t capacity = std::size_t{1} << 20U;

@@ -15,8 +15,8 @@ std::vector<std::string> folders_in_variable(const char* name);
 /// Whether the stream is a terminal that understands escape codes.
 bool is_capable_terminal(std::FILE* stream);
 
-/// Fills each closed standard stream with one that fails when written to. A file or a pipe that is
-/// opened later would otherwise take its number, and receive what is printed.
+/// Opens each closed standard stream on a descriptor that fails when written to. Otherwise a file
+/// or a pipe that is opened later would take its number, and receive what is printed.
 void occupy_closed_streams();
 
 /// From here on a write to a pipe that nobody reads fails, and does not end the process.
@@ -25,7 +25,7 @@ void survive_broken_pipes();
 /// The cores that this process may run on.
 int usable_cores();
 
-/// The running program's file, with links resolved; empty if it cannot be told.
+/// The running program's file, with links resolved. Empty if the system does not say.
 std::string executable_path();
 
 }  // namespace onnx_fix::platform

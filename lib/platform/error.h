@@ -10,7 +10,7 @@ struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A bug in onnx-fix. The model in hand must not be written.
+/// A bug in onnx-fix. The model that was being repaired must not be written.
 struct InternalError : Error {
   using Error::Error;
 };

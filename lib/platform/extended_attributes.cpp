@@ -18,7 +18,7 @@ bool copy_attribute(const std::string& from, int to, const char* name) {
   return size >= 0 && ::fsetxattr(to, name, value.data(), static_cast<std::size_t>(size), 0) == 0;
 }
 
-/// These vouch for the old content, or grant it privileges.
+/// These attributes certify the old content or grant it privileges, so they are not copied.
 bool is_bound_to_content(std::string_view name) {
   return name == "security.capability" || name == "security.ima" || name == "security.evm";
 }
@@ -40,7 +40,7 @@ bool copy_extended_attributes(const std::string& from, int to) {
       if (!copy_attribute(from, to, name) && text.starts_with("system.")) return false;
     }
   }
-  // The list comes last, since it may take away the right to set the others.
+  // The access control list is set last, since it may take away the right to set the others.
   if (has_access_list) return copy_attribute(from, to, access_list);
   // A new file has its folder's default list, which the old one did not have.
   return ::fremovexattr(to, access_list) == 0 || errno == ENODATA || errno == ENOTSUP;

@@ -147,7 +147,7 @@ bool OutputFile::clone([[maybe_unused]] const InputFile& from) {
 
 // Faster than copy_file_range on ext4.
 void OutputFile::copy_dense(const InputFile& from, std::uint64_t offset, std::uint64_t length) {
-  // A short range would not repay moving what is buffered.
+  // For a short range, realigning the buffer costs more than it saves.
   if (char* const start = memory_.start_for(offset - buffered_, flushed_);
       start != buffer_ && length >= buffered_) {
     std::memmove(start, buffer_, buffered_);
@@ -184,7 +184,7 @@ void OutputFile::inherit(const std::string& path, const FileStatus& replaced) co
         "cannot give the new {} the access control list of the old one: {}. Write to another name",
         label_, last_failure()));
   }
-  // Another group gets no more than everyone had.
+  // If the group differs, it gets only the permissions that all users had.
   const unsigned beyond_others = S_IRWXG & ~((replaced.permissions & S_IRWXO) << 3U);
   ::fchmod(descriptor_, replaced.permissions & ~(keeps_group ? 0U : beyond_others));
 }

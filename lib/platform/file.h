@@ -11,8 +11,8 @@
 
 namespace onnx_fix::platform {
 
-/// A regular file, open for reading. It is never mapped: one that shrank would end the process.
-/// Failures throw Error.
+/// A regular file, open for reading. It is never mapped into memory, since a mapped file that
+/// shrinks would crash the process. Failures throw Error.
 class InputFile {
  public:
   /// Messages call it `label`: "the file", "data file \"w.bin\"".
@@ -21,7 +21,7 @@ class InputFile {
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile();
 
-  /// As it was when opened.
+  /// The status at the time when the file was opened.
   [[nodiscard]] const FileStatus& status() const { return status_; }
   [[nodiscard]] std::uint64_t size() const { return status_.size; }
   void read(std::uint64_t offset, std::span<char> into) const;

@@ -7,8 +7,9 @@
 #include <tuple>
 #include <type_traits>
 
-// Plain data as a message for a Channel. Both ends are the same program, so this is no file format.
-// A struct takes part through `members_of(T&)`, found by its argument, which ties its members.
+// Serialises plain data as a message for a Channel. Both ends are the same program, so the format
+// need not be stable. A struct takes part by defining `members_of(T&)`, which returns a std::tie of
+// its members.
 
 namespace onnx_fix::platform {
 

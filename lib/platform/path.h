@@ -43,17 +43,17 @@ std::string normal_path(const std::string& path);
 /// Whether `path` is under `folder`; both are real paths.
 bool is_within(std::string_view path, std::string_view folder);
 
-/// The system's words for errno.
+/// The system's message for errno.
 std::string last_failure();
-/// Throws Error for errno, with advice where the cause suggests some.
+/// Throws an Error that describes errno, with advice that fits the cause.
 [[noreturn]] void fail_to_write(const std::string& path);
 
 /// These throw Error.
 void create_folders(const std::string& path);
-/// One new folder, on the way to writing `label`.
+/// Creates one folder. A failure is reported as a failure to write `label`.
 void create_folder(const std::string& path, const std::string& label);
 void rename_over(const std::string& from, const std::string& to);
-/// False, and nothing moves, if `to` exists.
+/// Returns false, without renaming, if `to` exists.
 bool rename_unless_taken(const std::string& from, const std::string& to);
 /// Makes a rename within the folder survive a power cut, where the file system can.
 void sync_folder(const std::string& path);

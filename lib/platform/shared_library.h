@@ -6,8 +6,8 @@
 
 namespace onnx_fix::platform {
 
-/// A function of a library, which stays loaded. A bare name is looked for where the system keeps
-/// libraries. Throws std::runtime_error with the loader's words.
+/// Loads a library for good, and returns one of its functions. A bare name is looked for where the
+/// system keeps libraries. Throws std::runtime_error with the loader's message.
 void* load_function(const std::string& library, const char* name);
 
 /// The bare names that the loader may know a library by: "libx.so.1" and "libx.so" for "x".

@@ -25,7 +25,8 @@ struct TemporaryEntry {
   }
 };
 
-// Changed only while signals are held back. Never destroyed, since one may arrive during exit.
+// The list is changed only while signals are blocked. It is never destroyed, since a signal may
+// arrive during exit.
 std::vector<TemporaryEntry>* const temporary_entries = new std::vector<TemporaryEntry>;
 
 void remove_temporaries_and_end(int signal) {
@@ -64,7 +65,7 @@ std::string Temporaries::new_name(const std::string& folder) {
 void Temporaries::add(const std::string& path) {
   const Uninterrupted hold;
   for (const int signal : ending_signals) handle_unless_taken(signal, remove_temporaries_and_end);
-  // A limit on file size then fails the write, which has a message, and does not end the process.
+  // With this signal ignored, a limit on file size fails the write and does not end the process.
   handle_unless_taken(SIGXFSZ, SIG_IGN);
   temporary_entries->push_back({this, ::getpid(), path});
 }

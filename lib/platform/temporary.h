@@ -6,7 +6,7 @@
 namespace onnx_fix::platform {
 
 /// Files and folders that are removed, newest first, on destruction or when a signal ends the
-/// process. For processes with one thread; a forked child leaves its parent's alone.
+/// process. The process must have one thread. A forked child does not remove its parent's files.
 class Temporaries {
  public:
   Temporaries() = default;
@@ -16,14 +16,14 @@ class Temporaries {
 
   /// A hidden name in `folder` that nothing else uses. The caller creates the file.
   std::string new_name(const std::string& folder);
-  /// Takes on a path inside a temporary folder, before it is created.
+  /// Registers a path inside a temporary folder. Call it before the path is created.
   void add(const std::string& path);
 };
 
 /// Removes every temporary of this process. Safe in a signal handler.
 void remove_temporaries();
 
-/// Holds back the signals that end the process, so that steps happen together.
+/// Blocks the signals that end the process, so that several steps cannot be interrupted halfway.
 class Uninterrupted {
  public:
   Uninterrupted();

@@ -34,7 +34,6 @@ std::vector<Schema::Formal> to_formals(const std::vector<onnx::OpSchema::FormalP
 Schema to_schema(const onnx::OpSchema& source) {
   Schema schema{.since_version = source.SinceVersion(),
                 .deprecated = source.Deprecated(),
-                .has_function_body = source.HasFunction() || source.HasContextDependentFunction(),
                 .inputs = to_formals(source.inputs()),
                 .outputs = to_formals(source.outputs())};
   for (const auto& [name, attribute] : source.attributes()) {
@@ -74,7 +73,7 @@ const Schema::Attribute* Schema::attribute(std::string_view name) const {
 }
 
 Operator find_operator(std::string_view op, int opset, std::string_view domain) {
-  // One model at a time: batches run in processes, not threads.
+  // The cache needs no lock, since a batch runs in processes and not in threads.
   static std::unordered_map<std::string, Operator> by_name;
   static std::unordered_map<const onnx::OpSchema*, Schema> schemas;
   if (is_default_domain(domain)) domain = {};

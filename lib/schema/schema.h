@@ -29,12 +29,11 @@ struct Schema {
 
   int since_version = 0;
   bool deprecated = false;
-  bool has_function_body = false;
   std::vector<Formal> inputs;
   std::vector<Formal> outputs;
   std::vector<Attribute> attributes;
 
-  /// The formal for an actual position, counting a variadic tail; null past the end.
+  /// The formal parameter at a position, which may be in a variadic tail. Null past the end.
   [[nodiscard]] const Formal* input(std::size_t position) const;
   [[nodiscard]] const Formal* output(std::size_t position) const;
   [[nodiscard]] std::optional<std::size_t> input_position(std::string_view name) const;

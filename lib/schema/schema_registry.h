@@ -6,7 +6,7 @@ class ISchemaRegistry;
 
 namespace onnx_fix {
 
-/// Where every lookup of an ONNX schema goes, ONNX's checker and inference included.
+/// The registry for every lookup of a schema, including those by ONNX's checker and inference.
 const onnx::ISchemaRegistry& schema_registry();
 
 }  // namespace onnx_fix

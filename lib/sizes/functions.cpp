@@ -10,7 +10,7 @@
 namespace onnx_fix::sizes {
 namespace {
 
-/// `a` is no constant, and the divisor is at least 2.
+/// `a` must not be a constant, and the divisor must be at least 2.
 Size divide_by_number(Size a, std::int64_t divisor) {
   Algebra& algebra = *a.polynomial()->algebra;
   std::vector<Term> whole;
@@ -46,7 +46,7 @@ Size divide_by_number(Size a, std::int64_t divisor) {
   return outside + algebra.apply(Atom::Kind::floor_divide, inside, divisor);
 }
 
-/// Any order does that the same model always gives.
+/// Any order will do, as long as the same model always gives the same one.
 bool is_written_first(Size a, Size b) {
   if (a.is_constant() || b.is_constant()) return b.is_constant();
   const Size difference = a - b;

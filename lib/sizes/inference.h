@@ -59,7 +59,7 @@ class Inference {
   const std::vector<Requirement>& visit(Node node, const Overrides& overrides = {});
   void set(Value value, Fact fact);
 
-  /// It says nothing for a value that was not reached, or on which a function's calls disagree.
+  /// The fact is empty for a value that was not reached, or on which a function's calls disagree.
   [[nodiscard]] const Fact& fact(Value value) const;
   [[nodiscard]] const std::optional<Dims>& dims(Value value) const { return fact(value).dims; }
   /// The size along an axis, which may be negative.
@@ -68,7 +68,8 @@ class Inference {
   [[nodiscard]] std::optional<Dims> elements(Value value) const;
 
   [[nodiscard]] const std::vector<InputSize>& input_sizes() const;
-  /// Each with the first node that has it. Branches that may not run add none.
+  /// Each requirement is listed once, with the first node that has it. Branches that may not run
+  /// add none.
   [[nodiscard]] const std::vector<Requirement>& requirements() const;
 
   struct State;

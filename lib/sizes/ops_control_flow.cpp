@@ -16,7 +16,7 @@ std::optional<Facts> run_graph(Inference::State& state, Graph graph, const Facts
   if (!graph || state.depth > max_depth || state.budget <= 0) return std::nullopt;
   const Nodes nodes = graph.nodes();
   const Values inputs = graph.inputs();
-  // The first run of each graph is free, since there are only as many as the file has graphs.
+  // The first run of each graph costs no budget, since the file's size bounds the number of graphs.
   if (!state.entered.insert(graph.data()).second) state.budget -= std::ssize(nodes) + 1;
   for (std::size_t i = 0; i < inputs.size(); ++i)
     state.by_value[inputs[i].data()] = i < arguments.size() ? arguments[i] : &state.fact({});
@@ -183,7 +183,7 @@ void follow_call(Step& step) {
   const bool is_repeat =
       call.results &&
       std::ranges::equal(arguments, call.arguments, [](auto* a, auto* b) { return *a == *b; });
-  // A size that depends on data is another one in each call.
+  // A size that depends on data needs a new symbol in each call.
   if (!is_repeat || call.made_symbols) {
     call.calls_differ |= call.results.has_value();
     const int symbols_before = step.state.fresh_symbols;

@@ -65,7 +65,7 @@ void compute_elements(Step& step, Fact& result) {
   std::int64_t common = 1;
   for (std::size_t i = 0; i < step.input_count(); ++i) {
     const Fact* operand = step.small(i);
-    // A third is rounded in a float, so only rounding it to a whole number is exact.
+    // A float cannot hold a fraction such as 1/3, so further arithmetic on it would not be exact.
     if (operand == nullptr || operand->denominator > 1024 ||
         !std::has_single_bit(static_cast<std::uint64_t>(operand->denominator)))
       return;

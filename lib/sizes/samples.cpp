@@ -1,13 +1,11 @@
-// Symbols that must be equal are merged first. A local search then mends what is still violated,
-// one group of symbols at a time.
+// Symbols that must be equal are merged first. A local search then satisfies the requirements that
+// are still violated, one group of symbols at a time.
 
 #include "lib/sizes/samples.h"
 
 #include <algorithm>
 #include <array>
 #include <set>
-
-#include "lib/sizes/sizes.h"
 
 namespace onnx_fix::sizes {
 namespace {
@@ -24,7 +22,7 @@ std::vector<Requirement> requirements_to_meet(const Inference& inference, Meetin
         requirement.is_pin())
       frozen.insert(requirement.left.symbols().begin(), requirement.left.symbols().end());
   }
-  // Real networks have far fewer, and the search tests each of them at every step.
+  // The search tests every requirement at each step. Real networks have far fewer than this.
   constexpr std::size_t max_requirements = 256;
   std::vector<Requirement> kept;
   for (Requirement requirement : inference.requirements()) {
@@ -69,7 +67,7 @@ class Search {
     for (std::size_t move = 0; move < max_moves; ++move) {
       const std::size_t violated = first_violated(requirements_.size());
       if (violated == requirements_.size()) return values_;
-      if (!mend(violated)) break;
+      if (!satisfy(violated)) break;
     }
     return std::nullopt;
   }
@@ -109,7 +107,7 @@ class Search {
   }
 
   /// Tries values for one symbol until this requirement and all earlier ones hold.
-  bool mend_with(const Atom* symbol, std::size_t violated) {
+  bool satisfy_with(const Atom* symbol, std::size_t violated) {
     const Requirement& requirement = requirements_[violated];
     const std::int64_t before = values_[symbol];
     const auto works = [&](std::int64_t value) {
@@ -134,7 +132,7 @@ class Search {
     return false;
   }
 
-  bool mend(std::size_t violated) {
+  bool satisfy(std::size_t violated) {
     const Requirement& requirement = requirements_[violated];
     std::vector<const Atom*> symbols;
     for (const Size side : {requirement.left, requirement.right}) {
@@ -143,7 +141,7 @@ class Search {
                      side.symbols().rbegin(), side.symbols().rend());
     }
     if (std::ranges::any_of(symbols,
-                            [&](const Atom* symbol) { return mend_with(symbol, violated); }))
+                            [&](const Atom* symbol) { return satisfy_with(symbol, violated); }))
       return true;
     // The height and the width may have to change together.
     constexpr std::int64_t reach = 1024;
@@ -178,21 +176,6 @@ std::vector<Assignment> propose_assignments(const Inference& inference, std::siz
     if (values && std::ranges::count(found, *values) == 0) found.push_back(*values);
   }
   return found;
-}
-
-std::vector<Sample> propose_samples(const Model& model, std::size_t count, Meeting meeting) {
-  const Sizes& sizes = of(model);
-  std::vector<Sample> samples;
-  for (const Assignment& values : propose_assignments(sizes, count, meeting)) {
-    Sample& sample = samples.emplace_back();
-    for (const auto& [symbol, value] : values) sample.sizes[symbol->name] = value;
-    for (const Value input : model.main_graph().inputs()) {
-      if (!sizes.dims(input)) continue;
-      Ints& shape = sample.shapes[std::string(input.name())];
-      for (const Size size : *sizes.dims(input)) shape.push_back(size.evaluate(values).value_or(1));
-    }
-  }
-  return samples;
 }
 
 }  // namespace onnx_fix::sizes

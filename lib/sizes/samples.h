@@ -2,16 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <string>
 #include <vector>
 
 #include "lib/sizes/inference.h"
 
-// Sizes at which to try a model.
+// Chooses the sizes at which to try a model.
 
 namespace onnx_fix::sizes {
 
+/// The requirements that the sizes have to meet.
 enum class Meeting : std::uint8_t {
   /// What the PyTorch model needs too: the width of a weight, a multiple of a stride, the total
   /// length of a key cache. A size that looks frozen to the example's is varied on purpose.
@@ -25,16 +24,5 @@ enum class Meeting : std::uint8_t {
 /// every run, and empty if the search finds none.
 std::vector<Assignment> propose_assignments(const Inference& inference, std::size_t count,
                                             Meeting meeting);
-
-struct Sample {
-  /// By the name of the dynamic size. One without a name is called "x.shape[0]".
-  std::map<std::string, std::int64_t> sizes;
-  /// By the name of the input. Inputs of unknown rank are missing.
-  std::map<std::string, Ints> shapes;
-};
-
-/// The same for a loaded model, with each input's shape. A static model has one sample.
-std::vector<Sample> propose_samples(const Model& model, std::size_t count,
-                                    Meeting meeting = Meeting::source_model);
 
 }  // namespace onnx_fix::sizes

@@ -103,7 +103,7 @@ struct Polynomial {
   std::vector<const Atom*> symbols;
   int weight = 0;
   Algebra* algebra = nullptr;
-  // The bounds, as of an epoch of the algebra.
+  // The cached bounds, which are valid while `epoch` is the algebra's.
   mutable int epoch = -1;
   mutable double lower = 0;
   mutable double upper = 0;

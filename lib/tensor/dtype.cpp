@@ -88,7 +88,7 @@ bool holds_exactly(DType wide, DType narrow) {
   if (wide == narrow) return wide != DType::unknown;
   if (outer.family == Family::other || inner.digits == 0) return false;
   if (is_complex(narrow) && !is_complex(wide)) return false;
-  // The small floats each lack something: infinities, a sign or a zero.
+  // Each of the small floats lacks infinities, a sign or a zero.
   if (is_float(wide) && outer.bits < 16) return false;
   if (is_unsigned(wide) && inner.family == Family::signed_integer) return false;
   return outer.digits >= inner.digits && outer.exponent_bits >= inner.exponent_bits;

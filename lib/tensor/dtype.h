@@ -55,7 +55,8 @@ bool is_half(DType dtype);
 bool is_integer(DType dtype);
 bool is_unsigned(DType dtype);
 bool is_complex(DType dtype);
-/// bool, an integer of 8 bits or more, or a float of 16 or more: what we can read and compute in.
+/// Whether it is bool, an integer of 8 bits or more, or a float of 16 or more. These are the types
+/// that onnx-fix can read and compute in.
 bool is_ordinary(DType dtype);
 /// Whether every value of `narrow` is also a value of `wide`.
 bool holds_exactly(DType wide, DType narrow);

@@ -8,7 +8,7 @@
 
 namespace onnx_fix {
 
-/// The nearest number of that type, with ties to even. Beyond its range, an infinity.
+/// The nearest number of that type, with ties to even. A number beyond its range becomes infinite.
 double round_float(double number, DType dtype);
 double decode_float(std::uint64_t bits, DType dtype);
 /// Rounds the number first.

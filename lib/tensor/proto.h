@@ -6,7 +6,7 @@
 #include "lib/tensor/tensor_store.h"
 #include "lib/tensor/type.h"
 
-// Between protobuf messages and our plain types.
+// Conversions between protobuf messages and our plain types.
 
 namespace onnx_fix {
 
@@ -20,7 +20,7 @@ void write_shape(const Shape& shape, onnx::TensorShapeProto& proto);
 std::optional<std::int64_t> element_count(const Ints& dims);
 /// Nothing if it is large, malformed, or of a type that Tensor does not hold.
 std::optional<Tensor> decode_tensor(const onnx::TensorProto& proto, const TensorStore* store);
-/// The number that all elements hold, at any size.
+/// The number that all elements hold, if they are equal. The tensor may have any size.
 std::optional<double> uniform_element(const onnx::TensorProto& proto, const TensorStore* store);
 void encode_tensor(const Tensor& tensor, onnx::TensorProto& proto);
 

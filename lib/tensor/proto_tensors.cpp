@@ -34,7 +34,8 @@ std::uint64_t element_bits(const Tensor& tensor, std::size_t i) {
   return encode_float(tensor.reals.at(i), tensor.dtype);
 }
 
-// Gives each element's bits, wherever they are stored. False if `visit` or the store gives up.
+// Passes each element's bits to `visit`, wherever they are stored. Returns false if `visit` or the
+// store stops early.
 template <class Visit>
 bool for_each_element(const onnx::TensorProto& proto, const TensorStore* store, Visit visit) {
   const auto dtype = dtype_from_onnx(proto.data_type());

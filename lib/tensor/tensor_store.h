@@ -12,7 +12,7 @@ namespace onnx_fix {
 /// Reads the tensors whose bytes are not in memory: those with `data_location` EXTERNAL.
 class TensorStore {
  public:
-  /// Gets whole elements, laid out as in `raw_data`; returns false to stop early.
+  /// Receives whole elements, laid out as in `raw_data`, and returns false to stop early.
   using Sink = std::function<bool(std::string_view chunk)>;
 
   TensorStore() = default;

@@ -28,7 +28,7 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
-/// Whether no value can have both types. What either leaves open does not count.
+/// Whether no value can have both types. Parts that either type leaves unknown are not compared.
 bool contradicts(const Type& a, const Type& b);
 /// "float32[N, 3]".
 std::string format_as(const Type& type);

@@ -10,7 +10,7 @@ namespace onnx_fix {
 /// does an infinity, which no wider type would remove.
 struct ValueRange {
   double largest = 0;
-  /// Infinite if no element is other than zero.
+  /// Infinite if every element is zero.
   double smallest_nonzero = std::numeric_limits<double>::infinity();
 };
 

@@ -11,7 +11,7 @@ namespace onnx_fix {
 
 // node_checks.cpp: what neither ONNX's checker nor its inference notices in a node.
 std::optional<std::string> overlooked_fault(Node node);
-/// The part of that which is about ranks, sizes and axes.
+/// The subset of those checks that concerns ranks, sizes and axes.
 std::optional<std::string> misshapen_inputs(Node node);
 
 // graph_checks.cpp: order, outputs, annotations, stored tensors and imports.
@@ -19,7 +19,7 @@ std::vector<Problem> graph_problems(Graph graph);
 
 // onnx_checks.cpp
 struct OnnxVerdict {
-  std::optional<std::string> complaint;
+  std::optional<std::string> error;
   bool ran_inference = false;
 };
 /// ONNX's own checker and strict inference, on a whole model, which is left as it is.

@@ -23,8 +23,8 @@ std::optional<std::string> check_raw_size(const onnx::TensorProto& tensor, std::
 
 void check_stored_tensors(Graph graph, std::vector<Problem>& problems) {
   const auto check = [&](const onnx::TensorProto& tensor, std::string_view name) {
-    if (auto complaint = check_raw_size(tensor, name)) {
-      problems.push_back({graph, {}, std::move(*complaint), "export the model again"});
+    if (auto error = check_raw_size(tensor, name)) {
+      problems.push_back({graph, {}, std::move(*error), "export the model again"});
     }
   };
   for (const auto* value : graph.data()->initializers) {

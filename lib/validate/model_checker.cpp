@@ -50,7 +50,8 @@ bool define_outputs(const onnx::NodeProto& node, const CheckerContext& context, 
 }
 
 // ONNX's check_graph spends nearly all of a large graph's time on cache misses in its sets of
-// names. This makes the same checks with a flat set, and leaves any doubt, and the words, to it.
+// names. This makes the same checks with a flat set. If they fail, check_graph runs after all, to
+// decide and to word the message.
 bool is_plainly_sound(const onnx::GraphProto& graph, const CheckerContext& context) try {
   if (graph.name().empty() || !graph.sparse_initializer().empty() ||
       context.get_ir_version() < onnx::IR_VERSION_2019_1_22) {

@@ -9,13 +9,13 @@ class ModelProto;
 
 namespace onnx_fix {
 
-/// Throws what ONNX's check_model would, without building every schema as that does.
+/// Throws what ONNX's check_model would, but does not build every schema first.
 void run_checker(const onnx::ModelProto& model);
 
-/// By domain, as ONNX reads the imports.
+/// The version of each imported domain, as ONNX reads the imports.
 std::unordered_map<std::string, int> imported_opsets(const onnx::ModelProto& model);
 
-/// The model's own fields, around an empty graph.
+/// A copy of the model's own fields, with an empty graph.
 onnx::ModelProto header_of(const onnx::ModelProto& model);
 
 }  // namespace onnx_fix

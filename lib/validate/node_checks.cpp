@@ -95,7 +95,7 @@ std::optional<std::string> misshapen_inputs(Node node) {
 
 std::optional<std::string> overlooked_fault(Node node) {
   if (node.schema() != nullptr && (node.is("ScatterElements") || node.is("ScatterND"))) {
-    if (auto complaint = check_reduction(node)) return complaint;
+    if (auto error = check_reduction(node)) return error;
   }
   if (node.is("Mod") && is_float(node.input(0).dtype()) && node.int_attr("fmod") != 1 &&
       node.graph().opset() < 28) {

@@ -163,10 +163,10 @@ OnnxVerdict run_onnx_checks(onnx::ModelProto& proto, const Model& model) {
     if (!can_run_inference(model)) return {};
     infer_in_slices(copy);
   } catch (const std::exception& error) {
-    // That is ONNX missing a tensor which we keep on disk, not a fault.
+    // ONNX could not read a tensor that we keep on disk, which is no fault of the model.
     if (std::string_view(error.what()).find("from external tensor") != std::string_view::npos)
       return {};
-    return {.complaint = on_one_line(error.what())};
+    return {.error = on_one_line(error.what())};
   }
   return {.ran_inference = true};
 }

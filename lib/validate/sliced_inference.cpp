@@ -36,7 +36,7 @@ class SlicedInference {
     auto& graph = *model.mutable_graph();
     shared_.reserve(static_cast<std::size_t>(graph.initializer_size()) +
                     static_cast<std::size_t>(graph.value_info_size()));
-    // In ONNX's order: the last declaration counts.
+    // Declarations are read in ONNX's order, in which the last one counts.
     for (auto* list : {graph.mutable_value_info(), graph.mutable_input(), graph.mutable_output()}) {
       for (auto& declared : *list) {
         if (declared.has_type()) shared_[declared.name()].type = &declared;
@@ -91,7 +91,7 @@ class SlicedInference {
   }
 
   void infer(const GraphSlice& slice) {
-    // On an arena, so that it never frees what it borrows.
+    // The slice is on an arena, so that it never frees the messages that it borrows.
     google::protobuf::Arena arena;
     auto& part = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
     part.set_ir_version(model_.ir_version());
@@ -182,9 +182,11 @@ class SlicedInference {
   absl::flat_hash_map<std::string_view, SharedValue> shared_;
   absl::flat_hash_map<std::string, std::vector<onnx::FunctionProto*>> functions_;
   std::deque<onnx::ValueInfoProto> inferred_;
-  /// No nodes: ONNX holds each initializer against its declaration, whether it is read or not.
+  /// A slice without nodes. ONNX checks each initializer against its declaration, even one that no
+  /// node reads.
   GraphSlice declared_initializers_;
-  /// ONNX reports little after a custom operator, so the first one opens every later slice.
+  /// ONNX reports little after a custom operator. To keep that behaviour, the first such node is
+  /// put at the start of every later slice.
   onnx::NodeProto* custom_node_ = nullptr;
 };
 

@@ -38,7 +38,7 @@ std::optional<std::string> annotation_fault(Node node) {
   return std::nullopt;
 }
 
-/// A shape may be wrong in a branch that is not taken for it.
+/// A shape fault in a subgraph does not count, since the branch may never run with that shape.
 std::optional<std::string> fault_of_built(Node node) {
   const auto* fault = node.fault();
   if (fault != nullptr && (fault->kind != Fault::Kind::shape || !node.graph().owner()))
@@ -54,8 +54,8 @@ bool may_be_inherited(Node node) {
          (fault->kind != Fault::Kind::unknown_operator && fault->kind != Fault::Kind::signature);
 }
 
-/// Whether the input may have had a fault that ONNX could not see, and that a repair laid bare. Its
-/// inference reports nothing after a custom operator, and knows fewer shapes than ours.
+/// Whether the input may have had a fault that ONNX could not see, and that a repair uncovered.
+/// ONNX's inference reports nothing after a custom operator, and knows fewer shapes than ours.
 bool may_have_hidden_a_fault(const ModelData& model) {
   const auto is_suspect = [](const NodeData& node) {
     return node.suspect_at_load ||
@@ -66,26 +66,26 @@ bool may_have_hidden_a_fault(const ModelData& model) {
            contradicts(to_type(value.declared->type()), value.type_at_load->type);
   };
   // An input that is also an output is declared twice.
-  const auto is_at_odds_with_input = [&](const onnx::ValueInfoProto& output) {
+  const auto contradicts_input = [&](const onnx::ValueInfoProto& output) {
     const Value value(find_value(model.main, output.name()));
     return value.is_graph_input() && contradicts(to_type(output.type()), value.type());
   };
   return std::ranges::any_of(model.nodes, is_suspect) ||
-         std::ranges::any_of(model.proto->graph().output(), is_at_odds_with_input) ||
+         std::ranges::any_of(model.proto->graph().output(), contradicts_input) ||
          std::ranges::any_of(model.values, was_misdeclared);
 }
 
 struct NodeProblems {
   std::vector<Problem> certain;
-  /// These count only if ONNX's own inference cannot have its say: we may know more of a shape than
-  /// a runtime does, in a branch that never runs or against an annotation that it never checks.
+  /// These count only if ONNX's own inference cannot run. We may know more of a shape than a
+  /// runtime does, as in a branch that never runs or for an annotation that it never checks.
   std::vector<Problem> doubtful;
 };
 
 void check_node(Node node, const std::unordered_set<const NodeData*>& unsound_at_load,
                 NodeProblems& found) {
   const auto* fault = node.fault();
-  // The function's own nodes are reported where they stand.
+  // A fault in a function is reported at its node, and not again at each call.
   if (fault != nullptr && node.callee() &&
       std::ranges::any_of(node.callee().data()->nodes,
                           [](const NodeData* inner) { return inner->fault != nullptr; })) {
@@ -147,18 +147,18 @@ std::vector<Problem> Validator::validate(bool changed) const {
   if (interface_names(model_) != interface_) {
     problems.push_back({.message = "the names of its inputs or outputs changed", .is_new = true});
   }
-  // ONNX's checks stop at their first complaint, which would repeat one of ours.
+  // ONNX's checks stop at their first error, which would repeat one of ours.
   if (!problems.empty()) return std::move(problems);
 
   const auto verdict = run_onnx_checks(*model_.data().proto, model_);
-  if (!verdict.complaint) return verdict.ran_inference ? problems : found.doubtful;
+  if (!verdict.error) return verdict.ran_inference ? problems : found.doubtful;
   onnx::ModelProto loaded;
   if (changed && !may_have_hidden_a_fault(model_.data()) && loaded.ParseFromString(loaded_proto_) &&
-      !run_onnx_checks(loaded, model_).complaint) {
-    return {{.message = *verdict.complaint, .is_new = true}};
+      !run_onnx_checks(loaded, model_).error) {
+    return {{.message = *verdict.error, .is_new = true}};
   }
   if (!found.doubtful.empty()) return found.doubtful;
-  return {{.message = *verdict.complaint}};
+  return {{.message = *verdict.error}};
 }
 
 }  // namespace onnx_fix

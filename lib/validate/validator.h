@@ -15,15 +15,15 @@ struct Problem {
   Node node;
   std::string message;
   std::string hint;
-  /// The input did not have it, so a repair is at fault: `blamed`, where we can tell which.
+  /// The input did not have this problem, so a repair caused it. `blamed` names the rule, if known.
   bool is_new = false;
   std::string_view blamed;
 };
 
-/// Holds a repaired model against the specification and against what it was at load.
+/// Checks a repaired model against the specification, and against its state at load.
 class Validator {
  public:
-  /// Before any repair.
+  /// Construct it before any repair.
   explicit Validator(const Model& model);
   /// What is wrong with the nodes of a repair, and was not wrong before.
   [[nodiscard]] std::optional<std::string> objection_to(const Nodes& built) const;

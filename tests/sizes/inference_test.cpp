@@ -1,11 +1,26 @@
 #include <catch2/catch_test_macros.hpp>
+#include <map>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "lib/sizes/samples.h"
 #include "tests/sizes/inferred.h"
 
 namespace onnx_fix::testing {
 namespace {
+
+using NamedSizes = std::map<std::string, std::int64_t>;
+
+std::vector<NamedSizes> sample_sizes(const Inferred& model, std::size_t count,
+                                     sizes::Meeting meeting) {
+  std::vector<NamedSizes> samples;
+  for (const auto& values : sizes::propose_assignments(model.sizes(), count, meeting)) {
+    NamedSizes& sample = samples.emplace_back();
+    for (const auto& [symbol, value] : values) sample[symbol->name] = value;
+  }
+  return samples;
+}
 
 TEST_CASE("sizes are followed through branches, loops and functions") {
   const Inferred model(R"(
@@ -58,16 +73,15 @@ TEST_CASE("samples meet a cache's total length and a stride, and include 1") {
       y = Add(keys, mask)
       z = SpaceToDepth <blocksize = 8> (image)
     })");
-  const auto samples = sizes::propose_samples(model.model, 4);
+  const auto samples = sample_sizes(model, 4, sizes::Meeting::source_model);
   REQUIRE(samples.size() == 4);
-  for (const auto& [sizes, shapes] : samples) {
+  for (const auto& sizes : samples) {
     CHECK(sizes.at("total") == sizes.at("past") + sizes.at("length"));
     CHECK(sizes.at("rows") == sizes.at("batch"));
     CHECK(sizes.at("h") % 8 + sizes.at("w") % 8 == 0);
-    CHECK(shapes.at("mask") == Ints{sizes.at("batch"), sizes.at("total")});
   }
-  CHECK(samples[0].sizes.at("past") != samples[0].sizes.at("length"));
-  CHECK(samples[1].sizes.at("batch") == 1);
+  CHECK(samples[0].at("past") != samples[0].at("length"));
+  CHECK(samples[1].at("batch") == 1);
 }
 
 TEST_CASE("samples vary a frozen size, and keep a weight's width") {
@@ -77,14 +91,14 @@ TEST_CASE("samples vary a frozen size, and keep a weight's width") {
       z = Reshape(y, shape)
     })");
   std::set<std::int64_t> lengths;
-  for (const auto& sample : sizes::propose_samples(model.model, 3)) {
-    CHECK(sample.sizes.at("width") == 2);
-    lengths.insert(sample.sizes.at("n"));
+  for (const auto& sample : sample_sizes(model, 3, sizes::Meeting::source_model)) {
+    CHECK(sample.at("width") == 2);
+    lengths.insert(sample.at("n"));
   }
   CHECK(lengths.size() == 3);
-  const auto running = sizes::propose_samples(model.model, 3, sizes::Meeting::graph);
+  const auto running = sample_sizes(model, 3, sizes::Meeting::graph);
   REQUIRE(running.size() == 1);
-  CHECK(running[0].shapes.at("x") == Ints{6, 2});
+  CHECK(running[0] == NamedSizes{{"n", 6}, {"width", 2}});
 }
 
 }  // namespace

@@ -28,7 +28,7 @@
 
 namespace onnx_fix {
 
-/// As the metadata spells each Role.
+/// The name of each Role in the metadata.
 inline constexpr std::array<std::string_view, 4> role_names{"original", "rewritten", "corrected",
                                                             "helper"};
 
@@ -53,7 +53,7 @@ struct ValueData {
   NodeData* producer = nullptr;
   const onnx::TensorProto* initializer = nullptr;
   const onnx::SparseTensorProto* sparse_initializer = nullptr;
-  /// Its entry among the graph's inputs or outputs, else in value_info.
+  /// Its entry among the graph's inputs or outputs, or failing that in value_info.
   onnx::ValueInfoProto* declared = nullptr;
   absl::InlinedVector<Use, 1> uses;
   std::vector<GraphData*> output_of;
@@ -74,7 +74,7 @@ struct NodeData {
     std::size_t use = 0;  // where in the value's uses, for removal in constant time
   };
 
-  // What every rule asks of every node comes first, to share a cache line.
+  // The fields that every rule reads come first, so that they share a cache line.
   std::string_view op;  // interned
   bool in_default_domain = true;
   bool is_removed = false;
@@ -88,7 +88,7 @@ struct NodeData {
   std::vector<GraphData*> subgraphs;
   GraphData* callee = nullptr;
   NodeData* origin = nullptr;
-  /// A replacement takes this over, and a node without a name goes by it.
+  /// A node without a name is known by this value's name. A replacement inherits it.
   const ValueData* first_output_at_load = nullptr;
   /// The rule that last built or edited it in this run, or under which its fault appeared.
   std::string_view blamed;
@@ -111,7 +111,7 @@ inline bool is_unread(const ValueData* value) {
 }
 inline bool is_orphan(const NodeData& node) { return std::ranges::all_of(node.outputs, is_unread); }
 
-/// The attributes that a function's body sees. Null: the calls disagree.
+/// The attributes that a function's body sees. An entry is null if the calls disagree on it.
 using BoundAttributes = std::map<std::string, const onnx::AttributeProto*, std::less<>>;
 
 struct GraphData {
@@ -125,7 +125,8 @@ struct GraphData {
 
   /// In order once `sort_nodes` has run. Until then it may hold removed nodes.
   std::vector<NodeData*> nodes;
-  /// Each node's interned operator as of the last sort: a rule finds its own without touching all.
+  /// Each node's interned operator as of the last sort, so that a rule finds its nodes without
+  /// reading the others.
   std::vector<const char*> ops;
   std::vector<ValueData*> inputs;
   std::vector<ValueData*> outputs;
@@ -158,7 +159,7 @@ struct Inferred {
   std::optional<Fault> fault;
 };
 
-/// What the edits of the repair in hand have left to do.
+/// The work that the edits of the current repair have left to do.
 struct Journal {
   std::string_view rule;
   std::function<void(Node)> before_change;
@@ -169,7 +170,7 @@ struct Journal {
   /// Nodes whose inputs have become better known, by position. They are inferred again on demand.
   std::set<std::tuple<std::size_t, std::size_t, NodeData*>> postponed;
   std::size_t next_in_queue = 0;
-  /// The calls of some function have yet to learn its new results or faults.
+  /// Some function has new results or faults, and its calls have not been inferred again.
   bool calls_stale = false;
 };
 
@@ -178,7 +179,8 @@ struct ModelData {
   onnx::ModelProto* proto = nullptr;
   const TensorStore* store = nullptr;
 
-  // Apart, so that a walk over the nodes reads memory at an even stride.
+  // Values and nodes have separate pools, so that a walk over the nodes reads memory at an even
+  // stride.
   std::pmr::monotonic_buffer_resource value_memory;
   std::pmr::monotonic_buffer_resource node_memory;
   std::pmr::deque<ValueData> values{&value_memory};
@@ -197,7 +199,8 @@ struct ModelData {
   std::unordered_map<std::string, TypeEntry> types;
   std::unordered_map<std::string, Inferred> inferred_operators;
   std::unordered_map<std::string, Inferred> inferred_calls;
-  /// Node inferences left for function calls and loop rounds, which could otherwise blow up.
+  /// How many more nodes may be inferred for function calls and loop rounds. Without a limit,
+  /// nested ones would take exponential time.
   std::int64_t repeat_budget = 0;
   int call_depth = 0;
 
@@ -229,7 +232,7 @@ const TypeEntry* intern_type(ModelData& model, const Type& type);
 const TypeEntry* stored_type(ModelData& model, const onnx::TensorProto& tensor);
 
 // order.cpp
-/// Puts the index in order and drops removed nodes from it.
+/// Sorts the graph's list of nodes, and drops the removed ones from it.
 void sort_nodes(GraphData& graph);
 /// The values that a node reads, itself or in its subgraphs.
 void for_each_read(const NodeData& node, const std::function<void(ValueData&)>& visit);

@@ -17,7 +17,7 @@ bool infer_node(NodeData& node);
 /// Types a whole graph, given its inputs' types, and returns its outputs'.
 TypeList infer_graph(GraphData& graph, const TypeList& inputs);
 TypeList input_types(const NodeData& node, std::size_t first = 0);
-/// What holds for a value that has either type.
+/// The most precise type that covers both.
 const TypeEntry* join_types(ModelData& model, const TypeEntry* a, const TypeEntry* b);
 
 // infer_operator.cpp: through the operator's schema.
@@ -33,9 +33,9 @@ Inferred infer_call(NodeData& node);
 std::string call_signature(Node call);
 /// Callers before callees, and without the functions that a recursion reaches.
 std::vector<GraphData*> acyclic_functions(const ModelData& model);
-/// Gives a function's body what all its calls have in common.
+/// Types a function's body with what all its calls have in common.
 void infer_for_all_calls(GraphData& function);
-/// The same, but only if it is stale, and after its callers.
+/// Does that only if the function is stale, and refreshes its callers first.
 void refresh_function(GraphData& function);
 void infer_functions(ModelData& model);
 

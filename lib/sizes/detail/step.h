@@ -17,14 +17,14 @@
 #include "lib/sizes/detail/algebra.h"
 #include "lib/sizes/inference.h"
 
-// What the rule for one operator works with.
+// What the transfer function of one operator works with.
 
 namespace onnx_fix::sizes {
 
 class Step;
 using Transfer = void (*)(Step&);
 
-/// Tensors with more elements than this hold no shapes.
+/// A tensor with more elements than this is taken not to hold a shape.
 inline constexpr std::int64_t max_elements = 64;
 
 struct Inference::State {
@@ -61,12 +61,13 @@ struct Inference::State {
     bool made_symbols = false;
     /// The facts in its body do not hold for every call.
     bool calls_differ = false;
-    /// Nor need they hold for these, which the inference did not reach.
+    /// The nodes that the inference did not reach. The facts need not hold for their calls either.
     absl::flat_hash_set<const NodeData*> unvisited;
   };
   absl::flat_hash_set<const GraphData*> entered;
   absl::node_hash_map<const GraphData*, Call> calls;
-  /// Visits left for nodes in loops and functions, which could otherwise blow up.
+  /// How many more nodes may be visited in loops and functions. Without a limit, nested ones would
+  /// take exponential time.
   std::int64_t budget = 0;
   int depth = 0;
   /// How many of the enclosing graphs may not run.
@@ -88,7 +89,8 @@ class Step {
   [[nodiscard]] const Dims* dims(std::size_t i) const;
   /// The input with its elements, or null if those are not known.
   [[nodiscard]] const Fact* small(std::size_t i) const;
-  /// The elements as whole numbers. A vector of known length has unknown elements at the least.
+  /// The elements as whole numbers. If only the length of a vector is known, its elements are
+  /// unknown sizes.
   [[nodiscard]] std::optional<Dims> elements(std::size_t i) const;
   [[nodiscard]] std::optional<Ints> ints(std::size_t i) const;
   /// From the attribute of older opsets, or from the input of newer ones.
@@ -104,7 +106,7 @@ class Step {
   void set_like(std::size_t input, std::size_t output = 0);
   /// Gives an output a fact that is already stored.
   void share(const Fact* fact, std::size_t output = 0);
-  /// Leaves ONNX's inference to say what it can of the outputs that were not set.
+  /// Takes the outputs that were not set from ONNX's own inference.
   void finish();
 
   void require(Requirement::Kind kind, Size left, Size right,
