@@ -21,13 +21,13 @@ runs:
         echo "digest=${digest%% *}" >>"$GITHUB_OUTPUT"
 
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/onnx-fix
         key: onnx-fix-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
 
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: mamba-org/setup-micromamba@v2
+      uses: mamba-org/setup-micromamba@v3
       with:
         init-shell: none
 
@@ -40,7 +40,7 @@ runs:
 
     # Saved now, since a check that finds a fault fails the job.
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/onnx-fix
         key: ${{ steps.cache.outputs.cache-primary-key }}

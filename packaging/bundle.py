@@ -60,6 +60,20 @@ def add_stripped(source: Path, destination: Path) -> None:
     output_of("strip", "--strip-unneeded", "-o", destination, source)
 
 
+def is_gcc_runtime(package: dict[str, Any]) -> bool:
+    return "GCC-exception" in package["license"]
+
+
+def gcc_source(package: dict[str, Any]) -> list[str]:
+    """The GPL asks whoever passes on a binary to say where its source is."""
+    about = Path(package["extracted_package_dir"], "info", "about.json")
+    recipe = json.loads(about.read_text(encoding="utf-8"))["extra"]
+    return [
+        "  source: https://ftp.gnu.org/gnu/gcc/gcc-{version}/".format(**package),
+        "  patches and build scripts: {remote_url}/tree/{sha}".format(**recipe),
+    ]
+
+
 def licence_files(package: dict[str, Any], environment: Path) -> list[Path]:
     cached = Path(package["extracted_package_dir"], "info", "licenses")
     files = [file for file in sorted(cached.rglob("*")) if file.is_file()]
@@ -69,8 +83,8 @@ def licence_files(package: dict[str, Any], environment: Path) -> list[Path]:
             f"The licence of {package['name']} is no longer in conda's package cache. "
             f"Remove {environment} and build again."
         )
-    # GCC's runtime libraries come with the exception alone.
-    if package["license"].startswith("GPL-3.0"):
+    # Their packages hold the text of the runtime exception, but not of the licence itself.
+    if is_gcc_runtime(package):
         files.append(Path(__file__).parent / "licenses" / "GPL-3.0.txt")
     return files
 
@@ -93,6 +107,8 @@ def add_licences(libraries: list[Path], environment: Path, folder: Path) -> None
         (folder / package["name"]).mkdir(parents=True, exist_ok=True)
         for file in licence_files(package, environment):
             shutil.copyfile(file, folder / package["name"] / file.name)
+        if is_gcc_runtime(package):
+            listing += gcc_source(package)
     shutil.copyfile(Path(__file__).parents[1] / "LICENSE", folder / "LICENSE")
     (folder / "THIRD-PARTY.txt").write_text("\n".join(listing) + "\n", encoding="utf-8")
 
