@@ -27,6 +27,10 @@ constexpr std::string_view index_introduction = R"(# Rules by symptom
 Find what you see, and follow the link to the rule's page. `onnx-fix rule NAME` prints the same page. A rule with several
 symptoms is listed under each. A rule marked *opt-in* runs only under a [target](targets.md) that needs it, or with the flag
 that its page names.
+
+Each page shows the graph before and after the repair, written as `Op<attribute=value>(inputs)`. Arithmetic such as `a + b`
+stands for the ONNX operator, and details that do not matter are left out. A rule that has no repair shows what it `found`,
+and what to do `instead`.
 )";
 
 struct IndexSection {

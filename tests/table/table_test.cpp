@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <catch2/catch_test_macros.hpp>
 #include <map>
 #include <set>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "lib/rewrite/pass_manager.h"
 #include "lib/verify/findings.h"
@@ -15,23 +19,36 @@ namespace {
 
 using Expect = RuleCase::Expect;
 
+constexpr auto page_headings =
+    std::to_array<std::string_view>({"## What goes wrong", "## Who produces it",
+                                     "## Before and after", "## The repair", "## Left alone"});
+
 std::set<std::string> table_names() {
   std::set<std::string> names;
   for (const auto& rule : passes::all_rules()) names.emplace(rule.name);
   return names;
 }
 
+/// The table's rules, and those that the validator, --assume and a run of the model report.
+std::set<std::string> all_rule_names() {
+  auto names = table_names();
+  names.emplace(validator_rule);
+  names.emplace(unmatched_assumption_rule);
+  for (const auto& rule : verify::finding_kinds) names.emplace(rule.name);
+  return names;
+}
+
 TEST_CASE("every rule has its page") {
-  for (const auto& name : table_names()) {
+  for (const auto& name : all_rule_names()) {
     CAPTURE(name);
     const auto path = source_path("docs/rules/" + name + ".md");
-    const auto page = lines(file_exists(path) ? read_file(path) : "");
-    for (const std::string& heading :
-         std::vector<std::string>{"# " + name, "## What goes wrong", "## Who produces it",
-                                  "## The repair", "## Left alone"}) {
-      CAPTURE(heading);
-      CHECK(std::ranges::count(page, heading) == 1);
-    }
+    const std::string text = file_exists(path) ? read_file(path) : "";
+    auto headings = lines(text);
+    std::erase_if(headings, [](const auto& line) { return !line.starts_with("## "); });
+    CHECK(text.starts_with("# " + name + "\n"));
+    CHECK(std::ranges::equal(headings, page_headings));
+    const bool shows_the_graph = text.find("## Before and after\n\n```") != std::string::npos;
+    CHECK(shows_the_graph);
   }
 }
 
@@ -60,17 +77,14 @@ TEST_CASE("every rule has a near miss, and a repair that is run or else a refusa
 }
 
 TEST_CASE("no page or case outlives its rule") {
-  auto names = table_names();
-  names.emplace(validator_rule);
-  names.emplace(unmatched_assumption_rule);
-  for (const auto& kind : verify::finding_kinds) names.emplace(kind.name);
+  const auto names = all_rule_names();
   for (const auto& name : rule_case_names()) {
     CAPTURE(name);
     CHECK(names.contains(std::string(cut(name, "/").first)));
   }
   for (const auto& page : list_files(source_path("docs/rules"))) {
     CAPTURE(page);
-    CHECK((page == "README.md" || names.contains(std::string(cut(page, ".").first))));
+    CHECK(names.contains(std::string(cut(page, ".").first)));
   }
 }
 
