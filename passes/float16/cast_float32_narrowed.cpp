@@ -10,7 +10,7 @@
 #include "lib/provenance/exporter.h"
 #include "lib/provenance/half_conversion.h"
 #include "lib/rewrite/rule.h"
-#include "passes/float16/stretches.h"
+#include "passes/float16/float32_regions.h"
 
 namespace onnx_fix::passes::cast_float32_narrowed {
 namespace {
@@ -40,8 +40,8 @@ bool can_overflow(Node node) {
          (node.is("Mul") && node.input(0) == node.input(1));
 }
 
-/// `x.type_as(y)` leaves the same Cast, so it counts only if float32 has something to prevent.
-bool begins_stretch(Node cast) {
+/// `x.type_as(y)` leaves the same Cast, so it counts only if a node that can overflow follows it.
+bool begins_region(Node cast) {
   if (!was_float32(cast)) return false;
   constexpr std::size_t most_values = 32;
   Values reached{cast.output()};
@@ -58,15 +58,15 @@ bool begins_stretch(Node cast) {
 Outcome repair(Graph graph, Rewriter& rw) {
   if (!graph.model().may_hold("Cast")) return no_match("there is no Cast");
   const Nodes nodes = graph.nodes();
-  const auto first = std::ranges::find_if(nodes, begins_stretch);
-  if (first == nodes.end()) return no_match("no Cast from float16 to float16 begins a stretch");
+  const auto first = std::ranges::find_if(nodes, begins_region);
+  if (first == nodes.end()) return no_match("no Cast from float16 to float16 begins a region");
   if (torch::was_exported_in_half(graph.model())) {
     return no_match("PyTorch itself computed the model in float16");
   }
 
-  const std::size_t count = widen(rw, graph, find_stretches(nodes, was_float32, begins_stretch));
+  const std::size_t count = widen(rw, graph, find_regions(nodes, was_float32, begins_region));
   if (count == 0) return no_match("the nodes after the Cast cannot be widened");
-  return fixed("the conversion to float16 narrowed a float32 stretch; {} widened to float32",
+  return fixed("the conversion to float16 narrowed a float32 region; {} widened to float32",
                count_nodes(count))
       .at(*first);
 }
@@ -75,7 +75,7 @@ Outcome repair(Graph graph, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "cast-float32-narrowed",
-          .summary = "A conversion to float16 narrowed a stretch that the author cast to float32",
+          .summary = "A conversion to float16 narrowed a region that the author cast to float32",
           .severity = Severity::warning,
           .evidence = Evidence::graph_form,
           .changes_results = true,

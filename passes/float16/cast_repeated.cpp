@@ -28,13 +28,14 @@ bool is_duplicate(Node node) {
 /// The nodes that write one name.
 struct Writers {
   Nodes casts;
-  /// What the others write. A reader of the name may be linked to a Cast's output instead.
+  /// The values that the other nodes write. A consumer of the name may be linked to a Cast's output
+  /// instead.
   Values sources;
 };
 
-class Untangler {
+class CastRemover {
  public:
-  Untangler(const Nodes& nodes, Rewriter& rw) : rw_(rw) {
+  CastRemover(const Nodes& nodes, Rewriter& rw) : rw_(rw) {
     for (const Node node : nodes) {
       if (is_self_cast(node)) writers_[node.output().name()].casts.push_back(node);
     }
@@ -65,7 +66,8 @@ class Untangler {
   }
 
  private:
-  /// For the output of a Cast that holds a name, the same output of a copy of the true writer.
+  /// If `value` is the output of a Cast to its own name, the matching output of a copy of the node
+  /// that really computes it.
   Value rebuilt(Value value) {
     if (!is_self_cast(value.producer()) || !has_one_source(value.producer())) return value;
     const Value source = writers_.at(value.name()).sources.front();
@@ -88,7 +90,8 @@ class Untangler {
     return copy ? copy.output(position) : value;
   }
 
-  /// Nothing reads a second value of one name, so any replacement takes its producer away.
+  /// Nothing reads the second value with a name, so replacing it with anything removes its
+  /// producer.
   void drop(Value unread) {
     rw_.move_to(unread.producer());
     rw_.replace(unread, rw_.scalar(0, DType::float32));
@@ -105,12 +108,12 @@ Outcome repair(Graph graph, Rewriter& rw) {
   Nodes casts = nodes;
   std::erase_if(casts, [](Node node) { return !is_self_cast(node) && !is_duplicate(node); });
   if (casts.empty()) return no_match("no Cast repeats a name");
-  Untangler untangler(nodes, rw);
+  CastRemover remover(nodes, rw);
   std::erase_if(casts,
-                [&](Node cast) { return is_self_cast(cast) && !untangler.has_one_source(cast); });
+                [&](Node cast) { return is_self_cast(cast) && !remover.has_one_source(cast); });
   if (casts.empty()) return no_match("no single other node writes that name");
 
-  for (const Node cast : casts) untangler.remove(cast);
+  for (const Node cast : casts) remover.remove(cast);
   return fixed("the model was converted to float16 twice, and {} {} a name that is taken",
                casts.size(), casts.size() == 1 ? "Cast writes" : "Casts write")
       .at(casts.front());

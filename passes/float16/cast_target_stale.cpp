@@ -1,5 +1,6 @@
 // Converters to float16 rewrite weights and annotations, and miss types held in attributes. A Cast
-// that begins a float32 computation keeps it, up to the next matrix product. Any other is narrowed.
+// that begins a float32 computation stays float32, and so do the nodes up to the next matrix
+// product. Any other Cast becomes a Cast to float16.
 //   MatMul(Exp(Cast<float32>(x)), w)  ->  MatMul(Cast<float16>(Exp(Cast<float32>(x))), w)
 //   Mul(Cast<float32>(mask), x)       ->  Mul(Cast<float16>(mask), x)
 
@@ -9,7 +10,7 @@
 #include "lib/legalize/bindings.h"
 #include "lib/legalize/substitute.h"
 #include "lib/rewrite/rule.h"
-#include "passes/float16/stretches.h"
+#include "passes/float16/float32_regions.h"
 
 namespace onnx_fix::passes::cast_target_stale {
 namespace {
@@ -21,8 +22,7 @@ bool is_stale(Node node) {
          type_from_attribute(node) == DType::float32;
 }
 
-/// Whether one of the float32 values that follow from `start`, and that the file calls float16,
-/// passes the test.
+/// Whether the test holds for a value downstream of `start` that is float32 and declared float16.
 bool leads_to(Value start, bool (*passes)(Value)) {
   Values open{start};
   ValueSet seen{start.data()};
@@ -42,7 +42,7 @@ bool leads_to(Value start, bool (*passes)(Value)) {
   return false;
 }
 
-/// Without such a place the annotations alone are stale, and float32 loses nothing.
+/// If no value must be float16, only the annotations are stale, and the graph can stay float32.
 bool must_be_float16(Value value) {
   return value.is_graph_output() || std::ranges::any_of(value.uses(), [](const Use& use) {
            return use.node.fault() != nullptr &&
@@ -51,7 +51,8 @@ bool must_be_float16(Value value) {
 }
 
 /// The converter has rounded the constants. In a formula from integers to integers, such as T5's
-/// `int(8 * log(n / 8) / log(16))`, only values that are rounded alike land on the right side.
+/// `int(8 * log(n / 8) / log(16))`, the result is right only if the values are rounded in the same
+/// way.
 bool ends_in_integers(Value start) {
   constexpr int most_steps = 16;
   Node reader = start.only_consumer();
@@ -63,7 +64,7 @@ bool ends_in_integers(Value start) {
   return false;
 }
 
-bool begins_stretch(Node node) {
+bool begins_region(Node node) {
   if (!node.is("Cast") || !is_stale(node)) return false;
   const DType from = node.input(0).dtype();
   if (holds_exactly(DType::float16, from) && !is_float(from)) return false;
@@ -71,17 +72,19 @@ bool begins_stretch(Node node) {
   return leads_to(node.output(), must_be_float16);
 }
 
-Outcome keep_stretches(Graph graph, Rewriter& rw) {
+Outcome keep_regions(Graph graph, Rewriter& rw) {
   if (!graph.model().may_hold("Cast")) return no_match("there is no Cast");
   const Nodes nodes = graph.nodes();
-  if (std::ranges::none_of(nodes, begins_stretch)) return no_match("no Cast begins a stretch");
-  const NodeSet members = find_stretches(nodes, is_stale, begins_stretch);
+  if (std::ranges::none_of(nodes, begins_region)) return no_match("no Cast begins a region");
+  const NodeSet members = find_regions(nodes, is_stale, begins_region);
   const auto first =
       std::ranges::find_if(nodes, [&](Node node) { return members.contains(node.data()); });
   const std::size_t count = widen(rw, graph, members);
   if (count == 0) return no_match("nothing is computed in float32");
-  return fixed("the conversion to float16 broke off in a float32 stretch; {} kept in float32",
-               count_nodes(count))
+  return fixed(
+             "the conversion to float16 left the types of a float32 region inconsistent; {} kept "
+             "in float32",
+             count_nodes(count))
       .at(*first);
 }
 
@@ -103,7 +106,7 @@ Rule rule() {
           .ops = {"Cast", "ConstantOfShape", "EyeLike", "RandomNormal", "RandomNormalLike",
                   "RandomUniform", "RandomUniformLike"},
           .on_node = narrow,
-          .on_graph = keep_stretches};
+          .on_graph = keep_regions};
 }
 
 }  // namespace onnx_fix::passes::cast_target_stale

@@ -43,7 +43,7 @@ Outcome repair(Node node, Rewriter& rw) {
   const auto meant = call->arg(1).number();
   const auto stored = constant.uniform();
   if (!meant || !stored || constant.rank() != 0 || !is_clamped(*stored, *meant)) {
-    return no_match("its second operand is no clamped number");
+    return no_match("its second operand is not a clamped number");
   }
   if (is_mask_or_epsilon(node, *meant)) return no_match("a mask or an epsilon is better clamped");
 

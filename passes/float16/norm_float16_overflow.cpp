@@ -1,4 +1,5 @@
-// A norm that is written out squares its input, and a float16 square is infinite from 256 on.
+// A norm that is built from elementary operators squares its input, and a float16 square is
+// infinite from 256 on.
 //   x / Sqrt(ReduceMean(x * x) + eps)  ->  the same nodes between Casts to float32 and back
 
 #include <algorithm>
@@ -20,7 +21,7 @@ namespace {
 
 using namespace float16;
 
-/// The longest stretch between two parts of a norm, such as the mean and the root.
+/// The longest path between two parts of a norm, such as the mean and the root.
 constexpr int most_steps = 8;
 
 double exponent_of(Node node) { return node.is("Pow") ? node.input(1).uniform().value_or(0) : 0; }
@@ -140,7 +141,7 @@ Outcome repair(Graph graph, Rewriter& rw) {
     for (const Node member : norm) members.insert(member.data());
     roots.push_back(node);
   }
-  if (roots.empty()) return no_match("no float16 norm is written out");
+  if (roots.empty()) return no_match("no float16 norm is built from elementary operators");
 
   const std::size_t count = widen(rw, graph, members);
   return fixed("{} squares in float16, which overflows from 256 on; {} widened to float32",
@@ -153,7 +154,7 @@ Outcome repair(Graph graph, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "norm-float16-overflow",
-          .summary = "A norm that is written out squares its input in float16",
+          .summary = "A norm built from elementary operators squares its input in float16",
           .severity = Severity::warning,
           .evidence = Evidence::graph_form,
           .changes_results = true,

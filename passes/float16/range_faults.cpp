@@ -16,7 +16,7 @@ constexpr double largest_half = 65504;
 constexpr double smallest_normal_half = 0x1p-14;
 /// Other inputs give other magnitudes, so a region ends only at values this far inside the range.
 constexpr double headroom = 4;
-/// The longest way from a value that vanishes to the node that divides by it.
+/// The longest path from a value that underflows to the node that divides by it.
 constexpr int most_steps = 8;
 
 ValueRange range_of(Value value, const ValueRanges& ranges) {
@@ -61,7 +61,7 @@ Value pole_of(Node node) {
 /// The operands that make the node's result zero when they are rounded to zero.
 Values factors_of(Node node, const ValueRanges& ranges) {
   if (node.is("Mul")) return node.inputs();
-  // One term that vanishes does not matter to a sum, unless all are small.
+  // One term that underflows does not matter to a sum, unless all are small.
   const bool is_small_sum = has_trait(node, Trait::reduces) &&
                             range_of(node.output(), ranges).smallest_nonzero < smallest_normal_half;
   const bool keeps_zero = is_small_sum || has_trait(node, Trait::rearranges) || node.is("Abs") ||
@@ -76,7 +76,7 @@ class UnderflowSearch {
 
   void visit(Node node) {
     const Value pole = pole_of(node);
-    if (!pole || !can_be_widened(node) || !add_way_to(pole, most_steps)) return;
+    if (!pole || !can_be_widened(node) || !add_paths_to(pole, most_steps)) return;
     fault_.region.insert(node.data());
     add_small_operands(node, most_steps);
   }
@@ -86,13 +86,14 @@ class UnderflowSearch {
   }
 
  private:
-  /// Adds the nodes from each value that vanishes to this one. Returns whether there are any.
-  bool add_way_to(Value value, int steps_left) {
+  /// Adds the nodes on the paths from values that underflow to this value. Returns whether there
+  /// are any.
+  bool add_paths_to(Value value, int steps_left) {
     const Node producer = value.producer();
     if (steps_left == 0 || !can_be_widened(producer)) return false;
     bool is_found = false;
     for (const Value factor : factors_of(producer, ranges_)) {
-      is_found |= add_way_to(factor, steps_left - 1);
+      is_found |= add_paths_to(factor, steps_left - 1);
     }
     const double smallest = range_of(value, ranges_).smallest_nonzero;
     if (value.dtype() == DType::float16 && round_float(smallest, DType::float16) == 0) {
@@ -124,7 +125,7 @@ class UnderflowSearch {
 
 std::optional<RangeFault> find_overflow(Graph graph, const ValueRanges& ranges) {
   RangeFault removable;
-  RangeFault lasting;
+  RangeFault unremovable;
   ValueSet wide;
   for (const Node node : graph.nodes()) {
     // A node that only moves or selects elements gives no larger ones than it was given.
@@ -141,7 +142,7 @@ std::optional<RangeFault> find_overflow(Graph graph, const ValueRanges& ranges) 
         wide.insert(value.data());
         keep_in_float32(value, removable.region);
       }
-      RangeFault& fault = can_stay_wide ? removable : lasting;
+      RangeFault& fault = can_stay_wide ? removable : unremovable;
       if (!fault.value && value.is_used() && std::isinf(round_float(largest, DType::float16))) {
         fault.value = value;
         fault.magnitude = largest;
@@ -149,7 +150,7 @@ std::optional<RangeFault> find_overflow(Graph graph, const ValueRanges& ranges) 
     }
   }
   if (removable.value) return removable;
-  return lasting.value ? std::optional(lasting) : std::nullopt;
+  return unremovable.value ? std::optional(unremovable) : std::nullopt;
 }
 
 std::optional<RangeFault> find_underflow(Graph graph, const ValueRanges& ranges) {

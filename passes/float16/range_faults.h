@@ -17,7 +17,7 @@ struct RangeFault {
   NodeSet region;
 };
 
-/// Values above 65504. One that widening removes comes before one that it does not.
+/// Finds a value above 65504. It prefers an overflow that widening can remove.
 std::optional<RangeFault> find_overflow(Graph graph, const ValueRanges& ranges);
 /// Values that round to zero on their way to a divisor or a logarithm.
 std::optional<RangeFault> find_underflow(Graph graph, const ValueRanges& ranges);

@@ -14,7 +14,7 @@ Outcome repair(Node node, Rewriter& rw) {
   const Value wide = rw.copy(node, {rw.cast(node.input(0), DType::float32)});
   rw.replace(node.output(), rw.cast(wide, half));
   return fixed("a runtime may accumulate this in {}, which {}", half,
-               half == DType::float16 ? "overflows above 65504" : "stops counting at 256");
+               half == DType::float16 ? "overflows above 65504" : "rounds 256 + 1 to 256");
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ std::string describe(const RangeFault& fault) {
                    fault.magnitude);
 }
 
-Outcome report_lasting(const RangeFault& fault) {
+Outcome report_unrepairable(const RangeFault& fault) {
   const bool is_output = fault.value.is_graph_output();
   return cannot_fix("{}; {}", describe(fault),
                     is_output ? "it is a float16 output of the model"
@@ -54,7 +54,7 @@ Outcome repair(Model& model, Rewriter& rw) {
   try {
     ranges = rw.settings().measure_values(model);
   } catch (const Error& error) {
-    // If a later repair makes the model run, the next round takes this finding back.
+    // If a later repair makes the model run, the next round drops this finding.
     return cannot_fix("the float16 values could not be measured: {}", error.what());
   }
 
@@ -64,11 +64,12 @@ Outcome repair(Model& model, Rewriter& rw) {
     fault->region.insert(underflow->region.begin(), underflow->region.end());
   }
   if (!fault) return no_match("every value stays in range");
-  if (fault->region.empty()) return report_lasting(*fault);
+  if (fault->region.empty()) return report_unrepairable(*fault);
 
   const std::size_t count = widen(rw, graph, fault->region);
   if (torch::was_exported_in_half(model)) {
-    return fixed("{}, as in PyTorch; it takes {} in float32", describe(*fault), count_nodes(count))
+    return fixed("{}, as in PyTorch; avoiding that takes {} in float32", describe(*fault),
+                 count_nodes(count))
         .as(Severity::warning)
         .unsafe()
         .at(fault->value.producer());

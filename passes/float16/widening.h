@@ -21,7 +21,7 @@ bool is_product(Node node);
 /// Whether `widen` can take the node.
 bool can_be_widened(Node node);
 
-/// Computes these nodes of the graph in float32, and returns how many of them are no Casts.
+/// Computes these nodes of the graph in float32, and returns how many of them are not Casts.
 ///
 /// Members read each other's results unrounded, even through a Cast to float16 or into a
 /// comparison, since a rounded result may be infinite. Other readers still get float16, and weights

@@ -1,4 +1,4 @@
-// The operators of ai.onnx.ml give float32 whatever they read. skl2onnx takes that for float64.
+// The operators of ai.onnx.ml give float32 whatever they read. skl2onnx treats it as float64.
 //   double y = LinearRegressor(x)  ->  double y = Cast<float64>(LinearRegressor(x))
 
 #include "lib/rewrite/rule.h"
@@ -21,7 +21,7 @@ Outcome repair(Node node, Rewriter& rw) {
   // A classifier's scores come after its labels.
   const Value result = node.outputs().back();
   if (result.dtype() != DType::float32 || meant_type(result) != DType::float64) {
-    return no_match("nothing takes its result for float64");
+    return no_match("nothing uses its result as float64");
   }
 
   const auto uses = result.uses();
@@ -29,7 +29,7 @@ Outcome repair(Node node, Rewriter& rw) {
   for (const Use& use : uses) {
     if (needs_float32(use)) rw.keep_reading(use, result);
   }
-  return fixed("gives float32, and the model takes that for float64");
+  return fixed("gives float32, and the model uses the result as float64");
 }
 
 }  // namespace

@@ -67,7 +67,8 @@ Outcome repair(Node sum, Rewriter& rw) {
     return cannot_fix("{}", fault).as(Severity::warning).hint("raise the opset with --opset 13");
   }
   rw.replace(sum.output(), rw.where(condition, chosen, other));
-  // tf2onnx names its nodes after TensorFlow's. Without that, the author may have multiplied.
+  // tf2onnx names its nodes after TensorFlow's. Without that name, the author may have written the
+  // products.
   const auto names_select = [](std::string_view name) {
     return name.substr(name.rfind('/') + 1).starts_with("Select");
   };
@@ -84,7 +85,7 @@ Outcome repair(Node sum, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "select-as-products",
-          .summary = "tf.where written as products, which let a NaN through",
+          .summary = "tf.where is written as products with its mask, which let a NaN through",
           .evidence = Evidence::graph_form,
           .changes_results = true,
           .ops = {"Add"},

@@ -1,6 +1,5 @@
 // With dynamic sizes, an adaptive pool is exported with the windows that suit the example.
-//   AveragePool(x, kernel = 4, stride = 4)  ->  the mean of Gather(x, windows(Shape(x), output
-//   size))
+//   AveragePool(x, kernel = 4, stride = 4)  ->  the mean of windows computed from Shape(x)
 
 #include <fmt/ranges.h>
 
@@ -33,7 +32,7 @@ bool is_surely_square(std::int64_t side) {
   return side == 1 || side >= 5;
 }
 
-/// The output size that later nodes leave for the pool, such as a Linear after a flatten.
+/// The output size that later nodes require of the pool, such as a Linear after a flatten.
 OutputSize fixed_by_later_nodes(Node node, Dims pooled, const sizes::Sizes& sizes) {
   bool is_guess = false;
   const Ints kernel = node.ints_attr("kernel_shape").value_or(Ints{});
@@ -98,7 +97,7 @@ Outcome repair(Node node, Rewriter& rw) {
   if (!counts) {
     return cannot_fix("{}, and gives {} where PyTorch gives a fixed size", fault,
                       dims_text(exported))
-        .hint(fmt::format("say what was asked for, as in --assume '{}:output_size={}'",
+        .hint(fmt::format("give the output size, as in --assume '{}:output_size={}'",
                           display_name(node), fmt::join(Ints(exported.size(), 3), "x")))
         .as(pool->is_certain ? Severity::error : Severity::warning);
   }
@@ -146,7 +145,7 @@ Outcome repair(Node node, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "adaptive-pool-frozen",
-          .summary = "An adaptive pool over a dynamic axis has the example's windows",
+          .summary = "An adaptive pool over a dynamic axis has the windows of the example's size",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"AveragePool", "MaxPool", "ReduceMean", "Div"},

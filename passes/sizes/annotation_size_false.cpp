@@ -14,17 +14,17 @@ namespace {
 
 using sizes::Size;
 
-class Judge {
+class DeclaredSizeChecker {
  public:
-  explicit Judge(const sizes::Sizes& sizes) : sizes_(sizes) {
+  explicit DeclaredSizeChecker(const sizes::Sizes& sizes) : sizes_(sizes) {
     for (const sizes::InputSize& size : sizes.input_sizes())
       meanings_[size.symbol->name] = size_of(size.symbol);
   }
 
-  /// Whether the declared size is another than the real one, at sizes at which the model runs.
+  /// Whether the declared size differs from the real one, at sizes at which the model runs.
   bool is_false(const Dim& declared, Size real) {
     if (!real.follows_from_inputs() || (!declared.size && declared.symbol.empty())) return false;
-    // Two numbers that differ are for annotation-stale.
+    // annotation-stale handles two numbers that differ.
     if (declared.size) return !real.is_constant() && differ(*declared.size, real);
     auto found = meanings_.find(declared.symbol);
     if (found == meanings_.end()) {
@@ -32,7 +32,7 @@ class Judge {
         const auto symbol = meanings_.find(name);
         return symbol == meanings_.end() ? Size::unknown() : symbol->second;
       });
-      // Any other name means what it first stands for.
+      // Any other name stands for the size of the first value that is declared with it.
       found = meanings_.emplace(declared.symbol, stated.is_known() ? stated : real).first;
     }
     return differ(found->second, real);
@@ -66,7 +66,7 @@ class Judge {
 Outcome repair(Model& model, Rewriter& rw) {
   if (!sizes::has_dynamic_input(model)) return no_match("no input has a dynamic size");
   const sizes::Sizes& sizes = sizes::of(model);
-  Judge judge(sizes);
+  DeclaredSizeChecker checker(sizes);
   Values wrong;
   for (const Node node : model.main_graph().nodes()) {
     for (std::size_t i = 0; const Value value = node.output(i); ++i) {
@@ -75,7 +75,7 @@ Outcome repair(Model& model, Rewriter& rw) {
       const auto& dims = sizes.dims(value);
       if (!dims || dims->size() != declared->shape->size()) continue;
       if (!std::ranges::equal(*declared->shape, *dims, [&](const Dim& dim, Size size) {
-            return !judge.is_false(dim, size);
+            return !checker.is_false(dim, size);
           }))
         wrong.push_back(value);
     }

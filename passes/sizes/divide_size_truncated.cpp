@@ -1,5 +1,5 @@
 // Python's // rounds down and ONNX's Div towards zero, so they differ where a size is negated or
-// has a number taken from it: `-(-n // 8)` rounds up in Python, and down in the export.
+// has a number subtracted from it: `-(-n // 8)` rounds up in Python, and down in the export.
 //   Div(a, b)  ->  Div(a - Mod(a, b), b)
 
 #include <algorithm>
@@ -17,10 +17,10 @@ using sizes::Size;
 bool is_negative_constant(Value value) { return value.uniform().value_or(0) < 0; }
 
 bool is_negated(Value value) {
-  const Node maker = value.producer();
-  if (maker.is("Mul"))
-    return is_negative_constant(maker.input(0)) != is_negative_constant(maker.input(1));
-  return maker.is("Neg") || is_negative_constant(value);
+  const Node producer = value.producer();
+  if (producer.is("Mul"))
+    return is_negative_constant(producer.input(0)) != is_negative_constant(producer.input(1));
+  return producer.is("Neg") || is_negative_constant(value);
 }
 
 /// TorchScript writes `//` on sizes as a Div and two Casts to int64.
@@ -36,7 +36,8 @@ Size size_in(Value value) {
   return elements && elements->size() == 1 ? elements->front() : Size::unknown();
 }
 
-/// Whether the two roundings differ at some sizes: all alike, or one of them apart from the rest.
+/// Whether the two roundings differ at some sizes. It varies all the sizes together, and each one
+/// alone.
 bool roundings_differ(Size a, Size b) {
   const Size both = a * b;
   if (a.lower() >= 0 && b.lower() >= 0) return false;
@@ -65,7 +66,7 @@ Outcome repair(Node divide, Rewriter& rw) {
     return no_match("not exported from Python's // on sizes");
   const Size a = size_in(dividend);
   const Size b = size_in(divisor);
-  // In a trace, only a dynamic size shows that this is no `torch.div(rounding_mode="trunc")`.
+  // In a trace, only a dynamic size shows that this is not `torch.div(rounding_mode="trunc")`.
   const bool are_sizes = a.is_known() && b.is_known() && !(a.is_constant() && b.is_constant());
   if (are_sizes ? !roundings_differ(a, b)
                 : !is_recorded || is_negated(dividend) == is_negated(divisor))
@@ -82,7 +83,7 @@ Outcome repair(Node divide, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "divide-size-truncated",
-          .summary = "Python's // on sizes, rounded towards zero",
+          .summary = "Python's // on sizes rounds towards zero instead of down",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Div"},

@@ -84,7 +84,7 @@ Outcome report(Node split, Rewriter& /*rw*/) {
 
 Rule rule() {
   return {.name = "loop-length-frozen",
-          .summary = "A traced loop over a data-dependent list has the example's length for good",
+          .summary = "A traced loop over a data-dependent list is frozen to the example's length",
           .severity = Severity::warning,
           .evidence = Evidence::graph_form,
           .ops = {"Split"},

@@ -34,8 +34,7 @@ Outcome repair(Node reshape, Rewriter& rw) {
                "the shape {} has more than one -1, and the input's sizes do not show what they "
                "stand for",
                *written)
-        .hint(
-            "name the dynamic sizes of the inputs, in place of -1, before you optimize the model");
+        .hint("name the dynamic sizes of the inputs, instead of -1, before you optimize the model");
   }
   rw.set_input(reshape, 1, rw.ints(shape));
   if (reshape.int_attr("allowzero") == 1) rw.remove_attr(reshape, "allowzero");

@@ -30,7 +30,7 @@ std::optional<Tensor> known_value(Value value, const sizes::Sizes& sizes, Evalua
   return evaluator.value_of(value);
 }
 
-/// Replaces the known values that unknown ones are computed from, and counts the nodes that go.
+/// Replaces each known value that an unknown one is computed from with a constant, and counts them.
 std::size_t fold(Graph graph, const sizes::Sizes& sizes, Rewriter& rw) {
   const Nodes nodes = graph.nodes();
   std::unordered_map<const ValueData*, Tensor> known;
@@ -50,7 +50,7 @@ std::size_t fold(Graph graph, const sizes::Sizes& sizes, Rewriter& rw) {
     for (const Value output : node.outputs()) {
       if (!is_known(output)) continue;
       const bool is_returned = output.is_graph_output();
-      // An output is made by a node, and this is the simplest one.
+      // An output needs a node to produce it, and an Identity of a constant cannot be simpler.
       if (is_returned && node.is("Identity") && node.input(0).is_stored_constant()) continue;
       if (!is_returned && std::ranges::none_of(output.uses(), stays)) continue;
       rw.move_to(node);
@@ -119,7 +119,7 @@ Outcome repair(Model& model, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "shape-arithmetic-constant",
-          .summary = "Arithmetic on shapes that pinned sizes make constant",
+          .summary = "Pinned sizes make the arithmetic on shapes constant",
           .severity = Severity::note,
           .evidence = Evidence::assumption,
           .is_demanded = pins_sizes,

@@ -31,7 +31,7 @@ std::string unmatched_names(const Model& model, const Settings& settings) {
   return {};
 }
 
-/// A pool that is still frozen would look sound once its input is static.
+/// A pool that is still frozen would look correct once its input is static.
 Node hidden_adaptive_pool(const Model& model, const sizes::Inference& pinned) {
   for (const Node node : model.main_graph().nodes()) {
     const auto pool = adaptive_pool_at(node);
@@ -85,7 +85,7 @@ Outcome repair(Model& model, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "size-dynamic",
-          .summary = "A dynamic size that --dim or --shape pins",
+          .summary = "--dim or --shape pins a dynamic size",
           .evidence = Evidence::assumption,
           .is_demanded = sets_sizes,
           .on_model = repair};

@@ -8,16 +8,16 @@
 #include "lib/rewrite/rule.h"
 #include "lib/sizes/sizes.h"
 #include "passes/sizes/support/declarations.h"
+#include "passes/sizes/support/dynamic_size_search.h"
 #include "passes/sizes/support/pins.h"
-#include "passes/sizes/support/thaw.h"
 
 namespace onnx_fix::passes::size_frozen {
 namespace {
 
 using Examples = std::map<std::string, std::int64_t>;
 
-/// With `only_suspects`, a size is left out if the first node to pin it is one that PyTorch has
-/// too.
+/// With `only_suspects`, a size is left out if the first node to pin it also pins it in the PyTorch
+/// model.
 Examples examples_from(const std::vector<Pin>& pins, bool only_suspects) {
   Examples examples;
   for (const Pin& pin : pins) {
@@ -37,7 +37,7 @@ bool has_batch(const Pin& pin, const Model& model) {
 }
 
 /// Whether a weight or a static input had already tied the PyTorch model to these sizes.
-bool follows_a_need(const Pin& suspect, const std::vector<Pin>& pins) {
+bool is_pinned_earlier(const Pin& suspect, const std::vector<Pin>& pins) {
   return std::ranges::all_of(suspect.values, [&](const auto& entry) {
     return std::any_of(pins.data(), &suspect, [&](const Pin& pin) {
       // A batch that reaches a weight's width may have been moved there by the suspect.
@@ -65,25 +65,25 @@ Outcome repair(Model& model, Rewriter& rw) {
   if (pins.empty()) return no_match("nothing ties a dynamic size to one value");
   const auto suspect = std::ranges::find_if(pins, [&](const Pin& pin) {
     return pin.kind != Pin::Kind::needed && pin.kind != Pin::Kind::annotated &&
-           !follows_a_need(pin, pins) && !feeds_a_weight(pin, model);
+           !is_pinned_earlier(pin, pins) && !feeds_a_weight(pin, model);
   });
   // Without other evidence, a Reshape that moves the batch may be what the model does.
   const bool is_guess = pins.front().kind == Pin::Kind::absorbed;
 
-  std::optional<Thaw::Obstacle> obstacle;
+  std::optional<DynamicSizeSearch::Obstacle> obstacle;
   Examples tried;
   for (const bool only_suspects : {false, true}) {
     const Examples examples = examples_from(pins, only_suspects);
     if (examples.empty() || std::exchange(tried, examples) == examples) continue;
-    const Thaw thaw(model, examples);
-    obstacle = thaw.obstacle();
-    if (obstacle || thaw.edits().empty()) continue;
-    thaw.apply(rw);
+    const DynamicSizeSearch search(model, examples);
+    obstacle = search.obstacle();
+    if (obstacle || search.edits().empty()) continue;
+    search.apply(rw);
     const Pin& pin = suspect != pins.end() ? *suspect : pins.front();
-    const auto count = thaw.edits().size();
+    const auto count = search.edits().size();
     return fixed("{}; {} {} the example's size{}", pin.message, count,
                  count == 1 ? "constant holds" : "constants hold",
-                 redeclare(model, thaw.inference(), rw, true))
+                 redeclare(model, search.inference(), rw, true))
         .at(pin.node)
         .as(is_guess ? Severity::warning : Severity::error)
         .unsafe(is_guess);
@@ -98,7 +98,7 @@ Outcome repair(Model& model, Rewriter& rw) {
       .at(suspect->node)
       .as(suspect->kind == Pin::Kind::literal ? Severity::error : Severity::warning)
       .hint(
-          "keep the size away from int(), len() and Python loops and export again, or pin it with "
+          "avoid int(), len() and Python loops on the size and export again, or pin it with "
           "--dim");
 }
 

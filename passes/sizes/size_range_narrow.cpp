@@ -1,5 +1,6 @@
 // torch.export records the sizes for which its trace holds: `{s0: VR[2, int_oo], s1: VR[1, 2]}`.
-// A range that ends, or starts late, often marks a Python branch that took the example's side.
+// An upper limit, or a lower limit above 2, often marks a Python branch of which only one side was
+// traced.
 
 #include <fmt/ranges.h>
 

@@ -5,7 +5,7 @@
 
 #include "lib/rewrite/rule.h"
 #include "passes/sizes/support/declarations.h"
-#include "passes/sizes/support/thaw.h"
+#include "passes/sizes/support/dynamic_size_search.h"
 
 namespace onnx_fix::passes::size_static {
 namespace {
@@ -22,7 +22,7 @@ Outcome repair(Model& model, Rewriter& rw) {
       Dim& dim = shape[axis];
       if (!wanted[axis].size && !dim.size) dim = wanted[axis];
       if (!dim.size || dim == wanted[axis]) continue;
-      // Another number is reached by way of a dynamic size, which size-pinned then pins.
+      // Another number is reached by way of a dynamic size, which size-dynamic then pins.
       const auto symbol = wanted[axis].size
                               ? fmt::format("size_{}_to_{}", *dim.size, *wanted[axis].size)
                               : wanted[axis].symbol;
@@ -37,24 +37,24 @@ Outcome repair(Model& model, Rewriter& rw) {
   }
   if (shapes.empty()) return no_match("--shape leaves every static size as it is");
 
-  const Thaw thaw(model, examples, shapes);
-  if (const auto& obstacle = thaw.obstacle()) {
+  const DynamicSizeSearch search(model, examples, shapes);
+  if (const auto& obstacle = search.obstacle()) {
     return cannot_fix("the inputs keep their shapes, since {}", *obstacle)
         .at(obstacle->node)
         .hint(obstacle->is_weight ? "a weight has that size, so the PyTorch model needs it too"
                                   : "export with dynamic shapes; if another input has this size, "
                                     "give --shape for it too");
   }
-  thaw.apply(rw);
+  search.apply(rw);
   const auto inputs = declare_inputs(model, shapes, rw);
-  return fixed("{}{}", inputs, redeclare(model, thaw.inference(), rw, false));
+  return fixed("{}{}", inputs, redeclare(model, search.inference(), rw, false));
 }
 
 }  // namespace
 
 Rule rule() {
   return {.name = "size-static",
-          .summary = "A static size that --shape makes dynamic",
+          .summary = "--shape makes a static size dynamic, or gives it another value",
           .evidence = Evidence::assumption,
           .is_demanded = sets_sizes,
           .on_model = repair};

@@ -16,7 +16,7 @@ Outcome report(Model& model, Rewriter& /*rw*/) {
     if (!requirement.left.follows_from_inputs() || !requirement.right.follows_from_inputs())
       continue;
     if (requirement.left.is_constant() && requirement.right.is_constant()) continue;
-    return cannot_fix("this {} needs {}, which is so at no size of the inputs",
+    return cannot_fix("this {} needs {}, which is not true at any size of the inputs",
                       requirement.node.op(), requirement)
         .at(requirement.node)
         .hint("check that the inputs give one name only to sizes that are always equal");

@@ -6,17 +6,17 @@
 
 #include "lib/rewrite/rule.h"
 
-// What the rules that hand nodes to the legalizer have in common.
+// Helpers for the rules that hand nodes to the legalizer.
 
 namespace onnx_fix::passes {
 
 using ObjectionFilter = std::function<bool(const Objection&)>;
 
-/// The first objection that passes; null if none does.
+/// The first objection that passes the filter; null if none does.
 const Objection* find_objection(const IllegalNode& illegal, const ObjectionFilter& passes);
 
-/// Replaces the node if there is a way. If the objection holds under every target and this one
-/// takes no way around it, any valid one will do.
+/// Replaces the node if it can be legalized. If the objection holds under every target and this
+/// target accepts no replacement, any replacement that is valid ONNX is used.
 Legalized legalize(Node node, const Objection& objection, Rewriter& rw,
                    const Legalizer::Options& options = {});
 
@@ -24,12 +24,13 @@ Legalized legalize(Node node, const Objection& objection, Rewriter& rw,
 Outcome outcome_of(const Legalized& legalized, const std::string& fault,
                    std::string_view success = {});
 
-/// How other types would do for each node that has an objection which passes, and none but to
-/// types.
+/// A type substitution for each node whose objections are all about types, and of which one passes
+/// the filter.
 std::vector<Substitution> substitutions_for(std::span<const IllegalNode> illegal,
                                             const Profile& profile, const ObjectionFilter& passes);
 
-/// Carries them out, in regions, and returns the number of nodes that changed type.
+/// Applies the substitutions to connected regions, and returns the number of nodes that changed
+/// type.
 std::size_t substitute_types(Rewriter& rw, const std::vector<Substitution>& substitutions);
 
 }  // namespace onnx_fix::passes

@@ -50,7 +50,7 @@ Outcome repair(Node node, Rewriter& rw) {
   if (!after) return no_match("the rank is not known, or an axis is out of range");
 
   if (slot->position) {
-    // A new constant, since the old one may serve another rank, or be no axis at all elsewhere.
+    // A new constant, since other nodes may use the old one at another rank, or not as an axis.
     Tensor tensor = node.input(*slot->position).constant().value_or(Tensor{});
     tensor.ints = *after;
     rw.set_input(node, *slot->position, rw.constant(tensor));

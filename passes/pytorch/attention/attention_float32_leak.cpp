@@ -22,15 +22,16 @@ bool has_float32_fill(Node mask) {
          ((a == 0.0 && b == hidden) || (a == hidden && b == 0.0));
 }
 
-/// The half type that an operand has, before any Cast that promotion put in.
+/// The operand's half-precision type, looking through a Cast that type promotion inserted.
 DType half_type(Value operand) {
   const Node cast = operand.producer();
   const DType dtype = (cast.is("Cast") ? cast.input(0) : operand).dtype();
   return is_half(dtype) ? dtype : DType::unknown;
 }
 
-/// Whether the type reaches an output, or a node that it makes invalid, before a Cast ends it.
-bool does_harm(Value leaked) {
+/// Whether the float32 type reaches an output, or a node with a half-precision operand, before a
+/// Cast converts it.
+bool reaches_output_or_half_operand(Value leaked) {
   Values pending{leaked};
   std::unordered_set<const ValueData*> seen;
   while (!pending.empty()) {
@@ -57,9 +58,10 @@ Outcome repair(Node product, Rewriter& rw) {
   const DType half = half_type(values);
   if (half == DType::unknown || half_type(scores) != half)
     return no_match("the attention is not in half precision");
-  if (!does_harm(product.output())) return no_match("a Cast narrows the result before it matters");
+  if (!reaches_output_or_half_operand(product.output()))
+    return no_match("a Cast narrows the result before it matters");
 
-  // The softmax stays in float32, as PyTorch's own kernels have it.
+  // The softmax stays in float32, as it does in PyTorch's own kernels.
   rw.set_input(found->biased, 0, rw.cast(scores, DType::float32));
   const Value wide = rw.copy(product, {product.input(0), rw.cast(values, DType::float32)});
   if (const Node user = retype(rw, product.output(), rw.cast(wide, half))) {

@@ -30,11 +30,11 @@ Outcome repair(Node product, Rewriter& rw) {
   const Value fill = found->mask.input(2);
   if (found->mask.input(1).uniform() != 0.0 || !is_lowest_finite(fill) || fill.rank() != 0)
     return no_match("the mask is not filled with the lowest finite number");
-  if (!attention::may_hide_a_row(mask)) return no_match("the mask leaves every query a key");
+  if (!attention::may_hide_a_row(mask)) return no_match("every query has a key that is not masked");
   const bool recorded = static_cast<bool>(torch::call_head(product));
   const bool named = attention::is_named_attention(product);
   if (!named && (recorded || torch::has_torchscript_name(product)))
-    return no_match("the model spells this attention out itself");
+    return no_match("the model's own code computes this attention");
   const Value result = product.output();
   if (result.only_consumer().built_by(name)) return no_match("it has been repaired");
 

@@ -12,11 +12,11 @@ namespace {
 
 constexpr std::string_view name = "attention-row-masked";
 
-/// The bool mask of an attention that has no provision for such a query.
+/// The bool mask of an attention that does not handle a fully masked query.
 Value unguarded_mask(Node node) {
   if (node.is("Attention")) return node.input(0).rank() == 4 ? node.input(3) : Value{};
   const auto found = attention::attention_ending_at(node);
-  // The other way round, the Where is that of is_causal=True, which leaves every query a key.
+  // With its branches swapped, the Where comes from is_causal=True, which never masks a whole row.
   if (!found || found->zeroes_nan || found->mask.input(1).uniform() != 0.0 ||
       found->mask.input(2).uniform() != -std::numeric_limits<double>::infinity()) {
     return {};
@@ -31,8 +31,8 @@ Outcome repair(Node node, Rewriter& rw) {
   const Value result = node.output();
   const bool fused = node.is("Attention");
   if (mask.dtype() != DType::boolean || mask.rank().value_or(0) == 0)
-    return no_match("it has no bool mask, or provides for such a query");
-  if (!attention::may_hide_a_row(mask)) return no_match("the mask leaves every query a key");
+    return no_match("it has no bool mask, or already handles a fully masked query");
+  if (!attention::may_hide_a_row(mask)) return no_match("every query has a key that is not masked");
   if (result.only_consumer().built_by(name)) return no_match("it has been repaired");
 
   rw.replace(result, attention::zero_rows_without_keys(rw, result, mask));

@@ -8,7 +8,7 @@ namespace onnx_fix::passes::rotary_cache_not_broadcast {
 namespace {
 
 /// Whether the table has size 1 along `axis`, and the input may have more along `input_axis`.
-bool falls_short(Value table, std::int64_t axis, Value input, std::int64_t input_axis) {
+bool needs_expanding(Value table, std::int64_t axis, Value input, std::int64_t input_axis) {
   return table.dim(axis) == 1 && input.dim(input_axis) != 1;
 }
 
@@ -24,7 +24,7 @@ Outcome repair(Node node, Rewriter& rw) {
   for (const std::size_t position : {1U, 2U}) {
     const Value table = node.input(position);
     if (table.rank() != 3 ||
-        !(falls_short(table, 0, input, 0) || falls_short(table, 1, input, sequence_axis))) {
+        !(needs_expanding(table, 0, input, 0) || needs_expanding(table, 1, input, sequence_axis))) {
       continue;
     }
     if (!shape) shape = rw.concat({rw.dim(input, 0), rw.dim(input, sequence_axis), rw.ints({1})});

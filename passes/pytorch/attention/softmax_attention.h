@@ -4,9 +4,10 @@
 
 #include "lib/builder/builder.h"
 
-// Both exporters spell scaled_dot_product_attention with a mask as
+// Both exporters write scaled_dot_product_attention with a mask as
 //   MatMul(Where(IsNaN(w), 0, w), values)   with   w = Softmax(Add(scores, Where(mask, a, b)))
-// The test for NaN is there only for a bool mask, and the last Where may be the other way round.
+// The test for NaN is there only for a bool mask, and the mask's Where may have its branches
+// swapped.
 
 namespace onnx_fix::passes::attention {
 
@@ -26,7 +27,7 @@ bool may_hide_a_row(Value mask);
 /// Whether the node comes from scaled_dot_product_attention, by its recorded call or by a name.
 bool is_named_attention(Node node);
 
-/// An attention's result, with zeros for each query that the bool mask leaves no key.
+/// An attention's result, with zeros for each query whose keys are all masked.
 Value zero_rows_without_keys(Builder& b, Value result, Value mask);
 
 }  // namespace onnx_fix::passes::attention

@@ -1,5 +1,5 @@
-// The strides of as_strided count elements of the storage. The export counts those of the operand,
-// which lie in another order, or with gaps, if that is a view.
+// The strides of as_strided count elements of the storage. The export counts elements of the
+// operand, which are in another order, or have gaps between them, if the operand is a view.
 //   Gather(Reshape(Transpose(x), [-1]), offsets)  ->  reported, since the file has no strides
 
 #include <algorithm>
@@ -38,7 +38,7 @@ bool leaves_gaps(Node view, std::int64_t axis) {
   return view.input(4).uniform().value_or(1) > 1 && view.output().dim(axis) > 1;
 }
 
-bool is_scattered_view(Node view) {
+bool is_non_contiguous_view(Node view) {
   const auto call = torch::recorded_call(view);
   if (!call) return false;
   if (call->is("aten.t") || call->is("aten.transpose") || call->is("aten.permute"))
@@ -51,8 +51,9 @@ Outcome repair(Node flatten, Rewriter& /*rw*/) {
   const auto call = torch::recorded_call(flatten, "aten.as_strided");
   const Value operand = flatten.input(0);
   if (!call) return no_match("not an as_strided call");
-  // Under another name a contiguous() lay between, which leaves no node.
-  if (!torch::has_fx_name(operand, call->arg(0).text) || !is_scattered_view(operand.producer())) {
+  // If the call names another value, a contiguous() came between the two, and it leaves no node.
+  if (!torch::has_fx_name(operand, call->arg(0).text) ||
+      !is_non_contiguous_view(operand.producer())) {
     return no_match("its operand is contiguous");
   }
   return cannot_fix("as_strided reads a view as if it were contiguous, and the file has no strides")
@@ -63,7 +64,7 @@ Outcome repair(Node flatten, Rewriter& /*rw*/) {
 
 Rule rule() {
   return {.name = "as-strided-of-view",
-          .summary = "as_strided of a transposed or sliced tensor that reads other elements",
+          .summary = "as_strided of a transposed or sliced tensor reads the wrong elements",
           .evidence = Evidence::recorded_call,
           .ops = {"Reshape"},
           .on_node = repair};

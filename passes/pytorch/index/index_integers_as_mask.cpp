@@ -1,5 +1,5 @@
-// Once one index in x[i, mask] is a mask, the exporter takes them all for masks. After one of
-// several dimensions it stops.
+// Once one index in x[i, mask] is a mask, the exporter treats them all as masks. If an index has
+// several dimensions, it applies only the first index.
 //   Squeeze(Transpose(NonZero(i)))  ->  i, where i holds integers
 
 #include <algorithm>
@@ -36,7 +36,7 @@ Outcome repair(Node nonzero, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "index-integers-as-mask",
-          .summary = "Indexing by a mask and by integers at once that misreads the integers",
+          .summary = "Indexing by a mask and by integers at once treats the integers as a mask",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"NonZero"},

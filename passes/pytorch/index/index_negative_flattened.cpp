@@ -1,5 +1,5 @@
-// The TorchScript exporter computes x[i, j] from one offset, which a negative j moves to the row
-// before.
+// The TorchScript exporter computes x[i, j] as one lookup in the flattened tensor. A negative j
+// then points into the previous row.
 //   Gather(Flatten(x), j + i * n)  ->  Gather(Flatten(x), Where(j < 0, j + n, j) + i * n)
 
 #include <cstddef>
@@ -56,8 +56,9 @@ bool is_never_negative(Value index) {
   return true;
 }
 
-/// Where the offset reads the index of each axis but the first. A negative first index is right as
-/// it is, because Gather counts it from the end. Empty if the offset is not the exporter's sum.
+/// The places at which the offset reads the index of each axis after the first. A negative first
+/// index is right as it is, because Gather counts it from the end. Empty if the offset is not the
+/// exporter's sum.
 std::vector<Use> later_indices(Value offset, std::int64_t axes) {
   std::vector<Use> uses;
   Node sum = offset.producer();
@@ -104,7 +105,7 @@ Outcome repair(Node gather, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "index-negative-flattened",
-          .summary = "Indexing by several tensors that misreads a negative index",
+          .summary = "Indexing by several tensors misreads a negative index",
           .severity = Severity::warning,
           .evidence = Evidence::graph_form,
           .changes_results = true,

@@ -1,5 +1,5 @@
-// x[mask] = values takes one value for each selected place. Where wants one for every place, and
-// cannot accumulate.
+// x[mask] = values takes one value for each selected position. Where needs one for every position,
+// and cannot accumulate.
 //   Where(mask, values, x)  ->  ScatterND(x, Transpose(NonZero(mask)), values)
 
 #include "lib/provenance/call_site.h"
@@ -10,17 +10,17 @@
 namespace onnx_fix::passes::index_put_as_where {
 namespace {
 
-/// The call pads the mask's shape with ones. Null if the optimizer has folded that Reshape, or
-/// merged it with an earlier one, so that the mask's own rank is lost.
+/// The mask before the export padded its shape with ones. Null if the optimizer has folded that
+/// Reshape, or merged it with an earlier one, so that the mask's own rank is lost.
 Value unpadded_mask(Node where, std::string_view name) {
   const Value padded = where.input(0);
   const Value mask =
       torch::same_call(padded.producer(), where) ? calls::behind(padded, "Reshape") : padded;
-  // Of two equal comparisons the optimizer keeps the first.
-  const bool is_twin =
+  // The optimizer merges equal comparisons, and keeps the name of the first.
+  const bool is_merged =
       !mask.producer().is("Reshape") &&
       torch::name_stem(torch::call_head(mask.producer()).name) == torch::name_stem(name);
-  return is_twin || torch::has_fx_name(mask, name) ? mask : Value{};
+  return is_merged || torch::has_fx_name(mask, name) ? mask : Value{};
 }
 
 Outcome repair(Node where, Rewriter& rw) {
@@ -41,24 +41,26 @@ Outcome repair(Node where, Rewriter& rw) {
     return no_match("the rank of an operand is not known");
 
   const bool accumulates = site->call().arg(3, "accumulate").boolean() == true;
-  const bool is_one_for_all = *values.rank() <= *x.rank() - *mask.rank() || values.dim(0) == 1;
-  if (is_one_for_all && !accumulates)
-    return no_match("one value is written to all the selected places");
+  const bool is_broadcast = *values.rank() <= *x.rank() - *mask.rank() || values.dim(0) == 1;
+  if (is_broadcast && !accumulates)
+    return no_match("one value is written to all the selected positions");
 
   const Value places = rw.op("Transpose", {rw.op("NonZero", {mask})}, {{"perm", Ints{1, 0}}});
   const Value old = rw.op("GatherND", {x, places});
   const Value updates =
       accumulates ? rw.add(old, values) : rw.op("Expand", {values, rw.shape(old)});
   rw.replace(where.output(), rw.op("ScatterND", {x, places, updates}));
-  return fixed("{}", accumulates ? "accumulate=True was ignored"
-                                 : "the values for the selected places were spread over all");
+  return fixed("{}",
+               accumulates
+                   ? "accumulate=True was ignored"
+                   : "the values for the selected positions were broadcast to the whole tensor");
 }
 
 }  // namespace
 
 Rule rule() {
   return {.name = "index-put-as-where",
-          .summary = "An assignment through a mask, exported as Where",
+          .summary = "An assignment through a mask fails or assigns the wrong values",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Where"},

@@ -21,16 +21,16 @@ Fit fit_from(std::int64_t first, Value mask, Value data, bool may_broadcast) {
   const auto& known = sizes::of(data);
   Fit worst = Fit::equal;
   for (std::int64_t axis = 0; axis < *mask.rank(); ++axis) {
-    const sizes::Size ours = known.dim(mask, axis);
-    const sizes::Size theirs = known.dim(data, first + axis);
+    const sizes::Size mask_size = known.dim(mask, axis);
+    const sizes::Size data_size = known.dim(data, first + axis);
     Fit fit = Fit::unknown;
-    if (ours.is_known() && ours == theirs) {
+    if (mask_size.is_known() && mask_size == data_size) {
       fit = Fit::equal;
-    } else if (may_broadcast && (ours.constant() == 1 || theirs.constant() == 1)) {
+    } else if (may_broadcast && (mask_size.constant() == 1 || data_size.constant() == 1)) {
       fit = Fit::broadcasts;
-    } else if (ours.is_constant() && theirs.is_constant()) {
+    } else if (mask_size.is_constant() && data_size.is_constant()) {
       fit = Fit::impossible;
-    } else if (ours.follows_from_inputs() && theirs.follows_from_inputs()) {
+    } else if (mask_size.follows_from_inputs() && data_size.follows_from_inputs()) {
       fit = Fit::unlikely;
     }
     worst = std::max(worst, fit);
@@ -48,19 +48,19 @@ Outcome repair(Node where, Rewriter& rw) {
   const std::int64_t missing = *data.rank() - *mask.rank();
   const Fit as_index = fit_from(0, mask, data, false);
   const Fit as_fill = fit_from(missing, mask, data, true);
-  const bool is_shown = (as_index == Fit::equal && as_fill >= Fit::unlikely) ||
-                        (as_index != Fit::impossible && as_fill == Fit::impossible);
+  const bool is_proven = (as_index == Fit::equal && as_fill >= Fit::unlikely) ||
+                         (as_index != Fit::impossible && as_fill == Fit::impossible);
   // Only masked_fill converts its mask, and an assignment goes through it.
-  const bool is_open = as_index == Fit::equal && as_fill == Fit::equal &&
-                       mask.producer().is("Cast") &&
-                       mask.static_shape() != Ints(static_cast<std::size_t>(*mask.rank()), 1);
-  if (!is_shown && !is_open)
+  const bool is_ambiguous = as_index == Fit::equal && as_fill == Fit::equal &&
+                            mask.producer().is("Cast") &&
+                            mask.static_shape() != Ints(static_cast<std::size_t>(*mask.rank()), 1);
+  if (!is_proven && !is_ambiguous)
     return no_match("the mask fits the last axes, as that of masked_fill does");
 
   Ints axes(static_cast<std::size_t>(missing));
   std::iota(axes.begin(), axes.end(), *mask.rank());
   rw.set_input(where, 0, rw.unsqueeze(mask, axes));
-  if (is_shown)
+  if (is_proven)
     return fixed("the mask {} belongs to the first axes of {}, and was applied to the last",
                  mask.type(), data.type());
   return fixed(
@@ -76,7 +76,7 @@ Outcome repair(Node where, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "mask-axes-misaligned",
-          .summary = "An assignment through a mask of lower rank that masks the wrong axes",
+          .summary = "An assignment through a mask of lower rank masks the wrong axes",
           .evidence = Evidence::graph_form,
           .changes_results = true,
           .ops = {"Where"},

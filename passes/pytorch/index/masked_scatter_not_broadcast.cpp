@@ -47,7 +47,7 @@ Outcome repair(Node scatter, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "masked-scatter-not-broadcast",
-          .summary = "masked_scatter that does not broadcast its mask",
+          .summary = "masked_scatter does not broadcast its mask",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"ScatterND"},

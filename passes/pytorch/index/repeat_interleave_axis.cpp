@@ -44,7 +44,7 @@ Outcome repair(Node expand, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "repeat-interleave-axis",
-          .summary = "repeat_interleave by a dynamic size that expands the wrong axis",
+          .summary = "repeat_interleave by a dynamic count expands the wrong axis",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Expand"},

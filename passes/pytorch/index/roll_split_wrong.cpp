@@ -1,5 +1,5 @@
 // roll cuts an axis in two and swaps the parts. Old exports cut at length - shift, which is wrong
-// past the length of the axis, and find no length for dim=-1.
+// for a shift longer than the axis. For dim=-1 they also fail to read the length.
 //   Concat(x[k:], x[:k]) with k = length - shift  ->  the same with k = -shift mod length
 
 #include <algorithm>
@@ -36,7 +36,7 @@ std::vector<Roll> rolls_of(const torch::Call& call) {
   return rolls;
 }
 
-/// Slice counts a negative start from the end, which makes up for one turn of a positive shift.
+/// Slice counts a negative start from the end, so a positive shift is right up to twice the length.
 bool may_pass_the_end(Roll roll, Value x, const Nodes& slices) {
   const std::int64_t least = roll.shift < 0 ? -roll.shift : (roll.shift + 1) / 2;
   const sizes::Size length = sizes::of(x).dim(x, roll.axis);
@@ -99,7 +99,8 @@ Outcome repair(Node last, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "roll-split-wrong",
-          .summary = "roll that is wrong past the length of the axis, or invalid on the last axis",
+          .summary =
+              "roll does nothing for a shift longer than the axis, or is invalid on the last axis",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Concat", "Slice"},

@@ -37,7 +37,7 @@ Outcome repair(Node select, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "angle-of-real",
-          .summary = "The angle of a real tensor, with pi rounded to an integer or NaN lost",
+          .summary = "The angle of a real tensor rounds pi to an integer, or loses NaN",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Where"},

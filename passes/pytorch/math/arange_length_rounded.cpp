@@ -33,7 +33,7 @@ Outcome repair_range(Node range, Rewriter& rw) {
   const float span = static_cast<float>(*end) - static_cast<float>(*start);
   const double exported = std::ceil(static_cast<double>(span) / *step_value.uniform());
   if (std::abs(exported - wanted) != 1) return no_match("it has as many elements as in PyTorch");
-  // Half a step before the next element, no rounding changes the count.
+  // With the limit half a step before the next element, rounding cannot change the count.
   const Value limit = rw.scalar(*start + (wanted - 0.5) * *step, DType::float32);
   rw.replace(range.output(), rw.copy(range, {range.input(0), limit}));
   return describe(exported, wanted);
@@ -52,15 +52,15 @@ std::optional<std::int64_t> traced_length(Value value, std::int64_t length) {
   return std::nullopt;
 }
 
-/// The optimizer folds the Range into an initializer, which keeps only the call's name. What is
-/// declared for its readers is still what PyTorch traced.
+/// The optimizer folds the Range into an initializer, which keeps only the call's name. The shapes
+/// declared for its consumers are still those that PyTorch traced.
 std::optional<std::int64_t> wanted_length(Value folded) {
   const std::int64_t length = folded.dim(0).value_or(0);
   if (torch::name_stem(folded.name()) != "arange" || !folded.is_stored_constant() ||
       !is_float(folded.dtype()) || folded.rank() != 1 || length < 2) {
     return std::nullopt;
   }
-  // An output cannot give up its name, and the name of a user's buffer is no evidence.
+  // An output must keep its name, and the name of a user's buffer is no evidence.
   if (folded.is_graph_output() || torch::is_named_by_user(folded)) return std::nullopt;
   for (const Use& use : torch::uses_as(folded, "arange")) {
     if (const auto traced = traced_length(use.node.output(), length)) return traced;
@@ -99,7 +99,7 @@ Outcome repair_folded(Graph graph, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "arange-length-rounded",
-          .summary = "arange with a fractional step that has one element too many or too few",
+          .summary = "arange with a fractional step has one element too many or too few",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Range"},

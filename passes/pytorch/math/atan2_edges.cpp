@@ -1,6 +1,6 @@
 // atan2 is exported with a test of y > 0, and fails on the negative axis. Let a = Atan(y / x).
 //   Where(x < 0, Where(y > 0, a + pi, a - pi), a)
-//     ->  the same by the sign bits, and right for 0 / 0
+//     ->  the same with tests of the sign bits, and with a slope for 0 / 0 and inf / inf
 
 #include <numbers>
 
@@ -54,7 +54,7 @@ Outcome repair(Node last, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "atan2-edges",
-          .summary = "atan2 that is wrong on the negative axis, at infinity and for NaN",
+          .summary = "atan2 is wrong on the negative x axis, for infinities and for NaN",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Where"},

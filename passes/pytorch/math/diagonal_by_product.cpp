@@ -31,7 +31,7 @@ Outcome repair(Node product, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "diagonal-by-product",
-          .summary = "A diagonal picked by multiplying with the identity matrix",
+          .summary = "diagonal turns into NaN if an element off the diagonal is infinite",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Mul"},

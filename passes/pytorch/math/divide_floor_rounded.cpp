@@ -1,5 +1,5 @@
 // 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times.
-//   Floor(a / b)  ->  Round((a - r) / b), less 1 where r and b differ in sign, with r = fmod(a, b)
+//   Floor(a / b)  ->  Round((a - r) / b), minus 1 where r and b differ in sign, with r = fmod(a, b)
 
 #include <cmath>
 
@@ -19,27 +19,27 @@ bool divides_exactly(Value divisor) {
   return std::abs(std::frexp(divisor.uniform().value_or(0), &exponent)) == 0.5;
 }
 
-/// C's fmod, which is exact, and where it lies on the other side of 0 than Python's remainder.
+/// C's fmod, which is exact, and a mask of the elements whose sign differs from the divisor's.
 struct Modulo {
   Value rest;
-  Value wraps;
+  Value sign_differs;
 };
 
 Modulo modulo(Rewriter& rw, Value a, Value b) {
   const Value rest = rw.op("Mod", {a, b}, {{"fmod", std::int64_t{1}}});
   const Value towards_divisor = rw.mul(rest, rw.op("Sign", {b}));
-  return {.rest = rest, .wraps = rw.less(towards_divisor, rw.scalar(0, a.dtype()))};
+  return {.rest = rest, .sign_differs = rw.less(towards_divisor, rw.scalar(0, a.dtype()))};
 }
 
 Value remainder(Rewriter& rw, Value a, Value b) {
   const Modulo mod = modulo(rw, a, b);
-  return rw.where(mod.wraps, rw.add(mod.rest, b), mod.rest);
+  return rw.where(mod.sign_differs, rw.add(mod.rest, b), mod.rest);
 }
 
 Value floor_divide(Rewriter& rw, Value a, Value b) {
   const Modulo mod = modulo(rw, a, b);
   const Value whole = rw.op("Round", {rw.div(rw.sub(a, mod.rest), b)});
-  const Value floored = rw.sub(whole, rw.cast(mod.wraps, a.dtype()));
+  const Value floored = rw.sub(whole, rw.cast(mod.sign_differs, a.dtype()));
   return rw.op("Where", {rw.equal(b, rw.scalar(0, a.dtype())), rw.div(a, b), floored});
 }
 
@@ -72,7 +72,7 @@ Outcome repair(Node floor, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "divide-floor-rounded",
-          .summary = "Floor division or remainder of floats taken from the rounded quotient",
+          .summary = "Floor division or the remainder of floats is taken from the rounded quotient",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Floor"},

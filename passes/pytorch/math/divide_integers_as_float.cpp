@@ -26,20 +26,20 @@ bool is_small(Value value) {
       return std::ranges::all_of(
           *known, [](std::int64_t n) { return -exact_in_float < n && n < exact_in_float; });
     }
-    const Node maker = value.producer();
-    if (maker.is("ArgMax") || maker.is("ArgMin") ||
-        (maker.is("TopK") && value == maker.output(1))) {
-      const std::int64_t axis = maker.int_attr("axis").value_or(maker.is("TopK") ? -1 : 0);
-      return maker.input(0).dim(axis).value_or(exact_in_float) < exact_in_float;
+    const Node producer = value.producer();
+    if (producer.is("ArgMax") || producer.is("ArgMin") ||
+        (producer.is("TopK") && value == producer.output(1))) {
+      const std::int64_t axis = producer.int_attr("axis").value_or(producer.is("TopK") ? -1 : 0);
+      return producer.input(0).dim(axis).value_or(exact_in_float) < exact_in_float;
     }
-    if (!has_trait(maker, Trait::rearranges) && !maker.is("Cast")) return false;
-    value = maker.input(0);
+    if (!has_trait(producer, Trait::rearranges) && !producer.is("Cast")) return false;
+    value = producer.input(0);
   }
   return false;
 }
 
-/// Whether PyTorch itself had a float here. Its operand is then the very value that Div reads,
-/// where for an integer the exporter adds a Cast of its own.
+/// Whether PyTorch itself had a float here. If so, Div reads that value directly. For an integer,
+/// the exporter adds a Cast of its own.
 bool is_float_in_pytorch(Value operand, const torch::Argument& recorded) {
   if (recorded.kind != torch::Argument::Kind::value) return !recorded.integer();
   if (torch::has_fx_name(operand, recorded.text)) return true;
@@ -54,7 +54,7 @@ bool is_float_in_pytorch(Value operand, const torch::Argument& recorded) {
          torch::names_conversion(torch::call_head(cast).name);
 }
 
-/// An operand as the integer that it was; null if that is lost.
+/// The operand's original integer value, or null if the file no longer holds it.
 Value as_integer(Rewriter& rw, Value operand, const torch::Argument& recorded, DType dtype) {
   if (Value source; match(operand, Cast(bind(source))) && !is_float(source.dtype()))
     return rw.cast(source, dtype);
@@ -105,7 +105,7 @@ Outcome repair(Node cast, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "divide-integers-as-float",
-          .summary = "Integer division computed in float32",
+          .summary = "Integer division is computed in float32",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Cast"},

@@ -35,7 +35,7 @@ Outcome repair(Node elu, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "elu-input-scale",
-          .summary = "elu that applies input_scale to positive inputs",
+          .summary = "elu applies input_scale to positive inputs too",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Elu"},

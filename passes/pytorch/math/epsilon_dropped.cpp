@@ -1,4 +1,4 @@
-// The exporter's optimizer deletes `x + 0`, and takes anything within 1e-8 of 0 for it. The call
+// The exporter's optimizer deletes `x + 0`, and treats any constant within 1e-8 of 0 as 0. The call
 // that read the sum still names it, and that call's line of Python may still hold the number.
 //   Div(x, n)  ->  Div(x, n + epsilon), and the same for a logarithm, a root or a power
 
@@ -36,26 +36,27 @@ bool reaches_singularity(Node node) {
   return is_singular_at_zero(torch::call_head(node));
 }
 
-/// Whether the call names a sum for this input, and gets something else.
+/// Whether the recorded call names a sum for this input, while the node reads another value.
 bool lost_sum(Node reader, std::size_t position, const torch::Call& call) {
   const torch::Argument& named = call.arg(position);
-  const Value got = reader.input(position);
+  const Value operand = reader.input(position);
   if (named.kind != torch::Argument::Kind::value || torch::name_stem(named.text) != "add")
     return false;
   // In float16 so small a number is 0 for PyTorch too.
-  if (!is_float(got.dtype()) || got.dtype() == DType::float16) return false;
-  const Node maker = got.producer();
-  if (got.is_stored_constant() || got.name() == named.text || torch::same_call(maker, reader))
+  if (!is_float(operand.dtype()) || operand.dtype() == DType::float16) return false;
+  const Node producer = operand.producer();
+  if (operand.is_stored_constant() || operand.name() == named.text ||
+      torch::same_call(producer, reader))
     return false;
   // A fusion, as of MatMul and Add, may record no call or only the first.
-  const torch::CallHead head = torch::call_head(maker);
-  if (maker.is("Gemm") && !head.is("aten.linear") && !head.is("aten.addmm")) return false;
-  return head ? head.name != named.text : !maker || maker.is("Cast");
+  const torch::CallHead head = torch::call_head(producer);
+  if (producer.is("Gemm") && !head.is("aten.linear") && !head.is("aten.addmm")) return false;
+  return head ? head.name != named.text : !producer || producer.is("Cast");
 }
 
-/// Equal sums are merged too, and then the reader of the second gets the first.
-bool may_be_merged_sum(Value got) {
-  return torch::call_head(got.producer()).is("aten.add") && !got.only_consumer();
+/// The optimizer also merges equal sums, so that the consumer of the second reads the first.
+bool may_be_merged_sum(Value operand) {
+  return torch::call_head(operand.producer()).is("aten.add") && !operand.only_consumer();
 }
 
 /// Whether the bracketed sum stands where the call's argument would.
@@ -99,16 +100,16 @@ Outcome repair(Node reader, Rewriter& rw) {
   if (!reaches_singularity(reader))
     return no_match("no division, logarithm, root or power reads the value");
   const Assumption assumed = assumed_for_call(reader, rw);
-  // A glob speaks for many nodes, so it only fills in what the file does not show.
+  // A glob matches many nodes, so it only fills in what the file does not show.
   const bool is_named = assumed.epsilon && assumed.glob.find('*') == std::string::npos;
 
   std::optional<double> restored;
   bool is_assumed = false;
   for (std::size_t position = 0; position < (call->is("aten.div") ? 2U : 1U); ++position) {
     if (!lost_sum(reader, position, *call)) continue;
-    const Value got = reader.input(position);
+    const Value operand = reader.input(position);
     auto epsilon = is_named ? assumed.epsilon : written_epsilon(reader, position, *call);
-    if (!epsilon && may_be_merged_sum(got)) continue;
+    if (!epsilon && may_be_merged_sum(operand)) continue;
     is_assumed = is_assumed || is_named || !epsilon;
     if (!epsilon) epsilon = assumed.epsilon;
     if (epsilon == 0) continue;
@@ -121,11 +122,11 @@ Outcome repair(Node reader, Rewriter& rw) {
               "give the term, as in --assume '{}:epsilon=1e-8', or export with optimize=False",
               display_name(reader)));
     }
-    rw.set_input(reader, position, rw.add(got, rw.scalar(*epsilon, got.dtype())));
+    rw.set_input(reader, position, rw.add(operand, rw.scalar(*epsilon, operand.dtype())));
     restored = epsilon;
   }
   if (!restored) return no_match("no term was dropped from its operands");
-  return fixed("the exporter took + {} for + 0 and dropped it", *restored)
+  return fixed("the exporter treated + {} as + 0 and dropped it", *restored)
       .by(is_assumed ? Evidence::assumption : Evidence::recorded_call);
 }
 
@@ -133,7 +134,7 @@ Outcome repair(Node reader, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "epsilon-dropped",
-          .summary = "A guard such as + 1e-8 that the exporter removed as + 0",
+          .summary = "The exporter removed a guard such as + 1e-8",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Div", "Reciprocal", "Log", "Sqrt", "Pow", "Unsqueeze", "Reshape", "Expand"},

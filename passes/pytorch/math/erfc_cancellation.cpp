@@ -1,5 +1,5 @@
 // erfc is exported as 1 - erf(x), which cancels to 0 in the tail.
-//   1 - Erf(x)  ->  erfcx(|x|) * Exp(-x * x), or 2 less that for x < 0, with a polynomial for erfcx
+//   1 - Erf(x)  ->  erfcx(|x|) * Exp(-x * x), or 2 minus that for x < 0; erfcx is a polynomial
 
 #include <algorithm>
 
@@ -14,7 +14,8 @@ namespace {
 
 using namespace pattern;
 
-/// Whether a logarithm reads the value, at once or after scaling. It makes the tail's error large.
+/// Whether a logarithm reads the value, directly or after scaling. A logarithm magnifies the error
+/// in the tail.
 bool reaches_log(Value value) {
   for (const Use& use : value.uses()) {
     if (use.node.is("Log")) return true;
@@ -49,12 +50,13 @@ Outcome repair(Node last, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = "erfc-cancellation",
-          .summary = "erfcx, log_ndtr or the log of erfc computed from 1 - erf",
-          .evidence = Evidence::recorded_call,
-          .changes_results = true,
-          .ops = {"Mul", "Sub"},
-          .on_node = repair};
+  return {
+      .name = "erfc-cancellation",
+      .summary = "erfcx, log_ndtr or the logarithm of erfc is computed from 1 - erf, which cancels",
+      .evidence = Evidence::recorded_call,
+      .changes_results = true,
+      .ops = {"Mul", "Sub"},
+      .on_node = repair};
 }
 
 }  // namespace onnx_fix::passes::erfc_cancellation

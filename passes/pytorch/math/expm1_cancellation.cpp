@@ -1,4 +1,4 @@
-// expm1 and log1p are exported as written, and are then 0 for x = 1e-9.
+// expm1 and log1p are exported as exp(x) - 1 and log(x + 1), which are 0 for x = 1e-9.
 //   Exp(x) - 1  ->  Tanh(x / 2) * (Exp(x) + 1)
 //   Log(u)      ->  Log(u) + (x - (u - 1)) / u, where u = x + 1
 
@@ -14,8 +14,8 @@ namespace {
 
 using namespace pattern;
 
-/// Whether a logarithm or a division by data reads the value, or its negative. They turn its
-/// absolute error, which is small, into a relative one.
+/// Whether a logarithm or a division by a non-constant reads the value, or its negative. They turn
+/// its absolute error, which is small, into a relative one.
 bool is_magnified(Value value, bool through_negation = true) {
   return std::ranges::any_of(value.uses(), [&](const Use& use) {
     const Node reader = use.node;
@@ -45,12 +45,14 @@ Outcome repair(Node last, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = "expm1-cancellation",
-          .summary = "expm1 or log1p that loses small arguments before a division or a logarithm",
-          .evidence = Evidence::recorded_call,
-          .changes_results = true,
-          .ops = {"Sub", "Log"},
-          .on_node = repair};
+  return {
+      .name = "expm1-cancellation",
+      .summary =
+          "expm1 or log1p loses a small argument, and a division or a logarithm magnifies the loss",
+      .evidence = Evidence::recorded_call,
+      .changes_results = true,
+      .ops = {"Sub", "Log"},
+      .on_node = repair};
 }
 
 }  // namespace onnx_fix::passes::expm1_cancellation

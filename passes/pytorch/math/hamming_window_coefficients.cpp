@@ -87,8 +87,8 @@ Outcome repair_folded(Graph graph, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = "hamming-window-coefficients",
-          .summary = "A Hamming window with ONNX's coefficients in place of PyTorch's",
+  return {.name = name,
+          .summary = "hamming_window has ONNX's coefficients instead of PyTorch's",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"HammingWindow"},

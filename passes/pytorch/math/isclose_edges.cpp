@@ -1,5 +1,5 @@
-// Old exports of isclose fail on infinities and ignore equal_nan. In any export the optimizer takes
-// the default atol of 1e-8 for 0, and drops it.
+// Old exports of isclose fail on infinities and ignore equal_nan. In any export the optimizer
+// treats the default atol of 1e-8 as 0, and drops it.
 //   |a - b| <= rtol * |b|  ->  a == b, or |a - b| is finite and <= atol + rtol * |b|
 
 #include <limits>
@@ -57,14 +57,14 @@ Outcome repair(Node last, Rewriter& rw) {
   }
   rw.replace(last.output(), result);
   if (is_old_form) return fixed("isclose was wrong for infinities, and ignored equal_nan");
-  return fixed("the exporter took atol={} for 0 and dropped it", *atol);
+  return fixed("the exporter treated atol={} as 0 and dropped it", *atol);
 }
 
 }  // namespace
 
 Rule rule() {
   return {.name = "isclose-edges",
-          .summary = "isclose that is wrong for infinities and NaN, or has lost its atol",
+          .summary = "isclose is wrong for infinities and NaN, or has lost its atol",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"LessOrEqual", "Or", "aten_isclose"},

@@ -23,7 +23,7 @@ Outcome repair(Node test, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "isinf-narrowed",
-          .summary = "isinf of a float64 tested after a cast to float32",
+          .summary = "isinf casts a float64 to float32 before it tests it",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"IsInf"},

@@ -30,7 +30,7 @@ Outcome repair(Node log, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "log-sigmoid-underflow",
-          .summary = "logsigmoid computed as the log of a sigmoid",
+          .summary = "logsigmoid is computed as the logarithm of a sigmoid, which underflows",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Log"},

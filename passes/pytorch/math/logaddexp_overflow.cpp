@@ -1,4 +1,5 @@
-// logaddexp is exported as written, which overflows. logaddexp2 is the same, divided by log(2).
+// logaddexp is exported as log(exp(a) + exp(b)), which overflows. logaddexp2 is the same, divided
+// by log(2).
 //   Log(Exp(a) + Exp(b))  ->  Max(a, b) + Log(1 + Exp(-Abs(a - b)))
 
 #include <numbers>
@@ -14,7 +15,8 @@ namespace {
 
 using namespace pattern;
 
-/// The natural logarithm of one term of the sum, without the trip through exp.
+/// The natural logarithm of one term of the sum, taken from the operand itself and not from its
+/// exponential.
 Value exponent(Rewriter& rw, Value term, DType dtype) {
   Value x;
   if (match(term, Exp(bind(x)))) return formulas::widened(rw, x);
@@ -49,7 +51,7 @@ Outcome repair(Node log, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "logaddexp-overflow",
-          .summary = "logaddexp computed by exponentiating its operands",
+          .summary = "logaddexp exponentiates its operands, which overflows",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Log"},

@@ -1,5 +1,5 @@
 // logcumsumexp is shifted by the maximum of the row, so elements before a much larger one are -inf.
-//   Log(CumSum(Exp(x - max))) + max  ->  the same if x spans little, or else a scan with logaddexp
+//   Log(CumSum(Exp(x - max))) + max  ->  the same if x has a small range, or else a logaddexp scan
 
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/match.h"
@@ -62,12 +62,13 @@ Outcome repair(Node add, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = "logcumsumexp-underflow",
-          .summary = "logcumsumexp shifted by the maximum of the whole row",
-          .evidence = Evidence::recorded_call,
-          .changes_results = true,
-          .ops = {"Add"},
-          .on_node = repair};
+  return {
+      .name = "logcumsumexp-underflow",
+      .summary = "logcumsumexp subtracts the maximum of the whole row, so early elements underflow",
+      .evidence = Evidence::recorded_call,
+      .changes_results = true,
+      .ops = {"Add"},
+      .on_node = repair};
 }
 
 }  // namespace onnx_fix::passes::logcumsumexp_underflow

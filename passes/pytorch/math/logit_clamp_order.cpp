@@ -29,7 +29,7 @@ Outcome repair(Node upper, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "logit-clamp-order",
-          .summary = "logit with eps above 0.5 that has the wrong sign below eps",
+          .summary = "logit with eps above 0.5 has the wrong sign for inputs below eps",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Where"},

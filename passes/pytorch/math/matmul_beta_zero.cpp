@@ -1,5 +1,5 @@
-// With beta=0 PyTorch does not read the input, which may be uninitialised. The export multiplies
-// it.
+// With beta=0 PyTorch does not read the input, which may be uninitialised. The export multiplies it
+// by 0.
 //   product + input * 0  ->  product
 
 #include <cmath>
@@ -37,7 +37,7 @@ Outcome repair(Node add, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "matmul-beta-zero",
-          .summary = "A matrix product with beta=0 that lets NaN through from the unused input",
+          .summary = "A matrix product with beta=0 lets NaN through from the unused input",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Add"},

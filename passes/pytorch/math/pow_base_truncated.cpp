@@ -1,5 +1,5 @@
 // A float to an integer power is exported in the exponent's type, so 1.5 ** n is 1 ** n.
-//   Pow(Cast<int>(base), n)  ->  Pow(base, Cast<float32>(n)), with float32 carried to its readers
+//   Pow(Cast<int>(base), n)  ->  Pow(base, Cast<float32>(n)), with float32 carried to its consumers
 
 #include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/retype.h"
@@ -32,7 +32,7 @@ Outcome repair(Node power, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "pow-base-truncated",
-          .summary = "A float to the power of an integer tensor, computed in integers",
+          .summary = "A float to the power of an integer tensor is computed in integers",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Pow"},

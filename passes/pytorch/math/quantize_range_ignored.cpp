@@ -62,7 +62,7 @@ Outcome repair(Node quantize, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "quantize-range-ignored",
-          .summary = "quantize_per_tensor that ignores quant_min and quant_max",
+          .summary = "quantize_per_tensor ignores quant_min and quant_max",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"QuantizeLinear"},

@@ -1,4 +1,5 @@
-// BitShift takes only unsigned types, so the exporter casts to one and back, always to the signed.
+// BitShift takes only unsigned types, so the exporter casts to one and back. It always casts back
+// to the signed type.
 //   Cast<int8>(BitShift(x, n))  ->  BitShift(x, n), where x is uint8
 
 #include "lib/provenance/call_site.h"
@@ -38,7 +39,7 @@ Outcome repair(Node shift, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "shift-result-signed",
-          .summary = "A shift of uint8 whose result is int8",
+          .summary = "A shift of uint8 gives int8",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"BitShift"},

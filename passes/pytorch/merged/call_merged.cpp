@@ -1,5 +1,6 @@
 // The exporter merges two calls whose nodes are equal, so a repair of one would change the other.
 //   y = Op(x); f(y); g(y)  ->  y = Op(x); f(y); z = Op(x); g(z)     where g's record names the twin
+// A twin is the later of two merged calls, whose own nodes and record are gone.
 
 #include <algorithm>
 #include <cstddef>
@@ -49,13 +50,13 @@ bool is_mean_behind_overwrite(const MergedCall& call, const TwinUse& twin) {
          scatter.string_attr("reduction").value_or("none") == "none";
 }
 
-/// What a call's twins are to be given: a copy of the call, and of its merged readers.
+/// The uses that get their own copy of a call, and whether its merged consumers are copied too.
 struct Split {
   std::vector<TwinUse> uses;
   bool has_readers = false;
 };
 
-/// A twin of the same function has the same fault, unless an argument that is hidden causes it.
+/// A twin of the same function has the same fault, unless a hidden argument causes the fault.
 Split needed_split(const MergedCall& call, const Settings& settings) {
   const bool may_differ =
       merged::passed_hidden_argument(torch::call_text(call.nodes.front())) != nullptr;
@@ -148,8 +149,8 @@ Outcome repair(Graph graph, Rewriter& rw) {
   }
   const MergedCall& first = *splits.front().first;
   return fixed(
-             "the exporter merged the call \"{}\" with another, and only one of them is to be "
-             "repaired",
+             "the exporter merged the call \"{}\" with another, and only one of them needs a "
+             "repair",
              first.head.name)
       .at(first.nodes.back());
 }
@@ -158,7 +159,7 @@ Outcome repair(Graph graph, Rewriter& rw) {
 
 Rule rule() {
   return {.name = torch::merge_rule,
-          .summary = "One node serves two calls, of which only one needs a repair",
+          .summary = "One node serves two calls, and only one of them needs a repair",
           .evidence = Evidence::recorded_call,
           // No rule that reads recorded calls is safe without this one.
           .is_demanded = [](const Settings&) { return true; },

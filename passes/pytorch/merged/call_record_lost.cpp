@@ -17,7 +17,7 @@ namespace {
 constexpr const char* keep_records =
     "export with optimize=False, which keeps the record of each call";
 
-/// Functions that are wrong when they are exported as the formula that a user might write out.
+/// Functions whose faulty export is a formula that a user might also write, so the two can merge.
 constexpr auto faulty_as_formula = std::to_array<std::string_view>(
     {"addbmm",     "addmv",        "angle",       "baddbmm",      "diagonal",
      "elu",        "erfc",         "expm1",       "floor_divide", "isclose",

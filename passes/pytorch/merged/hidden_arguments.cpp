@@ -15,7 +15,7 @@ constexpr auto hidden_arguments = std::to_array<HiddenArgument>({
     {"aten.index_put", 3, "accumulate"},
     {"aten.isclose", 4, "equal_nan"},
     {"aten.elu", 3, "input_scale"},
-    // The twin may have tested x.float().
+    // The second call may have tested x.float().
     {"aten.isinf", 0, "operand"},
     {"aten.upsample_", 3, "scale_factor"},
     {"aten._upsample_", 3, "scale_factor"},
@@ -23,7 +23,7 @@ constexpr auto hidden_arguments = std::to_array<HiddenArgument>({
     {"aten._native_batch_norm_legit.", 5, "training"},
     {"aten.native_batch_norm", 5, "training"},
     {"quantized_decomposed.quantize_per_tensor", 3, "quant_min"},
-    // The twin's base was truncated too, so it is wrong as it stands.
+    // The second call's base was truncated too, so that call is certainly wrong.
     {"aten.pow.Scalar", 0, "base", Severity::error},
 });
 

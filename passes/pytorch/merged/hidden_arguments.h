@@ -14,7 +14,7 @@ struct HiddenArgument {
   std::string_view target;
   std::size_t position = 0;
   std::string_view name;
-  /// Of the finding for a twin that is left as it was exported.
+  /// The severity of the finding when the second call is left as it was exported.
   Severity severity = Severity::warning;
   /// Whether the argument is a likely reason to make the call twice on one operand.
   bool explains_a_repeat = false;

@@ -47,7 +47,7 @@ Outcome repair(Node pool, Rewriter& rw) {
   if (dtype == DType::unknown)
     return cannot_fix("divisor_override={} was ignored, and the input's type is not known",
                       divisor);
-  // Counting the padding would spare the cell counts, but ONNX Runtime 1.24 miscounts it.
+  // count_include_pad=1 would make the cell counts unnecessary, but ONNX Runtime 1.24 miscounts it.
   const DType real = dtype == DType::float64 ? dtype : DType::float32;
   const Value x = rw.cast(pool.input(0), real);
   const Value mean = rw.copy(pool, {x},
@@ -70,7 +70,7 @@ Outcome repair(Node pool, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "avg-pool-divisor-ignored",
-          .summary = "Average pooling that ignores divisor_override",
+          .summary = "Average pooling ignores divisor_override",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"AveragePool"},

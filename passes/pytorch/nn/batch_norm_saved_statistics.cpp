@@ -26,13 +26,14 @@ bool has_misdeclared_mean(Node norm) {
 
 /// Whether a graph output is the saved mean or inverse deviation of `norm`.
 bool is_saved_by(Node norm, Value output) {
-  const Node maker = output.producer();
+  const Node producer = output.producer();
   if (output.rank() != 1 || !output.uses().empty()) return false;
   const bool is_filled =
-      !is_empty(output) || (has_misdeclared_mean(norm) && maker.is_as_exported());
+      !is_empty(output) || (has_misdeclared_mean(norm) && producer.is_as_exported());
   // The exporter's optimizer leaves an Identity, with no call, where an input is returned.
-  return (torch::same_call(maker, norm) && is_filled) ||
-         (maker.is("Identity") && maker.input(0) == norm.input(3) && declared_empty_shape(output));
+  return (torch::same_call(producer, norm) && is_filled) ||
+         (producer.is("Identity") && producer.input(0) == norm.input(3) &&
+          declared_empty_shape(output));
 }
 
 Outcome repair(Node norm, Rewriter& rw) {
@@ -49,7 +50,7 @@ Outcome repair(Node norm, Rewriter& rw) {
 
   std::string redeclared;
   for (const Value output : saved) {
-    // A commit corrects only a declaration that the old type proves wrong.
+    // The rewriter corrects a declared shape only if the old type proves it wrong, so do it here.
     if (declared_shape(output) && !declared_empty_shape(output) && !output.static_shape()) {
       const Type empty{.kind = Type::Kind::tensor, .shape = Shape{Dim{.size = 0}}};
       rw.declare(output, empty);

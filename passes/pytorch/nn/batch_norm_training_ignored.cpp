@@ -90,7 +90,7 @@ Outcome repair(Node norm, Rewriter& rw) {
       rw.replace(result, rw.cast(calls::inverse_deviation(rw, variance, norm), stored));
     }
   }
-  return fixed("training=True was ignored: the running statistics stood in for the batch's")
+  return fixed("training=True was ignored: the running statistics were used instead of the batch's")
       .hint(std::string(use_eval));
 }
 
@@ -98,7 +98,7 @@ Outcome repair(Node norm, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "batch-norm-training-ignored",
-          .summary = "Batch norm in training mode that uses the running statistics",
+          .summary = "A batch norm in training mode uses the running statistics",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"BatchNormalization", "Conv", "ConvTranspose", "Gemm"},

@@ -9,20 +9,17 @@
 
 #include "lib/provenance/exporter.h"
 #include "lib/rewrite/rule.h"
+#include "passes/pytorch/nn/pool_windows.h"
 
 namespace onnx_fix::passes::conv_same_padding_short {
 namespace {
+
+using calls::are_plausible;
 
 /// The padding, both ends together, with which an axis has ceil(size / stride) windows.
 std::int64_t same_padding(std::int64_t size, std::int64_t span, std::int64_t stride) {
   const std::int64_t windows = (size + stride - 1) / stride;
   return std::max<std::int64_t>(((windows - 1) * stride) + span - size, 0);
-}
-
-bool are_plausible(const Ints& values, std::size_t count, std::int64_t least) {
-  constexpr std::int64_t most = 1 << 30;  // so that products cannot overflow
-  return values.size() == count &&
-         std::ranges::all_of(values, [&](std::int64_t v) { return v >= least && v <= most; });
 }
 
 /// The size that the file declares for a spatial axis of the result.
@@ -49,7 +46,7 @@ Outcome repair(Node conv, Rewriter& rw) {
   const auto declared_input = conv.input(0).declared_type();
   bool is_declared = torch::is_exported(conv) &&
                      !(declared_input && contradicts(*declared_input, conv.input(0).type()));
-  bool has_only_same_pads = before != Ints(2 * n, 0);  // no pads are right for auto_pad=VALID
+  bool has_only_same_pads = before != Ints(2 * n, 0);  // all zeros may come from auto_pad=VALID
   bool is_lower = false;
   for (std::size_t i = 0; i < n; ++i) is_lower = is_lower || before[i] > before[n + i];
   for (std::size_t i = 0; i < n; ++i) {
@@ -75,9 +72,9 @@ Outcome repair(Node conv, Rewriter& rw) {
   }
   if (pads == before) return no_match("the dilation does not change its pads");
   const bool is_marked = has_only_same_pads && torch::is_rewritten_by(conv, "NormalizePadFormat");
-  const bool is_shown =
+  const bool is_proven_by_shape =
       is_declared && contradicts(*conv.output().declared_type(), conv.output().type());
-  if (!is_marked && !is_shown) return no_match("nothing shows that it had auto_pad=SAME");
+  if (!is_marked && !is_proven_by_shape) return no_match("nothing shows that it had auto_pad=SAME");
 
   rw.set_attr(conv, "pads", pads);
   return fixed(
@@ -89,7 +86,7 @@ Outcome repair(Node conv, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "conv-same-padding-short",
-          .summary = "A dilated convolution whose \"same\" padding is too small",
+          .summary = "A dilated convolution with padding=\"same\" has too little padding",
           .evidence = Evidence::graph_form,
           .changes_results = true,
           .ops = {"Conv", "ConvInteger"},

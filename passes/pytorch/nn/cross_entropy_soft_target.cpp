@@ -111,7 +111,7 @@ Outcome repair(Node loss, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "cross-entropy-soft-target",
-          .summary = "Cross entropy against probabilities, or with label smoothing",
+          .summary = "Cross entropy loses its label smoothing, or is given probabilities as labels",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"SoftmaxCrossEntropyLoss"},

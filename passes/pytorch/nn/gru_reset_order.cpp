@@ -23,7 +23,7 @@ Outcome repair(Node gru, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "gru-reset-order",
-          .summary = "A GRU that applies its reset gate too early",
+          .summary = "A GRU applies its reset gate before the linear layer instead of after it",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"GRU"},

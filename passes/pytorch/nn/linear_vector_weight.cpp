@@ -9,7 +9,8 @@ namespace onnx_fix::passes::linear_vector_weight {
 namespace {
 
 /// The optimizer folds the Unsqueeze of a parameter, and a weight of [1, n] then looks the same.
-/// But that would have become a Gemm for a matrix, and PyTorch traced another rank for it.
+/// With such a weight, though, a matrix input would have become a Gemm, and the traced result has
+/// one more axis.
 bool has_vector_weight(Node product, const torch::CallSite& site) {
   const Value weight = product.input(1);
   if (weight.rank() != 2 || weight.dim(1) != 1) return false;
@@ -41,7 +42,7 @@ Outcome repair(Node product, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "linear-vector-weight",
-          .summary = "linear with a vector for a weight that keeps a last axis of size 1",
+          .summary = "linear with a vector as its weight keeps a last axis of size 1",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"MatMul"},

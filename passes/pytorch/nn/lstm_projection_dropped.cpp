@@ -1,4 +1,4 @@
-// ONNX's LSTM has no projection. The exporter takes proj_size for the hidden size, keeps a part of
+// ONNX's LSTM has no projection. The exporter uses proj_size as the hidden size, keeps a part of
 // the weights and drops the rest.
 //   lstm(x, [w_ih, w_hh, b_ih, b_hh, w_hr])
 //     ->  LSTM(x, part of w_ih, part of w_hh), which is reported
@@ -30,7 +30,7 @@ Outcome repair(Node lstm, Rewriter& /*rw*/) {
 
 Rule rule() {
   return {.name = "lstm-projection-dropped",
-          .summary = "An LSTM whose projection was dropped",
+          .summary = "An LSTM has lost its projection",
           .evidence = Evidence::recorded_call,
           .ops = {"LSTM"},
           .on_node = repair};

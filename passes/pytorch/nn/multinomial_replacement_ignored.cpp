@@ -1,5 +1,5 @@
-// ONNX's Multinomial always replaces. The k largest log-probabilities after adding Gumbel noise are
-// a sample without replacement, in the order drawn.
+// ONNX's Multinomial always samples with replacement. The k largest log-probabilities after adding
+// Gumbel noise are a sample without replacement, in the order drawn.
 //   Multinomial<sample_size=k>(x)  ->  the indices of TopK(x - Log(-Log(uniform)), k)
 
 #include "lib/provenance/recorded_call.h"
@@ -33,7 +33,7 @@ Outcome repair(Node draw, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "multinomial-replacement-ignored",
-          .summary = "Sampling without replacement that can draw an index twice",
+          .summary = "Sampling without replacement can draw an index twice",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Multinomial"},

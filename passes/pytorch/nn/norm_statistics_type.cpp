@@ -38,7 +38,7 @@ Outcome repair_layer_norm(Node norm, Rewriter& rw) {
   Value deviation = norm.output(2);
   const std::int64_t first = norm.int_attr("axis").value_or(-1);
   const auto rank = x.rank();
-  if (x.dtype() == DType::float64 && rank && first >= -*rank) {  // the operator's own are rounded
+  if (x.dtype() == DType::float64 && rank && first >= -*rank) {  // the node's own are float32
     Ints axes;
     for (std::int64_t axis = first < 0 ? first + *rank : first; axis < *rank; ++axis)
       axes.push_back(axis);
@@ -77,12 +77,14 @@ Outcome repair(Node node, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {.name = "norm-statistics-type",
-          .summary = "A norm's mean and inverse deviation returned as float32",
-          .evidence = Evidence::recorded_call,
-          .changes_results = true,
-          .ops = {"LayerNormalization", "Cast", "Reshape", "Reciprocal"},
-          .on_node = repair};
+  return {
+      .name = "norm-statistics-type",
+      .summary =
+          "A norm returns its mean and inverse deviation as float32 instead of the input's type",
+      .evidence = Evidence::recorded_call,
+      .changes_results = true,
+      .ops = {"LayerNormalization", "Cast", "Reshape", "Reciprocal"},
+      .on_node = repair};
 }
 
 }  // namespace onnx_fix::passes::norm_statistics_type

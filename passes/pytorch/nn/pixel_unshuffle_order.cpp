@@ -1,5 +1,5 @@
-// SpaceToDepth orders its output by position in the block and then by channel, and PyTorch the
-// reverse.
+// SpaceToDepth orders its output by position in the block and then by channel, and PyTorch by
+// channel first.
 //   SpaceToDepth(x)  ->  Reshape(Transpose(Reshape(SpaceToDepth(x))))
 
 #include "lib/provenance/call_site.h"
@@ -34,7 +34,7 @@ Outcome repair(Node node, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "pixel-unshuffle-order",
-          .summary = "pixel_unshuffle with its channels in another order",
+          .summary = "pixel_unshuffle returns its channels in the wrong order",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"SpaceToDepth"},

@@ -7,19 +7,16 @@
 
 #include "lib/provenance/exporter.h"
 #include "lib/rewrite/rule.h"
+#include "passes/pytorch/nn/pool_windows.h"
 
 namespace onnx_fix::passes::pool_window_in_padding {
 namespace {
 
+using calls::are_plausible;
+
 constexpr std::string_view name = "pool-window-in-padding";
 constexpr int first_opset_that_drops = 22;
 constexpr std::int64_t first_spatial_axis = 2;
-
-bool are_plausible(const Ints& values, std::size_t count, std::int64_t least) {
-  constexpr std::int64_t most = 1 << 30;  // so that products cannot overflow
-  return values.size() == count &&
-         std::ranges::all_of(values, [&](std::int64_t v) { return v >= least && v <= most; });
-}
 
 Outcome repair(Node pool, Rewriter& rw) {
   if (pool.int_attr("ceil_mode") != 1 || rw.opset() >= first_opset_that_drops)
@@ -54,7 +51,7 @@ Outcome repair(Node pool, Rewriter& rw) {
     const std::int64_t windows = *counted - 1;
     const std::int64_t end = ((windows - 1) * strides[i]) + ((kernel[i] - 1) * dilations[i]) + 1;
     pads[n + i] = std::max<std::int64_t>(end - padding_start, 0);
-    if (end < padding_start) {  // it ends inside the input, so no padding says that it is the last
+    if (end < padding_start) {  // no pads can drop the extra window, so slice it off
       cut_axes.push_back(axis);
       cut_sizes.push_back(windows);
     }

@@ -4,6 +4,12 @@
 
 namespace onnx_fix::passes::calls {
 
+bool are_plausible(const Ints& values, std::size_t count, std::int64_t least) {
+  constexpr std::int64_t most = 1 << 30;  // so that products cannot overflow
+  return values.size() == count &&
+         std::ranges::all_of(values, [&](std::int64_t v) { return v >= least && v <= most; });
+}
+
 std::optional<PoolWindows> PoolWindows::of(Node pool) {
   PoolWindows windows;
   windows.kernel = pool.ints_attr("kernel_shape").value_or(Ints{});

@@ -6,6 +6,10 @@
 
 namespace onnx_fix::passes::calls {
 
+/// Whether an attribute has `count` values, none below `least` or so large that a product
+/// overflows.
+bool are_plausible(const Ints& values, std::size_t count, std::int64_t least);
+
 /// Where the windows of a pooling node lie.
 struct PoolWindows {
   Ints kernel;

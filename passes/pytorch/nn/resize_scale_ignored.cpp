@@ -67,13 +67,12 @@ Outcome repair(Node resize, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {
-      .name = "resize-scale-ignored",
-      .summary = "Interpolation that samples by the rounded output size in place of scale_factor",
-      .evidence = Evidence::recorded_call,
-      .changes_results = true,
-      .ops = {"Resize"},
-      .on_node = repair};
+  return {.name = "resize-scale-ignored",
+          .summary = "Interpolation samples by the rounded output size instead of scale_factor",
+          .evidence = Evidence::recorded_call,
+          .changes_results = true,
+          .ops = {"Resize"},
+          .on_node = repair};
 }
 
 }  // namespace onnx_fix::passes::resize_scale_ignored

@@ -1,4 +1,4 @@
-// The exporter gives Resize attributes with which it weighs pixels otherwise than PyTorch does.
+// The exporter gives Resize attributes that weight the pixels differently from PyTorch.
 //   pytorch_half_pixel for one pixel  ->  half_pixel
 //   antialias  ->  antialias, exclude_outside=1 and cubic_coeff_a=-0.5
 
@@ -62,7 +62,7 @@ Outcome repair(Node resize, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "resize-weights-differ",
-          .summary = "Interpolation that weighs pixels otherwise than PyTorch",
+          .summary = "Interpolation weights the pixels differently from PyTorch",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"Resize"},

@@ -1,5 +1,5 @@
-// any() and all() are exported as the maximum and the minimum of zeros and ones. The maximum of
-// nothing is the lowest integer, which counts as true. ONNX Runtime 1.26 gives 0 for both.
+// any() and all() are exported as the maximum and the minimum of zeros and ones. The maximum of no
+// elements is the lowest integer, which counts as true. ONNX Runtime 1.26 gives 0 for both.
 //   ReduceMax(x)  ->  ReduceMax(x) if there are elements, and 0 otherwise; 1 for ReduceMin
 
 #include "lib/provenance/recorded_call.h"
@@ -26,7 +26,7 @@ Outcome repair(Node reduce, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "any-all-of-nothing",
-          .summary = "any() that is true, or all() that is false, for no elements",
+          .summary = "any() of no elements is true, or all() of no elements is false",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .is_workaround = true,

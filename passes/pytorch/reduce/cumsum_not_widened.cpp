@@ -29,18 +29,18 @@ Outcome repair(Node sum, Rewriter& rw) {
   if (!torch::may_be_from_torchscript(sum) || !sum.is_as_exported())
     return no_match("the TorchScript exporter did not write it");
   // The exporter writes dtype= as a Cast before the node, like a conversion of the user's own.
-  const bool may_be_asked = x.producer().is("Cast");
+  const bool may_have_dtype = x.producer().is("Cast");
   const Value wide = rw.cast(x, DType::int64);
   if (bit_width(dtype) == 32) {
     if (is_widened) return no_match("another rule has widened it");
-    if (may_be_asked || !sum.output().is_graph_output() || !sum.graph().is_main())
+    if (may_have_dtype || !sum.output().is_graph_output() || !sum.graph().is_main())
       return no_match(
           "32 bits give the same numbers, and the model does not return them as PyTorch's result");
     replace_output(rw, sum.output(), rw.copy(sum, {wide}));
     return fixed("returns {} where PyTorch returns int64", dtype);
   }
 
-  if (!may_be_asked && is_narrowed_again(sum.output(), dtype)) {
+  if (!may_have_dtype && is_narrowed_again(sum.output(), dtype)) {
     return cannot_fix(
                "counts in {} where PyTorch counts in int64, and what follows is cast back to that "
                "type",
@@ -48,9 +48,9 @@ Outcome repair(Node sum, Rewriter& rw) {
         .hint("call long() before cumsum(), and export again");
   }
   if (sum.input(0).dtype() == DType::int64) return no_match("it counts in int64");
-  // Readers with operands of the narrow type are left to promotion-missing.
+  // Consumers with operands of the narrow type are left to promotion-missing.
   rw.set_input(sum, 0, wide);
-  if (!may_be_asked)
+  if (!may_have_dtype)
     return fixed("counts in {}, which overflows where PyTorch counts in int64", dtype);
   return fixed("counts in {}; unless the call had dtype=, PyTorch counts in int64", dtype)
       .by(Evidence::guess)
@@ -62,7 +62,7 @@ Outcome repair(Node sum, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "cumsum-not-widened",
-          .summary = "A cumulative sum of narrow integers that is not counted in int64",
+          .summary = "A cumulative sum of narrow integers is not computed in int64",
           .evidence = Evidence::graph_form,
           .changes_results = true,
           .ops = {"CumSum"},

@@ -27,7 +27,7 @@ constexpr std::array<Function, 7> functions_with_dtype{{{"ReduceMean", "mean"},
 /// The `dtype=` of the node's recorded call, if that is a call of `function`.
 std::optional<DType> recorded_dtype(Node node, std::string_view function) {
   const torch::CallHead head = torch::call_head(node);
-  // Few calls name a type, and this spares the rest the parser.
+  // Few calls name a type, and this avoids parsing the others.
   if (head.arguments.find("torch.") == std::string_view::npos) return std::nullopt;
   if (!head.is(fmt::format("aten.{}", function)) &&
       !head.is(fmt::format("aten.special_{}", function))) {
@@ -47,7 +47,8 @@ bool is_named_as_one_call(Node node, Node cast) {
           (name.starts_with("node_") && name.substr(5) == function));
 }
 
-/// Whether a Cast with no history could be a late `dtype=` that matters.
+/// Whether a Cast without a recorded call could be a `dtype=` that was applied after the reduction,
+/// and changes the result.
 bool may_be_late(Node node, Node cast, DType to) {
   // Both exporters convert first for the others, and the TorchScript one does for a mean too.
   const bool traced = node.name().starts_with('/') || node.name().starts_with("ReduceMean_");
@@ -69,13 +70,13 @@ std::optional<Evidence> evidence_of_late_cast(Node node, Node cast, DType to) {
   return std::nullopt;
 }
 
-/// Whether a call gives the mean in whatever type it is given, as the exporter's `aten_mean` does.
+/// Whether the function computes in the type of its input, as the exporter's `aten_mean` does.
 bool is_plain_function(Graph callee) {
   return callee && std::ranges::all_of(callee.nodes(), [](Node node) { return !node.input(1); });
 }
 
-/// Whether a float32 that the node ignores was its type until the model was converted to half
-/// precision. The exporters drop a dtype= only from a mean without a dim, and only in the versions
+/// Whether the recorded float32 is stale, because the model was converted to half precision after
+/// the export. The exporters drop a dtype= only from a mean without a dim, and only in the versions
 /// that do not number that mean's value.
 bool is_out_of_date(Node node, DType recorded) {
   if (recorded != DType::float32 || !is_half(node.input(0).dtype())) return false;

@@ -1,6 +1,6 @@
 // PyTorch converts to dtype= before it reduces. The exporter converts afterwards, or not at all.
 //   Cast<dtype>(Reduce(x))  ->  Reduce(Cast<dtype>(x))
-//   Reduce(x)               ->  Reduce(Cast<dtype>(x)), with the new type carried to its readers
+//   Reduce(x)               ->  Reduce(Cast<dtype>(x)), with the new type carried to its consumers
 
 #include <algorithm>
 #include <optional>
@@ -17,7 +17,8 @@ namespace {
 
 constexpr std::string_view name = "mean-dtype-ignored";
 
-/// Whether an earlier repair widened the node for want of a kernel, to a type that loses nothing.
+/// Whether an earlier repair widened the node because a kernel was missing, to a type that loses
+/// nothing.
 bool was_widened_by_a_repair(Node node, DType wanted) {
   const Value input = node.input(0);
   // Inside a widened region no Cast stands before the node.
@@ -54,7 +55,7 @@ bool call_has_been_repaired(Node node) {
   });
 }
 
-/// PyTorch rounds to a half type and then accumulates in float32; integers it wraps.
+/// PyTorch rounds to a half type and then accumulates in float32. Integers wrap around.
 DType accumulator(Node node, DType wanted) {
   if (is_float(wanted)) return wanted == DType::float64 ? wanted : DType::float32;
   const Schema* schema = node.schema();
@@ -108,10 +109,12 @@ std::optional<Outcome> apply_request(Node node, const mean::DTypeRequest& reques
       .hint("convert the input in the model, as in x.to(dtype).mean(), and export again");
 }
 
-/// A Cast with no history may as well be the user's own, so its repair waits for a flag.
+/// A Cast without a recorded call may be the user's own, so its repair needs a flag.
 Outcome describe_guess(Node node, DType wanted) {
-  return fixed("the {} is computed in {} and then cast to {}, as a late dtype= would be",
-               mean::function_name(node), node.input(0).dtype(), wanted)
+  return fixed(
+             "the {} is computed in {} and then cast to {}, which is wrong if the call had a "
+             "dtype=",
+             mean::function_name(node), node.input(0).dtype(), wanted)
       .by(Evidence::guess)
       .as(lost_its_dtype(node) ? Severity::error : Severity::note)
       .hint(fmt::format("if the call had dtype=, pass {}", assume_flag(node, format_as(wanted))))

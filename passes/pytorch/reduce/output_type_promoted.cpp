@@ -1,5 +1,6 @@
 // The exporter converts the operands of some calls to the type that PyTorch computes in, and adds a
-// conversion back. The graph's signature still names the call, so an output skips that last step.
+// conversion back. The graph's signature still names the call itself, so an output misses the
+// conversion back.
 //   output = ReduceSum(Cast<float32>(x))  ->  output = Cast<type of x>(ReduceSum(Cast<float32>(x)))
 
 #include <algorithm>
@@ -90,7 +91,8 @@ Outcome repair(Graph graph, Rewriter& rw) {
     if (wanted == DType::unknown) continue;
     rw.move_to(output.producer());
     replace_output(rw, output, rw.cast(output, wanted));
-    // The first speaks for all, and the commit adds the name of each output that changes.
+    // One finding covers all the outputs, and the rewriter adds the name of each output that
+    // changes.
     if (outcome.kind != Outcome::Kind::no_match) continue;
     outcome = fixed("the result stays {} where PyTorch's {} returns {}", output.dtype(),
                     torch::name_stem(names[i]), wanted)

@@ -8,8 +8,8 @@
 namespace onnx_fix::passes::reduce_keepdim_ignored {
 namespace {
 
-/// The position of `dim` in the calls that flatten their input and so lose `keepdim`, which
-/// follows.
+/// The position of `dim` in the calls that flatten their input and so lose `keepdim`. That is the
+/// next argument.
 std::optional<std::size_t> dim_position(const torch::CallHead& head) {
   if (head.is("aten.linalg_vector_norm")) return 2;
   if (head.is("aten.argmax") || head.is("aten.argmin")) return 1;
@@ -17,7 +17,7 @@ std::optional<std::size_t> dim_position(const torch::CallHead& head) {
 }
 
 /// The rank of the call's input. The optimizer merges a view before the call into the call's own
-/// Reshape, so what that reads will do only under the recorded name.
+/// Reshape, so the Reshape's operand counts only if it has the recorded name.
 std::optional<std::int64_t> input_rank(const torch::CallSite& site) {
   const Value input = site.operand(0);
   if (torch::has_fx_name(input, site.call().arg(0).text) && input.rank()) return input.rank();
@@ -59,7 +59,7 @@ Outcome repair(Node last, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "reduce-keepdim-ignored",
-          .summary = "A reduction over all dimensions whose result has the wrong rank",
+          .summary = "A reduction over all dimensions has a result of the wrong rank",
           .evidence = Evidence::recorded_call,
           .changes_results = true,
           .ops = {"ReduceL1", "ReduceL2", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceProd",

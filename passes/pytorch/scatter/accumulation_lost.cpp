@@ -62,12 +62,12 @@ Outcome repair(Node node, Rewriter& rw) {
   if (has_unique_targets(node)) return no_match("its indices cannot repeat");
   if (node.input(2).uniform() == 0) return no_match("all its updates are zero");
 
-  // Honest code has this form too, but nobody would write it where the first term is zeros.
-  const bool may_be_honest =
+  // A deliberate overwrite can have this form too, but nobody adds its result to zeros.
+  const bool may_be_deliberate =
       std::ranges::any_of(additions, [](const Use& use) { return other_term(use).uniform() != 0; });
-  if (may_be_honest && updates_follow_from_index(node))
+  if (may_be_deliberate && updates_follow_from_index(node))
     return no_match("the updates to one slot are equal, so overwriting is well defined");
-  const bool may_be_mask = may_be_honest && node.input(2).uniform();
+  const bool may_be_mask = may_be_deliberate && node.input(2).uniform();
   if (is_old_scatter) {
     if (may_be_mask) return no_match("it may be a mask");
     return cannot_fix(
@@ -84,7 +84,7 @@ Outcome repair(Node node, Rewriter& rw) {
   } else {
     for (const Use& use : additions) rw.set_input(use.node, use.position, sum);
   }
-  if (!may_be_mask && !(may_be_honest && exporter_had_a_sum(node, rw)))
+  if (!may_be_mask && !(may_be_deliberate && exporter_had_a_sum(node, rw)))
     return fixed("repeated indices overwrite each other where they should add up");
   return fixed("{}", may_be_mask
                          ? "if this counts its indices, repeated ones count once; if it is a mask, "

@@ -1,5 +1,5 @@
-// For include_self=False the exporter first lowers the slots to the lowest finite number, which
-// then beats an update of -inf.
+// For include_self=False the exporter first lowers the slots to the lowest finite number, which is
+// then larger than an update of -inf.
 //   Scatter<max>(Scatter<min>(self, i, lowest), i, src)
 //     ->  Scatter<max>(Scatter(self, i, -inf), i, src)
 

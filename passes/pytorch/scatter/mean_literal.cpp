@@ -8,11 +8,11 @@ namespace {
 
 using namespace scatter;
 
-// Like ONNX's own reductions, the mean takes in what the slot held.
+// Like ONNX's own reductions, the mean includes the slot's old value.
 Outcome repair(Node node, Rewriter& rw) {
   if (rw.opset() >= 29) return no_match("ONNX defines the mean from opset 29");
   if (!is_scatter(node) || reduction_of(node) != Reduction::mean)
-    return no_match("its reduction is no mean");
+    return no_match("its reduction is not a mean");
   if (auto refused = refusal(node.input(0), Reduction::mean)) return *refused;
 
   const bool include_self = rw.assumed(node).include_self.value_or(true);

@@ -12,7 +12,7 @@ using namespace scatter;
 bool has_fill(Node node, Reduction reduction) {
   const Node fill = fill_before(node);
   if (!fill) return false;
-  // The exporter fills a max with a min. What it fills with is for scatter-fill-finite to judge.
+  // The exporter fills a max with a min. scatter-fill-finite checks the value that it fills with.
   if (reduction == Reduction::max && reduction_of(fill) == Reduction::min) return true;
   if (reduction == Reduction::min && reduction_of(fill) == Reduction::max) return true;
   const double neutral = neutral_element(reduction, node.input(0).dtype()).real(0);

@@ -1,4 +1,4 @@
-// PyTorch reads the corner of `src` that the index covers. ONNX wants equal shapes.
+// PyTorch reads the corner of `src` that the index covers. ONNX needs equal shapes.
 //   ScatterElements(x, i, src)  ->  ScatterElements(x, i, Slice(src, 0, Shape(i)))
 
 #include "lib/provenance/recorded_call.h"
@@ -13,7 +13,7 @@ using namespace scatter;
 Outcome repair(Node node, Rewriter& rw) {
   const Scatter scatter = operands(node);
   if (!is_scatter(node) || !scatter.src || !scatter.index)
-    return no_match("not a scatter of ONNX's own");
+    return no_match("not a standard ONNX scatter");
   const auto sizes_of = [](Value value) {
     const auto shape = value.static_shape();
     return shape ? sizes::Dims(shape->begin(), shape->end()) : sizes::of(value).dims(value);
@@ -26,7 +26,8 @@ Outcome repair(Node node, Rewriter& rw) {
   for (std::size_t axis = 0; axis < read->size(); ++axis) {
     const sizes::Size excess = (*given)[axis] - (*read)[axis];
     if (excess.upper() < 0) return no_match("the updates are smaller than the indices");
-    // Sizes of different inputs, such as max(a, b) and a, are equal in any sound use.
+    // Sizes of different inputs, such as max(a, b) and a, are equal whenever the model is used
+    // correctly.
     const bool has_one_source = excess.symbols().size() == 1 && excess.follows_from_inputs();
     is_larger |= excess.lower() > 0 ||
                  (excess.lower() == 0 && has_one_source && !(*read)[axis].is_constant());

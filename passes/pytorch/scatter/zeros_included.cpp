@@ -44,7 +44,7 @@ Outcome repair(Node node, Rewriter& rw) {
       look_through(fill.input(0)).uniform() != 0) {
     return no_match("no scatter of the same kind into zeros comes before it");
   }
-  // As it stands such a fill has no effect, so it can only have been meant to overwrite.
+  // As exported, such a fill has no effect, so it can only have been meant to overwrite.
   const Node extreme = before_broadcast(fill.input(2)).producer();
   if (!extreme.is(reduction == Reduction::max ? "ReduceMin" : "ReduceMax") ||
       extreme.axes() != Ints{} || look_through(extreme.input(0)) != look_through(node.input(2))) {

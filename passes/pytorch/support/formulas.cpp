@@ -32,7 +32,7 @@ Value divide_integers(Builder& b, Value dividend, Value divisor, bool round_down
     const Value is_zero = b.equal(divisor, b.scalar(0, divisor.dtype()));
     divisor = b.add(divisor, b.cast(is_zero, divisor.dtype()));
   }
-  // Mod takes the divisor's sign, so what it leaves is the multiple below.
+  // Mod takes the divisor's sign, so subtracting it rounds down to a multiple of the divisor.
   if (round_down) dividend = b.sub(dividend, b.op("Mod", {dividend, divisor}));
   return b.div(dividend, divisor);
 }

@@ -5,14 +5,15 @@
 #include "lib/builder/builder.h"
 #include "lib/rewrite/outcome.h"
 
-// What the rules that hold a graph to its recorded calls have in common.
+// Helpers for the rules that compare a graph with its recorded calls.
 
 namespace onnx_fix::passes::calls {
 
 /// The input of the `op` node that makes `value`, or else `value` itself.
 Value behind(Value value, std::string_view op);
 
-/// The finding for a faulty call that `CallSite::is_patched`, where a second repair would do harm.
+/// The warning for a faulty call that may have been corrected by hand (`CallSite::is_patched`),
+/// where a second correction would do harm.
 Outcome possibly_patched(std::string_view fault);
 
 /// log(exp(x) + exp(y)) without overflow or underflow.

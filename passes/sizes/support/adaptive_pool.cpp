@@ -34,7 +34,7 @@ Value source_of_windows(Node node) {
   Node at = node.input(0).producer();
   for (int step = 0; step < max_steps && !at.is("GatherND"); ++step) {
     if (!at.is("Add") && !at.is("Gather") && !at.is("Where") && !at.is("Transpose")) return {};
-    // Each sum adds one gathered part, so its second operand is the short way back.
+    // Each sum adds one gathered part, so its second operand is the shortest path to the source.
     at = at.input(at.is("Where") ? 2 : at.is("Add") ? 1 : 0).producer();
   }
   const Node transpose = at.input(0).producer();

@@ -8,14 +8,14 @@
 
 namespace onnx_fix::passes {
 
-/// After a repair that changes sizes, drops the annotations that `inference` no longer bears out,
-/// and declares the outputs anew. With `keeps_names`, a dynamic size keeps the name that it has.
+/// After a repair that changes sizes, drops the annotations that `inference` contradicts, and
+/// declares the outputs again. With `keeps_names`, a dynamic size keeps the name that it has.
 /// Returns what to add to the finding: `; the output "y" is now float32[batch, 3]`.
 std::string redeclare(const Model& model, const sizes::Inference& inference, Rewriter& rw,
                       bool keeps_names);
 
-/// The shape that --shape and --dim ask for, for each input that has another. `problem` says why
-/// the flags do not fit the model, if they do not.
+/// The shape that --shape and --dim ask for, for each input whose shape would change. `problem`
+/// says why the flags do not fit the model, if they do not.
 struct Request {
   sizes::InputShapes shapes;
   std::string problem;

@@ -7,8 +7,8 @@
 
 namespace onnx_fix::passes {
 
-/// Computes the constants that neither inference follows: arithmetic in floats, which rounds, and
-/// on tensors that are too long to be shapes.
+/// Computes the constants that neither ONNX's shape inference nor the size inference follows:
+/// arithmetic in floats, which rounds, and on tensors that are too long to be shapes.
 class Evaluator {
  public:
   explicit Evaluator(const sizes::Inference& inference) : inference_(inference) {}

@@ -24,7 +24,7 @@ struct Example {
     return number.is_constant() && varies(size) && value_of(size) == number;
   }
   /// Whether the size changes with one that was 1. A graph cannot show how the entries along such
-  /// an axis were meant to meet, so they must be kept apart, as the items of a batch are.
+  /// an axis were meant to interact, so they must stay independent, as the items of a batch are.
   [[nodiscard]] bool was_single(sizes::Size size) const {
     return std::ranges::any_of(values, [&](const auto& entry) {
       return entry.second == 1 && size.depends_on(entry.first);

@@ -50,7 +50,7 @@ bool works_along(Node node, std::size_t input, std::size_t axis, std::size_t ran
   return has_batch_axis && axis > 0;
 }
 
-/// For a size that was 1: the node must hand each entry on by itself, on one axis.
+/// For a size that was 1, the node must process each entry independently and keep them on one axis.
 std::string mixing(Node node, const sizes::Inference& inference, const sizes::Atom* symbol) {
   const auto holds = [&](Size size) { return size.depends_on(symbol); };
   Dims incoming;
@@ -115,7 +115,7 @@ std::string literal_padding(const Dims& pads, const Dims& x, const Example& exam
   return {};
 }
 
-/// Constants that equal what a dynamic size was, where either could have been meant.
+/// Constants that equal the example's value of a dynamic size, and may or may not stand for it.
 std::string literals(Node node, const sizes::Inference& inference, const Example& example) {
   const auto doubt = [](Size number, Size size) {
     return fmt::format("holds the constant {}, which may or may not stand for {}", number, size);

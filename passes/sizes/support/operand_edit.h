@@ -21,7 +21,7 @@ struct OperandEdit {
   /// For indices, the axes that count through a size.
   std::vector<Count> counts;
 
-  /// What the inference is to take for the input.
+  /// What size inference should assume about the edited input.
   [[nodiscard]] sizes::Fact fact(const sizes::Inference& inference) const;
   void apply(const sizes::Inference& inference, SizeBuilder& builder, Rewriter& rw) const;
 };

@@ -32,7 +32,7 @@ Assignment values_by_position(Node reshape, const sizes::Sizes& sizes) {
   Assignment values;
   for (std::size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
     if (from[i] == to[i]) continue;
-    // A 1 further in may as well be a new axis beside merged ones.
+    // A 1 on a later axis may be a new axis beside merged ones.
     if (!to[i].is_constant() || (i > 0 && to[i] == 1)) break;
     const auto value = least_reaching(from[i], to[i].offset());
     if (!value) break;
@@ -106,7 +106,8 @@ void add_declared(const Model& model, const sizes::Sizes& sizes, std::vector<Pin
     if (!declared || !dims || declared->size() != dims->size() || dims->empty()) continue;
     const auto named = std::ranges::find(sizes.input_sizes(), declared->front().symbol,
                                          [](const auto& size) { return size.symbol->name; });
-    // Only a batch is meant to come out as it went in. Other names are often given loosely.
+    // Only a batch size is sure to be the same in an input and an output. Other names are often
+    // given loosely.
     if (named == sizes.input_sizes().end() || named->axis != 0) continue;
     const auto other =
         without_shared_sizes({.left = dims->front(), .right = size_of(named->symbol)});
@@ -144,7 +145,7 @@ std::optional<Pin> absorbed_length(Value output, const sizes::Sizes& sizes) {
           symbols[1]->name, output.name(), dims_text(*dims), rows->right)};
 }
 
-/// The first value that has the batch tells whether the rest of the graph was told of it.
+/// The annotation of the first value with a batch axis shows whether the export was static.
 std::optional<Pin> annotated_batch(const Nodes& nodes, const sizes::Sizes& sizes) {
   for (const Node node : nodes) {
     const auto declared = node.output().declared_type();

@@ -20,7 +20,7 @@ struct Pin {
     declared,
     /// The annotations are those of a static export, whose inputs were renamed afterwards.
     annotated,
-    /// A Reshape has a number where a dynamic size was, and its -1 takes up that size.
+    /// A Reshape has a number where a dynamic size was, and its -1 absorbs that size.
     absorbed,
   };
   Kind kind = Kind::needed;

@@ -6,7 +6,7 @@
 #include "passes/sizes/support/example.h"
 
 // Where a dynamic axis goes in a Reshape. A tensor is seen as a list of factors, outermost first:
-// [5, 2*batch, 4] may be 5, batch, 2, 4. A Reshape keeps that list and only groups it anew.
+// [5, 2*batch, 4] may be 5, batch, 2, 4. A Reshape keeps that list and only regroups it.
 
 namespace onnx_fix::passes {
 
@@ -15,9 +15,9 @@ std::optional<std::vector<sizes::Dims>> group_factors(const sizes::Dims& factors
                                                       const sizes::Dims& dims,
                                                       const Example& example);
 
-/// The shapes that a Reshape may have been meant to have, the likeliest first. `target` is its
-/// shape operand, without zeros that copy a size. There are several only where a size was 1, and
-/// none where constants cut a dynamic axis in two.
+/// The readings of a Reshape, which are the shapes that it may have been meant to have, the
+/// likeliest first. `target` is its shape operand, without zeros that copy a size. There are
+/// several only where a size was 1, and none where constants cut a dynamic axis in two.
 std::vector<sizes::Dims> read_reshape(const sizes::Dims& from, const sizes::Dims& factors,
                                       const sizes::Dims& target, const Example& example);
 

@@ -1,4 +1,4 @@
-// PyTorch takes a scalar for a vector of one element wherever a call names a dimension. ONNX does
+// PyTorch treats a scalar as a vector of one element wherever a call names a dimension. ONNX does
 // not.
 //   Op<axis=0>(scalar)  ->  Reshape(Op<axis=0>(Reshape(scalar, [1])), [])
 

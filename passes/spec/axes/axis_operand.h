@@ -17,7 +17,7 @@ std::vector<std::string_view> ops_with_axis_input();
 /// Those, and the ones where it is always an attribute.
 std::vector<std::string_view> ops_with_axis();
 
-/// The place that a definition gives its axes.
+/// Where an operator's schema puts its axes.
 struct Slot {
   std::string_view name;                // "axis" or "axes"
   std::optional<std::size_t> position;  // empty for an attribute

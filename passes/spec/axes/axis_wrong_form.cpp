@@ -1,5 +1,5 @@
 // Opsets differ in whether axes are an attribute or an input, and a file may have the wrong one.
-//   Op<axes=[1]>(x)  <->  Op(x, [1]), with the type and the rank that the opset wants
+//   Op<axes=[1]>(x)  <->  Op(x, [1]), with the type and the rank that the opset requires
 
 #include <string>
 
@@ -24,7 +24,7 @@ Outcome attribute_to_input(Node node, const axes::Slot& slot, std::size_t positi
   const auto values = listed(node, slot.name);
   const Value present = node.input(position);
   if (!values || (slot.name == "axis" && values->size() != 1)) {
-    return cannot_fix("opset {} wants {} as an input, and the attribute has no one value for it",
+    return cannot_fix("opset {} takes {} as an input, and the attribute cannot be converted to one",
                       rw.opset(), slot.name);
   }
   if (present && present.ints() != values) {
@@ -34,13 +34,13 @@ Outcome attribute_to_input(Node node, const axes::Slot& slot, std::size_t positi
   rw.remove_attr(node, std::string(slot.name));
   // An empty attribute meant the same as none.
   if (!values->empty() || node.is("Unsqueeze")) {
-    // Slice wants one type for all its indices.
+    // Slice needs one type for all its indices.
     const bool narrow = node.is("Slice") && node.input(1).dtype() == DType::int32;
     rw.set_input(node, position,
                  rw.constant(Tensor::of_ints(narrow ? DType::int32 : DType::int64,
                                              dims_for(slot, *values), *values)));
   }
-  return fixed("has {} as an attribute, where opset {} wants an input", slot.name, rw.opset());
+  return fixed("has {} as an attribute, where opset {} takes an input", slot.name, rw.opset());
 }
 
 Outcome repair_input(Node node, const axes::Slot& slot, std::size_t position, Rewriter& rw) {
@@ -61,7 +61,7 @@ Outcome repair_input(Node node, const axes::Slot& slot, std::size_t position, Re
   }
   // ONNX Runtime and ONNX's checker let a scalar pass here; other runtimes do not.
   const bool runs = !wrong_type && node.is("Unsqueeze") && input.rank() == 0;
-  return fixed("has {} of type {}, where {} {} is wanted", slot.name, input.type(),
+  return fixed("has {} of type {}, where {} {} is needed", slot.name, input.type(),
                wanted_rank == 1 ? "a vector of" : "one", dtype)
       .as(runs ? Severity::warning : Severity::error);
 }
@@ -77,7 +77,7 @@ Outcome input_to_attribute(Node node, const axes::Slot& slot, std::size_t positi
   const auto attribute = listed(node, slot.name);
   const auto values = input ? input.ints() : attribute.value_or(Ints{});
   if (!values) {
-    return cannot_fix("gets {} at run time, where opset {} wants an attribute", slot.name,
+    return cannot_fix("gets {} at run time, where opset {} takes an attribute", slot.name,
                       rw.opset())
         .hint("export at a newer opset, or make the axes constant");
   }
@@ -87,7 +87,8 @@ Outcome input_to_attribute(Node node, const axes::Slot& slot, std::size_t positi
   }
   const bool reduces = node.op().starts_with("Reduce");
   if (slot.name == "axis" ? values->size() != 1 : values->empty() && !reduces) {
-    return cannot_fix("opset {} has no way to say {} {}", rw.opset(), values->size(), slot.name);
+    return cannot_fix("opset {} cannot express {} values for {}", rw.opset(), values->size(),
+                      slot.name);
   }
 
   if (values->empty() && node.int_attr(noop_flag).value_or(0) != 0) {
@@ -101,7 +102,7 @@ Outcome input_to_attribute(Node node, const axes::Slot& slot, std::size_t positi
     }
   }
   if (!input) return fixed("has {}, which opset {} does not define", noop_flag, rw.opset());
-  return fixed("has {} as an input, where opset {} wants an attribute", slot.name, rw.opset());
+  return fixed("has {} as an input, where opset {} takes an attribute", slot.name, rw.opset());
 }
 
 Outcome repair_attribute(Node node, const axes::Slot& slot, Rewriter& rw) {
@@ -109,12 +110,12 @@ Outcome repair_attribute(Node node, const axes::Slot& slot, Rewriter& rw) {
     const auto single = node.int_attr("axes");
     if (!single) return no_match("its axes are not a single integer");
     rw.set_attr(node, "axes", Ints{*single});
-    return fixed("has axes as one integer, where a list is wanted");
+    return fixed("has axes as one integer, where a list is needed");
   }
   const auto list = node.ints_attr("axis");
   if (!list || list->size() != 1) return no_match("its axis is not a list of one");
   rw.set_attr(node, "axis", list->front());
-  return fixed("has axis as a list, where one integer is wanted");
+  return fixed("has axis as a list, where one integer is needed");
 }
 
 Outcome repair(Node node, Rewriter& rw) {
@@ -138,11 +139,10 @@ Outcome repair(Node node, Rewriter& rw) {
 }  // namespace
 
 Rule rule() {
-  return {
-      .name = "axis-wrong-form",
-      .summary = "Axes are an attribute, an input, a type or a rank that the opset does not take",
-      .ops = axes::ops_with_axis(),
-      .on_node = repair};
+  return {.name = "axis-wrong-form",
+          .summary = "Axes are given in a form that the opset does not take",
+          .ops = axes::ops_with_axis(),
+          .on_node = repair};
 }
 
 }  // namespace onnx_fix::passes::axis_wrong_form

@@ -10,7 +10,7 @@ namespace {
 Outcome repair(Node conv, Rewriter& rw) {
   const Value bias = conv.input(2);
   if (conv.schema() == nullptr || bias.rank().value_or(1) == 1)
-    return no_match("it has no bias, or a vector for one");
+    return no_match("it has no bias, or its bias is a vector");
   if (calls::behind(calls::behind(bias, "Expand"), "CastLike").uniform() != 0)
     return no_match("its bias is not known to be zero");
   rw.set_input(conv, 2, {});

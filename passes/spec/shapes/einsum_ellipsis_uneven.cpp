@@ -1,5 +1,5 @@
-// PyTorch and NumPy broadcast the dimensions that "..." stands for. ONNX wants as many in each
-// operand, and ONNX Runtime wants them in the result too.
+// PyTorch and NumPy broadcast the dimensions that "..." stands for. ONNX needs the same number in
+// each operand, and ONNX Runtime needs them in the result too.
 //   Einsum(a, b)  ->  Einsum(a, Unsqueeze(b)), and a ReduceSum where the result has no "..."
 
 #include <algorithm>

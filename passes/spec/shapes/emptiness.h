@@ -11,7 +11,7 @@ bool is_empty(Value value);
 /// Whether the value is empty, or holds what a mask selected and so is empty for some data.
 /// A size that the caller chooses, such as the batch, does not count.
 bool may_be_empty(Value value);
-/// Whether that can leave ReduceSum or one of its kin with no elements to reduce.
+/// Whether such an input can leave a Reduce operator with no elements to reduce.
 bool may_reduce_nothing(Node reduce);
 /// The reduction again, but with `of_nothing` as its result where there are no elements.
 Value reduce_or_else(Builder& b, Node reduce, double of_nothing);

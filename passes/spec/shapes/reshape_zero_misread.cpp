@@ -1,6 +1,6 @@
 // Without `allowzero`, a 0 in a Reshape's shape copies the input's size, and beside a size of 0
 // there is no way to work out a -1.
-//   Reshape(x, [0, -1])  ->  Reshape<allowzero = 1>(x, the sizes that were meant)
+//   Reshape(x, [0, -1])  ->  an empty Constant of the shape that was meant
 
 #include <fmt/ranges.h>
 

@@ -10,7 +10,7 @@
 namespace onnx_fix::passes::squeeze_size_not_one {
 namespace {
 
-/// torch.export keeps a dimension whose size is dynamic, and traces the rest of the model so.
+/// torch.export keeps a dimension whose size is dynamic, and traces the rest of the model with it.
 bool was_traced_as_kept(Node squeeze) {
   if (!torch::call_head(squeeze).is("aten.squeeze")) return false;
   const auto traced = squeeze.output().declared_type();
@@ -33,7 +33,7 @@ Outcome repair(Node squeeze, Rewriter& rw) {
   if (removable != *axes) {
     rw.replace(squeeze.output(),
                removable.empty() ? rw.op("Identity", {x}) : rw.squeeze(x, removable));
-    // From another producer this is as likely the trace of a wrong shape further up.
+    // From another producer this may equally be the symptom of a wrong shape upstream.
     return fixed("squeezes a dimension of {} that does not have size 1", x.type())
         .unsafe(!torch::is_exported(squeeze));
   }
@@ -42,7 +42,7 @@ Outcome repair(Node squeeze, Rewriter& rw) {
     return no_match("each axis has size 1, as far as the file shows");
   rw.replace(squeeze.output(), rw.op("Identity", {x}));
   return fixed(
-             "removes dynamic dimension {} of {}, which the export otherwise takes to be kept; "
+             "removes dynamic dimension {} of {}, which the rest of the graph expects to be kept; "
              "it fails unless the size is 1",
              axes->front(), x.type())
       .by(Evidence::recorded_call)

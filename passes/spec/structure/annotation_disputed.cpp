@@ -5,7 +5,7 @@
 namespace onnx_fix::passes::annotation_disputed {
 namespace {
 
-// The declaration may be the one right thing in the file, and correcting it would hide the fault.
+// The declaration may be the only sign of the fault, and correcting it would hide it.
 Outcome repair(Model& model, Rewriter& rw) {
   const auto disputed = structure::find_contradictions(model).disputed;
   if (disputed.empty()) return no_match("no declaration is in dispute");
@@ -13,7 +13,9 @@ Outcome repair(Model& model, Rewriter& rw) {
   return fixed("{}, and the declaration may be the one that is right",
                structure::describe(disputed))
       .at(disputed.front().value.producer())
-      .hint("that keeps the computation, so first compare its results with the original model's")
+      .hint(
+          "correcting the declaration keeps the computation, so first compare its results with the "
+          "original model's")
       .unsafe();
 }
 

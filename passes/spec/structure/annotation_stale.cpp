@@ -18,8 +18,9 @@ bool holds_a_repair(const Model& model) {
 
 Outcome repair(Model& model, Rewriter& rw) {
   const auto stale = structure::find_contradictions(model).stale;
-  // We can prove more than ONNX does. Such a lie is no reason to touch a valid model, but ONNX
-  // Runtime would fold the shapes that a repair computes from it.
+  // Our inference disproves more declarations than ONNX's does. That is no reason to change a valid
+  // model, unless it holds a repair: ONNX Runtime would fold the repair's Shape nodes from the
+  // false declaration.
   if (stale.empty() || (!holds_a_repair(model) && onnx_accepts(model)))
     return no_match("no declaration keeps the model from loading");
   for (const Annotation& annotation : stale) structure::correct(annotation, rw);

@@ -21,7 +21,7 @@ Outcome repair(Node node, Rewriter& rw) {
     rw.remove_attr(node, name);
     dropped += (dropped.empty() ? "" : ", ") + name;
   }
-  if (dropped.empty()) return no_match("it has no unknown attribute that could go");
+  if (dropped.empty()) return no_match("it has no unknown attribute that can be removed");
   return fixed("opset {} does not have {}, and the value changes nothing",
                node.graph().opset(node.domain()).value_or(0), dropped);
 }
@@ -30,7 +30,7 @@ Outcome repair(Node node, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "attribute-unknown",
-          .summary = "An attribute that the opset does not have holds its default",
+          .summary = "A node has an attribute that its opset lacks, set to the default value",
           .on_node = repair};
 }
 

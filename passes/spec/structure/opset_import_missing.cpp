@@ -46,7 +46,8 @@ Choice choose_from_nodes(const Nodes& nodes, std::string_view domain, int newest
   }
   if (fitting.empty()) return {};
 
-  // The newest that the file's writer can have known, since newer opsets take more types.
+  // Take the newest opset that the file's producer can have known, since newer opsets take more
+  // types.
   const bool ir_is_known = ir_version > 0 && ir_version <= newest_ir_version();
   const auto known = std::min(ir_is_known ? ir_version : 8, std::int64_t{10});
   Choice choice{fitting.front()};
@@ -96,8 +97,11 @@ Outcome repair(Graph graph, Rewriter& rw) {
     added += fmt::format("{}{} (version {} fits)", added.empty() ? "" : ", ", name, choice.version);
     is_guess = is_guess || choice.is_guess;
   }
-  if (!is_guess) return fixed("used and not imported: {}", added);
-  return fixed("used and not imported: {}; another version may fit and mean something else", added)
+  if (!is_guess) return fixed("nodes use a domain that is not imported: {}", added);
+  return fixed(
+             "nodes use a domain that is not imported: {}; another version may fit and mean "
+             "something else",
+             added)
       .by(Evidence::guess)
       .unsafe();
 }

@@ -22,8 +22,8 @@ Outcome repair(Graph graph, Rewriter& rw) {
     rw.remove_import(graph, domain);
     dropped += fmt::format("{}{} {}", dropped.empty() ? "" : ", ", domain, version);
   }
-  if (dropped.empty()) return no_match("no unused import is in the way");
-  return fixed("imported, unused and not defined at that version: {}", dropped);
+  if (dropped.empty()) return no_match("no unused import keeps the model from loading");
+  return fixed("an unused domain is imported at a version that does not exist: {}", dropped);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace onnx_fix::passes::output_type_missing {
 namespace {
 
-// ONNX's checker wants an element type and a rank for each output of the main graph.
+// ONNX's checker needs an element type and a rank for each output of the main graph.
 Outcome repair(Model& model, Rewriter& rw) {
   std::string text;
   for (const Annotation& output : incomplete_outputs(model.main_graph())) {

@@ -114,7 +114,8 @@ Outcome repair(Graph graph, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "shape-tensor-external",
-          .summary = "A shape, axis or scale is stored in a data file, where loaders do not look",
+          .summary =
+              "A shape, axis or scale is stored in a data file, which shape inference cannot read",
           .on_graph = repair};
 }
 

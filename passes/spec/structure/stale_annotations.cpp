@@ -86,7 +86,7 @@ Contradictions find_contradictions(Model& model) {
   for (const Graph graph : model.graphs()) {
     for (Annotation& annotation : contradicted_annotations(graph)) {
       if (annotation.value.producer().fault()) continue;
-      // What callers feed is theirs to declare.
+      // The model's inputs are what callers feed, so they are never corrected.
       if (graph.is_main() && annotation.place == Annotation::Place::input) continue;
       const bool is_tensor = annotation.value.type().kind == Type::Kind::tensor;
       if (is_tensor || annotation.place != Annotation::Place::input)

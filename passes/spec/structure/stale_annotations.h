@@ -6,8 +6,8 @@
 #include "lib/graph/annotations.h"
 #include "lib/rewrite/rule.h"
 
-// Where a declared and an inferred type disagree, one rule takes those that are surely stale and
-// another those where the computation may be the one at fault.
+// Where a declared and an inferred type disagree, annotation-stale handles the declarations that
+// are surely wrong, and annotation-disputed those where the computation may be wrong.
 
 namespace onnx_fix::passes::structure {
 
@@ -20,8 +20,8 @@ Contradictions find_contradictions(Model& model);
 /// Drops an entry of value_info, and corrects a graph's input or output.
 void correct(const Annotation& annotation, Rewriter& rw);
 
-/// `"y" is declared as float32[6] and is float32[2, 3] (and 2 more)`. A changed output of the model
-/// is never left among the rest.
+/// `"y" is declared as float32[6] and is float32[2, 3] (and 2 more)`. Each changed output of the
+/// model is named, and never only counted.
 std::string describe(const std::vector<Annotation>& annotations);
 
 }  // namespace onnx_fix::passes::structure

@@ -23,7 +23,8 @@ bool is_logic(Node node) {
 /// What else the value may be, if a Cast could give it another meaning. Empty if it cannot.
 std::string other_meaning(Node node, Value value, DType wanted) {
   const DType dtype = value.dtype();
-  if (!is_integer(dtype) && !is_float(dtype) && dtype != DType::boolean) return "no number";
+  if (!is_integer(dtype) && !is_float(dtype) && dtype != DType::boolean)
+    return "something other than a number";
   if (wanted == DType::boolean) {
     const bool bits_meant = is_logic(node) && is_integer(meant_type(node.output()));
     return bits_meant ? "the operand of a bitwise operation" : "";
@@ -45,7 +46,7 @@ bool is_certain(Node node, Value value, DType wanted) {
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  // Inference passes over a Loop's trip count and condition.
+  // Inference does not check a Loop's trip count and condition.
   if (node.fault() == nullptr && !node.is("Loop")) return no_match("the node is valid");
   std::string message;
   bool certain = true;

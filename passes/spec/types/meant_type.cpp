@@ -11,7 +11,7 @@ namespace {
 /// Bounds the search, so that a graph full of faults does not take quadratic time.
 constexpr std::size_t max_values_searched = 64;
 
-/// The type that another operand of the reader insists on. One that has the value's present type
+/// The type that another operand of the consumer requires. One that has the value's present type
 /// may only have inherited it, so it counts only if it is an input or a weight.
 DType type_of_other_operand(Value value, Node reader, const Binding& binding) {
   for (const std::size_t position : binding.positions) {
@@ -66,7 +66,7 @@ DType cast_to_by_all(Value value) {
 }
 
 Value convert(Builder& builder, Value value, DType to) {
-  constexpr std::size_t max_elements = 16;  // a shape or its pads, and no weight
+  constexpr std::size_t max_elements = 16;  // enough for a shape or pads, but not for a weight
   const auto constant = value.is_stored_constant() ? value.constant() : std::nullopt;
   if (value.dtype() == to || !constant || constant->size() > max_elements) {
     return builder.cast(value, to);

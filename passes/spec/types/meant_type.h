@@ -8,11 +8,11 @@
 namespace onnx_fix::passes {
 
 /// The value's annotation. Without one, what the nodes that read it require or are annotated
-/// with. Unknown if the file does not say. An integer operand of a reader says nothing about a
+/// with. Unknown if the file does not say. An integer operand of a consumer says nothing about a
 /// value that `has_fractions`, since that operand would be promoted in its turn.
 DType meant_type(Value value, bool has_fractions = false);
 
-/// The type that all readers of the value cast it to at once, or unknown.
+/// The type to which every consumer of the value casts it, or unknown.
 DType cast_to_by_all(Value value);
 
 /// A Cast, or for a short constant the converted constant, which shape inference can read.

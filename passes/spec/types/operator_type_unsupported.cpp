@@ -50,7 +50,7 @@ Outcome repair_node(const IllegalNode& illegal, Rewriter& rw) {
   if (!found.empty() && is_part_of_region(found.front()))
     return no_match("it is widened together with its neighbours");
 
-  // No formula makes sense of fractions that are wanted as integers. promotion-missing or the
+  // No lowering helps if a fractional result is declared as an integer. promotion-missing or the
   // validator reports those.
   const bool is_whole = is_integer(objection->dtype) || objection->dtype == DType::boolean;
   if (is_whole && arithmetic_of(node) == Arithmetic::real &&
@@ -73,7 +73,7 @@ Outcome repair_half_precision(std::span<const IllegalNode> illegal, Rewriter& rw
 
   const auto native = opset_that_allows(found);
   const auto changed = substitute_types(rw, found);
-  return fixed("the opset does not allow {}; float32 takes its place in {}", list_refused(found),
+  return fixed("the opset does not allow {}; float32 is used instead in {}", list_refused(found),
                count_nodes(changed))
       .at(found.front().node)
       .hint(native ? fmt::format("--opset {} would keep the type", *native) : "");

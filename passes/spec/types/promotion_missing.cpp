@@ -76,7 +76,8 @@ Choice for_mixed_types(Node node, const Values& operands, bool sets_result) {
 
 /// PyTorch converts integers before it takes a root or a softmax.
 Choice for_fractions(Node node) {
-  // An exporter that casts after the operator annotates the value between with the input's type.
+  // An exporter that casts after the operator annotates the intermediate value with the input's
+  // type.
   const DType cast_to = cast_to_by_all(node.output());
   const DType shown = is_float(cast_to) ? cast_to : meant_type(node.output());
   if (is_whole(shown)) return {.result = shown};
@@ -142,7 +143,7 @@ Outcome repair(Node node, Rewriter& rw) {
                           : binding.agrees ? for_integers(node, common)
                                            : for_mixed_types(node, operands, sets_result);
     if (choice.computed == DType::unknown && choice.result != DType::unknown) {
-      return cannot_fix("does not take {}, and its fractions are wanted as {}", types,
+      return cannot_fix("does not take {}, and its fractional result is expected as {}", types,
                         choice.result)
           .hint("convert to a float type before this operation, and export again");
     }

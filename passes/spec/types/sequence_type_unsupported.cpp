@@ -1,6 +1,6 @@
 // A sequence holds a type that sequences cannot have, at this opset or in the target.
-//   SequenceAt(SequenceConstruct(x), i)  ->  Cast(SequenceAt(SequenceConstruct(Cast(x, float32)),
-//   i))
+//   SequenceAt(SequenceConstruct(x), i)
+//     ->  Cast(SequenceAt(SequenceConstruct(Cast(x, float32)), i))
 
 #include <algorithm>
 #include <cstddef>
@@ -12,7 +12,7 @@
 namespace onnx_fix::passes::sequence_type_unsupported {
 namespace {
 
-/// Whether a SequenceMap's body only moves its own input about, and so works in any type.
+/// Whether a SequenceMap's body only rearranges its own input, and so works in any type.
 bool only_moves(Graph graph, Graph body, DType dtype) {
   const auto has_type = [&](Value value) { return value.dtype() == dtype; };
   const auto is_foreign = [&](Value value) {

@@ -27,12 +27,12 @@ class Conversion {
     }
   }
 
-  /// Takes nodes after those that they read from. Throws an Obstacle.
+  /// Nodes must be passed in topological order. Throws an Obstacle.
   void convert(Node node, int source) {
     const Schema* wanted = find_schema(node.op(), target_);
     if (!node.domain().empty() || wanted == find_schema(node.op(), source)) return;
     if (node.schema() == nullptr) {
-      // It is newer than its opset. The legalizer sees to it, unless this conversion makes it
+      // It is newer than its opset. The legalizer handles it, unless this conversion makes it
       // valid.
       const Schema* later = later_schema(node);
       if (later == nullptr || later->since_version > target_) return;
@@ -56,9 +56,9 @@ class Conversion {
   }
 
   [[nodiscard]] Outcome outcome(std::string_view reason) const {
-    if (doubted_) {
+    if (conditional_node_) {
       return fixed("{}; at opset {} this node is the same only if {}", reason, target_, assumption_)
-          .at(doubted_)
+          .at(conditional_node_)
           .unsafe();
     }
     if (rewritten_ == 0) return fixed("{}", reason);
@@ -66,7 +66,7 @@ class Conversion {
   }
 
  private:
-  /// A definition that is not the one that the node was written for cannot say what it means.
+  /// If the node does not fit its schema, its meaning is not known, and it cannot be converted.
   static void require_readable(Node node, const Schema* wanted) {
     require(!node.fault() || node.fault()->kind != Fault::Kind::undefined_input,
             "one of its inputs is not defined");
@@ -128,13 +128,13 @@ class Conversion {
         replaced_[node.output(i).data()] = rw_.resolved(draft.results()[i]);
     }
     if (apply(draft, rw_)) ++rewritten_;
-    if (!doubted_ && !draft.assumption().empty()) {
-      doubted_ = node;
+    if (!conditional_node_ && !draft.assumption().empty()) {
+      conditional_node_ = node;
       assumption_ = draft.assumption();
     }
   }
 
-  /// Whether what was right before is right at the wanted opset too, so that the node can stay.
+  /// Whether the node's types are valid at the wanted opset too, so that it can stay in place.
   [[nodiscard]] bool fits_in_place(const Draft& draft) const {
     const Node node = draft.node();
     const Schema* before = node.schema();
@@ -155,7 +155,7 @@ class Conversion {
       const DType first = bound.try_emplace(now->type_parameter, value.dtype()).first->second;
       require(!now->homogeneous || first == value.dtype(),
               fmt::format("it cannot mix {} and {} there", first, value.dtype()));
-      // A type that no Cast takes there has no way around.
+      // There is no workaround for a type that Cast does not take at that opset.
       const bool is_castable = can_be_retyped(node) && !node.is("Constant") &&
                                find_schema("Cast", target_)->input(0)->allows(value.dtype()) &&
                                is_ordinary(value.dtype());
@@ -185,7 +185,7 @@ class Conversion {
   std::set<DType> dtypes_in_model_;
   std::unordered_map<const ValueData*, Value> replaced_;
   std::size_t rewritten_ = 0;
-  Node doubted_;
+  Node conditional_node_;
   std::string assumption_;
 };
 

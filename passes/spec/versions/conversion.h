@@ -6,7 +6,7 @@
 
 namespace onnx_fix::passes::versions {
 
-/// Steps build nothing for older ones.
+/// The conversion steps cannot build nodes for older opsets.
 inline constexpr int oldest_target_opset = 11;
 
 /// Moves the main graph, its subgraphs and every function to an opset of ONNX's own domain, or

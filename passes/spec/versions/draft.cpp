@@ -7,8 +7,6 @@
 
 namespace onnx_fix::passes::versions {
 
-bool is_used(Value output) { return output.is_used(); }
-
 Draft::Draft(Node node, Values inputs, Builder& rw)
     : node_(node), rw_(rw), first_inputs_(inputs), inputs_(std::move(inputs)) {}
 

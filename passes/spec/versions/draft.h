@@ -13,8 +13,8 @@
 
 namespace onnx_fix::passes::versions {
 
-/// A node on its way to another opset. Each step sees what the steps before it left, and the node
-/// itself is not touched before `apply`.
+/// A node that is being converted to another opset. Each step sees what the steps before it left,
+/// and the node itself is not touched before `apply`.
 class Draft {
  public:
   /// `rw` builds at the wanted opset. `inputs` are the node's, or what has replaced them.
@@ -59,7 +59,7 @@ class Draft {
   [[nodiscard]] bool is_changed() const {
     return !results_.empty() || inputs_ != first_inputs_ || !changed_attrs_.empty();
   }
-  /// Makes it a node of its own, unless other nodes compute its results already. Not for a node
+  /// Builds the draft as a new node, unless other nodes compute its results already. Not for a node
   /// with subgraphs.
   void build();
 
@@ -75,8 +75,5 @@ class Draft {
   Values results_;
   std::string assumption_;
 };
-
-/// Whether anything reads an output.
-bool is_used(Value output);
 
 }  // namespace onnx_fix::passes::versions

@@ -4,7 +4,8 @@
 
 namespace onnx_fix::passes::versions {
 
-/// Whether the node's inputs, their types and its attributes are those of a definition in force.
+/// Whether the node's inputs, their types and its attributes fit the schema, and the schema is not
+/// deprecated.
 bool fits(Node node, const Schema* schema);
 
 }  // namespace onnx_fix::passes::versions

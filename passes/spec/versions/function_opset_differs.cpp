@@ -34,7 +34,7 @@ Outcome repair(Model& model, Rewriter& rw) {
 
 Rule rule() {
   return {.name = "function-opset-differs",
-          .summary = "A function imports another opset than the model, where its operators differ",
+          .summary = "A function imports an opset that differs from the model's for its operators",
           .on_model = repair};
 }
 

@@ -1,5 +1,5 @@
 // A later ONNX may have changed any operator, so this build's schemas cannot judge such a model.
-// The rule only reports, and as a premise it keeps every other rule away.
+// The rule only reports, and its finding stops every other rule from running.
 
 #include <cstdint>
 #include <string>
@@ -21,7 +21,7 @@ Outcome too_new(const std::string& what, std::int64_t newest) {
       what, onnx_release(), newest);
 }
 
-Outcome check(Model& model, Rewriter& /*rw*/) {
+Outcome report(Model& model, Rewriter& /*rw*/) {
   for (const Graph graph : model.graphs()) {
     if (graph.owner()) continue;
     for (const Import& import : imports(graph)) {
@@ -54,7 +54,7 @@ Rule rule() {
   return {.name = "model-too-new",
           .summary = "The model is from a later ONNX than this build knows",
           .is_demanded = [](const Settings&) { return true; },
-          .on_model = check};
+          .on_model = report};
 }
 
 }  // namespace onnx_fix::passes::model_too_new

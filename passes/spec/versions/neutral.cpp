@@ -50,7 +50,7 @@ bool is_neutral(Node node, std::string_view name, const AttrValue& value) {
     if (name == "output_dtype")
       return value == AttrValue(static_cast<int>(implied_output_dtype(node)));
   }
-  // They act only on types that came with them.
+  // These attributes affect only types that were introduced together with them.
   if (node.is("Cast") || node.is("CastLike") || node.is("QuantizeLinear")) {
     return name == "saturate" || name == "round_mode";
   }

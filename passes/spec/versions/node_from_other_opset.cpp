@@ -12,13 +12,13 @@ namespace {
 using namespace versions;
 
 /// An attribute that shows which opset a node was written for, and the step from there.
-struct Sign {
+struct MarkerAttribute {
   std::string_view op;
   std::string_view attribute;
   StepFunction step;
 };
 
-constexpr auto signs = std::to_array<Sign>({
+constexpr auto marker_attributes = std::to_array<MarkerAttribute>({
     {"Clip", "min", clip_to_inputs},
     {"Clip", "max", clip_to_inputs},
     {"Dropout", "ratio", dropout_to_input},
@@ -34,19 +34,19 @@ constexpr auto signs = std::to_array<Sign>({
 
 void bring_to_opset(Draft& draft, const Schema& schema) {
   const Node node = draft.node();
-  for (const Sign& sign : signs) {
-    const std::string name(sign.attribute);
-    if (!node.is(sign.op) || schema.attribute(name) || !draft.has_attr(name)) continue;
+  for (const MarkerAttribute& marker : marker_attributes) {
+    const std::string name(marker.attribute);
+    if (!node.is(marker.op) || schema.attribute(name) || !draft.has_attr(name)) continue;
     require(node.is("Reshape") || node.inputs().size() == 1,
             "it also has inputs for the same purpose");
-    if (draft.results().empty()) sign.step(draft);
+    if (draft.results().empty()) marker.step(draft);
   }
   if (!node.is("Split")) return;
   if (schema.attribute("split")) split_to_attribute(draft);
   if (schema.attribute("num_outputs") && !draft.has_attr("num_outputs")) split_state_count(draft);
 }
 
-// What is left when the number in opset_import is changed and the nodes are not.
+// Such nodes remain when the number in opset_import is changed without converting the graph.
 Outcome repair(Node node, Rewriter& rw) {
   if (!node.fault() || !node.schema() || !node.domain().empty() || rw.opset() < 11)
     return no_match("the node is valid, or its opset is before 11");
@@ -57,7 +57,7 @@ Outcome repair(Node node, Rewriter& rw) {
     return cannot_fix("it is written for another opset than {}, and {}", rw.opset(),
                       obstacle.what());
   }
-  if (!apply(draft, rw)) return no_match("its fault is not one of form");
+  if (!apply(draft, rw)) return no_match("its fault is not the form of another opset");
   if (draft.assumption().empty())
     return fixed("it is written for another opset than {}", rw.opset());
   return fixed("it is written for another opset than {}, where it is the same only if {}",

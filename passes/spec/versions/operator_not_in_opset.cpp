@@ -27,7 +27,7 @@ Outcome replace_withdrawn(Node node, Rewriter& rw) {
   } catch (const Obstacle& obstacle) {
     return cannot_fix("opset {} withdrew the operator, and {}", withdrawn_in, obstacle.what());
   }
-  if (!apply(draft, rw)) return no_match("nothing takes its place");
+  if (!apply(draft, rw)) return no_match("no operator replaces it");
   return fixed("opset {} replaced the operator by {}", withdrawn_in,
                draft.results().front().producer().op());
 }

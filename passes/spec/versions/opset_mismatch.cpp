@@ -11,7 +11,7 @@ Outcome repair(Model& model, Rewriter& rw) {
   if (!wanted) return no_match("no opset was asked for");
   const auto opset = model.main_graph().opset().value_or(*wanted);
   if ((opset < *wanted) != (rw.context().phase == Phase::raise_opset))
-    return no_match("it is for the other phase");
+    return no_match("the rule's other phase converts in this direction");
   if (const Profile& target = rw.profile(); target.opset && *wanted > *target.opset) {
     return cannot_fix("opset {} was asked for, and {} loads at most {}", *wanted, target.title,
                       *target.opset);

@@ -1,6 +1,6 @@
 // Editing the number in opset_import makes some nodes invalid, and silently changes what others
 // mean. Repairing only the first kind would give a model that loads and is wrong.
-//   opset 13: Softmax(Unsqueeze<axes>(x))  ->  the Softmax that opset 12 defines, spelled for 13
+//   opset 13: Softmax(Unsqueeze<axes>(x))  ->  the Softmax that opset 12 defines, written for 13
 
 #include <algorithm>
 #include <array>
@@ -140,11 +140,11 @@ Outcome repair(Graph root, Rewriter& rw) {
     return no_match("no operator here changes its meaning with the opset");
   }
   const Nodes nodes = structure::nodes_of_domain(root, "");
-  const auto witness = std::ranges::find_if(nodes, has_foreign_form);
-  if (witness == nodes.end()) return no_match("every node has the form of the declared opset");
+  const auto invalid_node = std::ranges::find_if(nodes, has_foreign_form);
+  if (invalid_node == nodes.end()) return no_match("every node has the form of the declared opset");
   const int declared = root.opset().value_or(0);
   const auto written = written_opset(nodes, declared);
-  if (!written || declared < 1) return no_match("no one opset fits every node");
+  if (!written || declared < 1) return no_match("no single opset fits every node");
 
   const Retyping retyping(root, *written, rw.settings());
   const auto step_for = [&](Node node) {
@@ -156,7 +156,7 @@ Outcome repair(Graph root, Rewriter& rw) {
   const auto fault = fmt::format(
       "the model declares opset {}, but {} \"{}\" and the other nodes fit opset {}, where this "
       "node computes something else",
-      declared, witness->op(), display_name(*witness), *written);
+      declared, invalid_node->op(), display_name(*invalid_node), *written);
   const auto advice = fmt::format(
       "if opset {} is meant, pass --ignore opset-relabelled; until then no other rule runs",
       declared);

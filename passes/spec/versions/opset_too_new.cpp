@@ -44,7 +44,8 @@ Outcome lower_ml_opset(Model& model, Rewriter& rw) {
     if (graph.owner() || graph.opset(ml_domain) <= *target.ml_opset) continue;
     for (const Node node : structure::nodes_of_domain(graph, ml_domain)) {
       if (node.schema() && node.schema()->since_version <= *target.ml_opset) continue;
-      return cannot_fix("{}, where this operator is missing or defined otherwise", reason).at(node);
+      return cannot_fix("{}, where this operator is missing or defined differently", reason)
+          .at(node);
     }
     rw.set_import(graph, std::string(ml_domain), *target.ml_opset);
   }

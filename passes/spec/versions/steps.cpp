@@ -14,8 +14,8 @@ constexpr std::string_view movers =
     "Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If Loop Pad "
     "QuantizeLinear Reshape Scan Shape Size Squeeze Transpose Unsqueeze";
 
-// The first line that lists an operator counts.
-// Nothing is lowered below opset 11, so steps up to there need no way down.
+// The first line that lists an operator at a version applies. Nothing is lowered below opset 11, so
+// the steps up to 11 have no `down` function.
 constexpr auto step_table = std::to_array<Step>({
     {7, "Add And Div Equal Gemm Greater Less Mul Or Pow Sub Xor", broadcast_as_numpy},
     {7, "BatchNormalization Dropout", inference_only},

@@ -8,9 +8,9 @@ namespace onnx_fix::passes::versions {
 
 using StepFunction = void (*)(Draft&);
 
-/// What it takes to cross the opset at which operators got a new definition. Going down, the
-/// conversion itself drops new attributes that are neutral, and refuses the others, new inputs and
-/// new types. So a step that only added those needs no function.
+/// How to convert a node across the opset at which its operator got a new definition. Going down,
+/// the conversion itself drops new attributes that are neutral, and refuses the others, new inputs
+/// and new types. So a step that only added those needs no function.
 struct Step {
   int version = 0;
   std::string_view ops;  // separated by spaces
@@ -18,7 +18,7 @@ struct Step {
   StepFunction down = nullptr;
 };
 
-/// Null for a step that is not classified, which no conversion may cross.
+/// Null if the table does not list the change. No conversion may cross such a change.
 const Step* find_step(std::string_view op, int version);
 
 // steps_operands.cpp: attributes that became inputs.

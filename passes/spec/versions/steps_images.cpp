@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "passes/pytorch/nn/pool_windows.h"
 #include "passes/spec/versions/steps.h"
 
 namespace onnx_fix::passes::versions {
@@ -16,7 +17,7 @@ void rename_mode(Draft& draft, const std::string& from, const std::string& to) {
   if (draft.get_string("mode", "") == from) draft.set_attr("mode", to);
 }
 
-/// The worst that ceil_mode can do to the last window along one axis.
+/// How far ceil_mode can push the last window along one axis.
 struct LastWindow {
   std::int64_t past_padding = 0;
   bool starts_in_padding = false;
@@ -29,13 +30,8 @@ std::vector<LastWindow> last_windows(const Draft& draft) {
   const Ints strides = draft.get("strides", Ints(axes, 1));
   const Ints dilations = draft.get("dilations", Ints(axes, 1));
   const Ints pads = draft.get("pads", Ints(2 * axes, 0));
-  const auto fits = [](const Ints& numbers, std::size_t count, std::int64_t least) {
-    constexpr std::int64_t most = 1 << 30;  // so that nothing below overflows
-    return numbers.size() == count &&
-           std::ranges::all_of(numbers, [&](std::int64_t n) { return n >= least && n <= most; });
-  };
-  require(fits(kernel, axes, 1) && fits(strides, axes, 1) && fits(dilations, axes, 1) &&
-              fits(pads, 2 * axes, 0),
+  require(calls::are_plausible(kernel, axes, 1) && calls::are_plausible(strides, axes, 1) &&
+              calls::are_plausible(dilations, axes, 1) && calls::are_plausible(pads, 2 * axes, 0),
           "its window is malformed");
 
   std::vector<LastWindow> windows;
@@ -145,7 +141,7 @@ void grid_sample_old_names(Draft& draft) {
 void average_pool_with_whole_windows(Draft& draft) {
   if (may_need_negative_padding(draft)) {
     require(!draft.node().input(0).static_shape(),
-            "its SAME padding is negative, which ONNX Runtime treats otherwise before opset 19");
+            "its SAME padding is negative, which ONNX Runtime treats differently before opset 19");
     draft.assume("its SAME padding is never negative");
   }
   if (draft.get_int("count_include_pad", 0) == 0) return;
@@ -189,7 +185,7 @@ void inference_only(Draft& draft) {
   require(!had_test_mode || draft.get_int("is_test", 0) != 0, "it runs in training mode");
   draft.remove_attr("is_test");
   if (node.outputs().size() == 1) return;
-  require(node.is("Dropout") && !is_used(node.output(1)), "it has outputs for training");
+  require(node.is("Dropout") && !node.output(1).is_used(), "it has outputs for training");
   draft.replace_with({draft.rw().op("Identity", {draft.input(0)})});
 }
 

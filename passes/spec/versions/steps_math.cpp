@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "passes/lowerings/formulas.h"
 #include "passes/spec/versions/steps.h"
 
 namespace onnx_fix::passes::versions {
@@ -17,11 +18,6 @@ Value scaled_by(Builder& rw, Value value, float factor) {
   require(is_float(value.dtype()) || (is_integer(value.dtype()) && factor == std::trunc(factor)),
           "its alpha or beta is not a number of its type");
   return rw.mul(value, rw.scalar(factor, value.dtype()));
-}
-
-/// A half type could overflow in a product whose final result is in range.
-Value widened_if_half(Builder& rw, Value value) {
-  return is_half(value.dtype()) ? rw.cast(value, DType::float32) : value;
 }
 
 }  // namespace
@@ -63,8 +59,9 @@ void gemm_of_matrices(Draft& draft) {
   Builder& rw = draft.rw();
   const float alpha = draft.get("alpha", 1.0F);
   const bool is_scaled = alpha != 1 || (draft.input(2) && beta != 1);
+  // A half type could overflow in a product whose final result is in range.
   const auto operand = [&](std::size_t position) {
-    return is_scaled ? widened_if_half(rw, draft.input(position)) : draft.input(position);
+    return is_scaled ? formulas::widened(rw, draft.input(position)) : draft.input(position);
   };
   Value a = operand(0);
   Value b = operand(1);
@@ -111,7 +108,7 @@ void mean_variance_spelled_out(Draft& draft) {
   Builder& rw = draft.rw();
   const DType dtype = draft.dtype();
   const Ints axes = draft.get("axes", Ints{0, 2, 3});
-  const Value x = widened_if_half(rw, draft.input(0));
+  const Value x = formulas::widened(rw, draft.input(0));
   const Value centred = rw.sub(x, rw.reduce("ReduceMean", x, axes, true));
   const Value variance = rw.reduce("ReduceMean", rw.mul(centred, centred), axes, true);
   const Value epsilon = rw.scalar(draft.get("epsilon", 1e-9F), x.dtype());

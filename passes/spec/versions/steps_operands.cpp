@@ -30,7 +30,7 @@ Ints take_second_input(Draft& draft, std::string_view what) {
 }
 
 void require_unused_mask(const Draft& draft) {
-  require(!is_used(draft.node().output(1)), "runtimes fill its mask otherwise before opset 12");
+  require(!draft.node().output(1).is_used(), "runtimes fill its mask differently before opset 12");
 }
 
 }  // namespace

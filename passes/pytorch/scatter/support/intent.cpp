@@ -61,14 +61,15 @@ Intent intent_of(Node node, const Rewriter& rw) {
   Intent intent;
   if (const auto call = torch::recorded_call(node)) {
     intent.evidence = Evidence::recorded_call;
-    // Any other call that became this node is taken at its word.
+    // For any other call, the node's own reduction is the one that was meant.
     intent.reduction = reduction_of(node);
     if (call->is("aten.scatter_reduce")) {
       intent.reduction = parse_reduction(call->arg(4, "reduce").text);
       intent.include_self = call->arg(5, "include_self").boolean().value_or(true);
     }
   } else if (torch::is_split_off(node)) {
-    // The twin of a mean is an overwrite, and the twin of an overwrite was split off for its name.
+    // A call that was merged with a mean is an overwrite. One that was merged with an overwrite was
+    // split off because its name says scatter_reduce.
     const auto first = torch::parse_call_head(node.metadata(torch::call_key));
     intent.evidence = Evidence::exporter_name;
     intent.is_named_reduce =

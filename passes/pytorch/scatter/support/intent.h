@@ -15,7 +15,7 @@ struct Intent {
   bool is_named_reduce = false;
 };
 
-/// The user's word comes before the recorded call, and that before the exporter's names.
+/// --assume takes precedence over the recorded call, and that over the exporter's names.
 Intent intent_of(Node node, const Rewriter& rw);
 
 /// Whether the exporter would have written a fill for `include_self=False`, and nothing could have

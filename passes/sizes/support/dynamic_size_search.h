@@ -14,21 +14,21 @@ namespace onnx_fix::passes {
 
 /// Follows sizes that were frozen to an example through the main graph, and finds the edits that
 /// make the graph work at other sizes. Where a size was 1 a Reshape can be read in several ways, so
-/// this is a search that backs up when a later node does not fit.
-class Thaw {
+/// this is a search that backtracks when a later node does not fit.
+class DynamicSizeSearch {
  public:
   struct Obstacle {
     Node node;
-    /// It follows the node's name in a sentence.
+    /// A phrase that follows the node's name in a sentence.
     std::string reason;
     bool is_weight = false;
   };
 
   /// `examples` has the old value of each size, by name. `shapes` replaces declared input shapes.
-  Thaw(const Model& model, const std::map<std::string, std::int64_t>& examples,
-       const sizes::InputShapes& shapes = {});
+  DynamicSizeSearch(const Model& model, const std::map<std::string, std::int64_t>& examples,
+                    const sizes::InputShapes& shapes = {});
 
-  /// The furthest that the search came, if it failed.
+  /// The obstacle at the furthest node that the search reached, if it failed.
   [[nodiscard]] const std::optional<Obstacle>& obstacle() const { return obstacle_; }
   [[nodiscard]] const std::vector<OperandEdit>& edits() const { return edits_; }
   /// The sizes after the edits.
@@ -36,7 +36,7 @@ class Thaw {
   void apply(Rewriter& rw) const;
 
  private:
-  /// The edits that a node needs before it is inferred, in each way to read it.
+  /// For each interpretation of a node's constants, the edits that it needs.
   using Readings = std::vector<std::vector<OperandEdit>>;
 
   void search(const Nodes& nodes);
@@ -46,8 +46,8 @@ class Thaw {
   Readings read_index_operand(Node node) const;
   Readings read_elementwise_indices(Node node) const;
   std::optional<Obstacle> attempt(Node node, std::vector<OperandEdit> edits);
-  bool stretch(Node node, sizes::OperandAxis place, sizes::Size length,
-               std::vector<OperandEdit>& edits) const;
+  bool expand_operand(Node node, sizes::OperandAxis place, sizes::Size length,
+                      std::vector<OperandEdit>& edits) const;
   [[nodiscard]] bool fails_at_other_sizes(const sizes::Requirement& requirement) const;
   bool follow_factors(Node node);
   [[nodiscard]] sizes::Dims factors_of(Value value, sizes::Size size) const;
@@ -63,6 +63,6 @@ class Thaw {
 };
 
 /// `Softmax "name" works along `batch``.
-std::string format_as(const Thaw::Obstacle& obstacle);
+std::string format_as(const DynamicSizeSearch::Obstacle& obstacle);
 
 }  // namespace onnx_fix::passes

@@ -1,4 +1,4 @@
-#include "passes/float16/stretches.h"
+#include "passes/float16/float32_regions.h"
 
 #include <algorithm>
 #include <ranges>
@@ -8,7 +8,7 @@
 namespace onnx_fix::passes::float16 {
 namespace {
 
-NodeSet follow_stretches(const Nodes& nodes, NodeTest was_float32, NodeTest begins_stretch) {
+NodeSet follow_regions(const Nodes& nodes, NodeTest was_float32, NodeTest begins_region) {
   NodeSet members;
   ValueSet wide;
   ValueSet merely_cast;
@@ -25,7 +25,7 @@ NodeSet follow_stretches(const Nodes& nodes, NodeTest was_float32, NodeTest begi
     const bool follows = std::ranges::any_of(inputs, is_wide) &&
                          (reads_only_casts || !is_product(node)) &&
                          std::ranges::all_of(node.outputs(), is_annotated);
-    if (!(follows || begins_stretch(node)) || !can_be_widened(node)) continue;
+    if (!(follows || begins_region(node)) || !can_be_widened(node)) continue;
     members.insert(node.data());
     if (node.is("Cast") && !was_float32(node)) continue;
     for (const Value output : node.outputs()) {
@@ -39,8 +39,9 @@ NodeSet follow_stretches(const Nodes& nodes, NodeTest was_float32, NodeTest begi
   return members;
 }
 
-/// Takes out the Casts and the moves at the end of a stretch, which gain nothing from float32.
-void trim_stretches(const Nodes& nodes, NodeTest was_float32, NodeSet& members) {
+/// Removes the Casts and the data-movement nodes at the end of a region, which gain nothing from
+/// float32.
+void trim_regions(const Nodes& nodes, NodeTest was_float32, NodeSet& members) {
   for (const Node node : std::views::reverse(nodes)) {
     if (!was_float32(node) && arithmetic_of(node) != Arithmetic::moves) continue;
     const auto feeds_member = [&](Value output) {
@@ -48,9 +49,9 @@ void trim_stretches(const Nodes& nodes, NodeTest was_float32, NodeSet& members) 
                return members.contains(use.node.data());
              });
     };
-    // A Cast after a stretch stays in it, so that it is not left to read float16 and be narrowed.
-    const bool ends_stretch = node.is("Cast") && members.contains(node.input(0).producer().data());
-    if (!ends_stretch && std::ranges::none_of(node.outputs(), feeds_member)) {
+    // A Cast after a region stays in it, or it would read float16 and then be narrowed itself.
+    const bool ends_region = node.is("Cast") && members.contains(node.input(0).producer().data());
+    if (!ends_region && std::ranges::none_of(node.outputs(), feeds_member)) {
       members.erase(node.data());
     }
   }
@@ -58,9 +59,9 @@ void trim_stretches(const Nodes& nodes, NodeTest was_float32, NodeSet& members) 
 
 }  // namespace
 
-NodeSet find_stretches(const Nodes& nodes, NodeTest was_float32, NodeTest begins_stretch) {
-  NodeSet members = follow_stretches(nodes, was_float32, begins_stretch);
-  trim_stretches(nodes, was_float32, members);
+NodeSet find_regions(const Nodes& nodes, NodeTest was_float32, NodeTest begins_region) {
+  NodeSet members = follow_regions(nodes, was_float32, begins_region);
+  trim_regions(nodes, was_float32, members);
   return members;
 }
 

@@ -1,4 +1,4 @@
-#include "passes/sizes/support/thaw.h"
+#include "passes/sizes/support/dynamic_size_search.h"
 
 #include <fmt/format.h>
 
@@ -17,8 +17,9 @@ using sizes::Dims;
 using sizes::Requirement;
 using sizes::Size;
 
-Thaw::Thaw(const Model& model, const std::map<std::string, std::int64_t>& examples,
-           const sizes::InputShapes& shapes)
+DynamicSizeSearch::DynamicSizeSearch(const Model& model,
+                                     const std::map<std::string, std::int64_t>& examples,
+                                     const sizes::InputShapes& shapes)
     : inference_(model, shapes) {
   for (const sizes::InputSize& size : inference_.input_sizes()) {
     if (const auto found = examples.find(size.symbol->name); found != examples.end())
@@ -27,7 +28,7 @@ Thaw::Thaw(const Model& model, const std::map<std::string, std::int64_t>& exampl
   search(model.main_graph().nodes());
 }
 
-void Thaw::search(const Nodes& nodes) {
+void DynamicSizeSearch::search(const Nodes& nodes) {
   struct Choice {
     std::size_t position = 0;
     std::size_t reading = 0;
@@ -42,9 +43,10 @@ void Thaw::search(const Nodes& nodes) {
     const Readings readings = read(node);
     if (next.reading + 1 < readings.size())
       untried.push_back({next.position, next.reading + 1, edits_.size()});
-    auto obstacle = next.reading < readings.size()
-                        ? attempt(node, readings[next.reading])
-                        : Obstacle{node, "holds constants that can be read in more than one way"};
+    auto obstacle =
+        next.reading < readings.size()
+            ? attempt(node, readings[next.reading])
+            : Obstacle{node, "holds constants that can be interpreted in more than one way"};
     --attempts;
     if (!obstacle) {
       next = {.position = next.position + 1};
@@ -62,8 +64,9 @@ void Thaw::search(const Nodes& nodes) {
   obstacle_.reset();
 }
 
-std::optional<Thaw::Obstacle> Thaw::attempt(Node node, std::vector<OperandEdit> edits) {
-  // Each round stretches one more axis of an operand, which then has no constant size.
+std::optional<DynamicSizeSearch::Obstacle> DynamicSizeSearch::attempt(
+    Node node, std::vector<OperandEdit> edits) {
+  // Each round expands one more axis of an operand, which then has no constant size.
   for (bool is_settled = false; !is_settled;) {
     sizes::Overrides overrides;
     for (const OperandEdit& edit : edits) overrides[edit.position] = edit.fact(inference_);
@@ -76,7 +79,7 @@ std::optional<Thaw::Obstacle> Thaw::attempt(Node node, std::vector<OperandEdit> 
     const Size length = failing->kind == Requirement::Kind::broadcast ? 1 : failing->left;
     if (is_weight || failing->node != node || !failing->operand ||
         !example_.froze(failing->left, failing->right) ||
-        !stretch(node, *failing->operand, length, edits))
+        !expand_operand(node, *failing->operand, length, edits))
       return Obstacle{node, fmt::format("needs {}", *failing), is_weight};
   }
   if (auto hazard = hazard_at(node, inference_, example_); !hazard.empty())
@@ -91,7 +94,7 @@ std::optional<Thaw::Obstacle> Thaw::attempt(Node node, std::vector<OperandEdit> 
   return std::nullopt;
 }
 
-bool Thaw::fails_at_other_sizes(const Requirement& requirement) const {
+bool DynamicSizeSearch::fails_at_other_sizes(const Requirement& requirement) const {
   if (requirement.is_impossible()) return true;
   if (!example_.varies(requirement.left) && !example_.varies(requirement.right)) return false;
   if (requirement.is_pin()) return true;
@@ -104,8 +107,8 @@ bool Thaw::fails_at_other_sizes(const Requirement& requirement) const {
   });
 }
 
-bool Thaw::stretch(Node node, sizes::OperandAxis place, Size length,
-                   std::vector<OperandEdit>& edits) const {
+bool DynamicSizeSearch::expand_operand(Node node, sizes::OperandAxis place, Size length,
+                                       std::vector<OperandEdit>& edits) const {
   const Value operand = node.input(place.input);
   // One row of data is not known to be meant for every row.
   const bool is_one_row = inference_.dim(operand, static_cast<std::int64_t>(place.axis)) == 1 &&
@@ -118,7 +121,7 @@ bool Thaw::stretch(Node node, sizes::OperandAxis place, Size length,
   return edit->lengths.emplace(place.axis, length).second;
 }
 
-Dims Thaw::factors_of(Value value, Size size) const {
+Dims DynamicSizeSearch::factors_of(Value value, Size size) const {
   if (const auto found = merged_.find(value.data()); found != merged_.end()) {
     for (const Dims& factors : found->second) {
       if (product(factors) == size) return factors;
@@ -127,15 +130,15 @@ Dims Thaw::factors_of(Value value, Size size) const {
   return {size};
 }
 
-Dims Thaw::factors_of(Value value) const {
+Dims DynamicSizeSearch::factors_of(Value value) const {
   Dims all;
   for (const Size size : *inference_.dims(value))
     std::ranges::copy(factors_of(value, size), std::back_inserter(all));
   return all;
 }
 
-// Other nodes than reshapes move whole axes, which are recognised by their sizes.
-bool Thaw::follow_factors(Node node) {
+// Nodes other than reshapes move whole axes, which are recognised by their sizes.
+bool DynamicSizeSearch::follow_factors(Node node) {
   std::vector<Dims> merged;
   const auto add = [&](const Dims& factors) {
     if (factors.size() < 2 || !example_.varies(factors) || std::ranges::count(merged, factors) > 0)
@@ -168,7 +171,8 @@ bool Thaw::follow_factors(Node node) {
   return true;
 }
 
-std::optional<Thaw::Obstacle> Thaw::doubt_about_output(Value output) const {
+std::optional<DynamicSizeSearch::Obstacle> DynamicSizeSearch::doubt_about_output(
+    Value output) const {
   const Dims dims = inference_.dims(output).value_or(Dims{});
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
     const Dims factors = factors_of(output, dims[axis]);
@@ -193,12 +197,12 @@ std::optional<Thaw::Obstacle> Thaw::doubt_about_output(Value output) const {
   return std::nullopt;
 }
 
-void Thaw::apply(Rewriter& rw) const {
+void DynamicSizeSearch::apply(Rewriter& rw) const {
   SizeBuilder builder(inference_, rw);
   for (const OperandEdit& edit : edits_) edit.apply(inference_, builder, rw);
 }
 
-std::string format_as(const Thaw::Obstacle& obstacle) {
+std::string format_as(const DynamicSizeSearch::Obstacle& obstacle) {
   return fmt::format("{} \"{}\" {}", obstacle.node.op(), display_name(obstacle.node),
                      obstacle.reason);
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "passes/sizes/support/dynamic_size_search.h"
 #include "passes/sizes/support/evaluator.h"
 #include "passes/sizes/support/readings.h"
-#include "passes/sizes/support/thaw.h"
 
 namespace onnx_fix::passes {
 
@@ -28,7 +28,7 @@ Dims with_fewest_computed(Dims entries, const Dims& from) {
 
 }  // namespace
 
-Thaw::Readings Thaw::read(Node node) const {
+DynamicSizeSearch::Readings DynamicSizeSearch::read(Node node) const {
   if (!node.input(0)) return Readings(1);
   const auto& x = inference_.dims(node.input(0));
   if (node.is("GatherElements") || node.is("ScatterElements"))
@@ -42,7 +42,7 @@ Thaw::Readings Thaw::read(Node node) const {
   return Readings(1);
 }
 
-Thaw::Readings Thaw::read_reshape_node(Node node) const {
+DynamicSizeSearch::Readings DynamicSizeSearch::read_reshape_node(Node node) const {
   const Dims& from = *inference_.dims(node.input(0));
   auto target = inference_.elements(node.input(1));
   if (!target || !std::ranges::all_of(*target, &Size::is_known)) return Readings(1);
@@ -70,8 +70,10 @@ Thaw::Readings Thaw::read_reshape_node(Node node) const {
   return readings;
 }
 
-// A number beside the dynamic axis that it equals. Resize's other sizes are left to `hazard_at`.
-Thaw::Readings Thaw::read_sizes_operand(Node node, std::size_t position) const {
+// Finds numbers that equal the example's size of the matching dynamic axis. Resize's other sizes
+// are left to `hazard_at`.
+DynamicSizeSearch::Readings DynamicSizeSearch::read_sizes_operand(Node node,
+                                                                  std::size_t position) const {
   const Dims& x = *inference_.dims(node.input(0));
   const auto given = inference_.elements(node.input(position));
   if (!given) return Readings(1);
@@ -88,7 +90,7 @@ Thaw::Readings Thaw::read_sizes_operand(Node node, std::size_t position) const {
   return readings;
 }
 
-Thaw::Readings Thaw::read_index_operand(Node node) const {
+DynamicSizeSearch::Readings DynamicSizeSearch::read_index_operand(Node node) const {
   const Value data = node.input(0);
   const Value operand = node.input(1);
   const Dims& x = *inference_.dims(data);
@@ -105,7 +107,7 @@ Thaw::Readings Thaw::read_index_operand(Node node) const {
     return has_components && *first > 0 && !example_.varies(*fact.dims) ? Readings{} : Readings(1);
 
   if (fact.source != sizes::Source::constants) {
-    // Indices that came with the data address the one entry that there was.
+    // If the size was 1, indices that are fed as data could only address that one entry.
     const bool was_single =
         std::ranges::any_of(indexed, [&](Size size) { return example_.was_single(size); });
     const bool is_computed = fact.source == sizes::Source::data
@@ -129,7 +131,7 @@ Thaw::Readings Thaw::read_index_operand(Node node) const {
 }
 
 // ONNX lets the indices be smaller than the data, so no requirement shows that they were frozen.
-Thaw::Readings Thaw::read_elementwise_indices(Node node) const {
+DynamicSizeSearch::Readings DynamicSizeSearch::read_elementwise_indices(Node node) const {
   std::vector<Dims> operands;
   for (const Value input : node.inputs()) {
     const auto& dims = inference_.dims(input);
@@ -149,7 +151,7 @@ Thaw::Readings Thaw::read_elementwise_indices(Node node) const {
                      [&](const Dims& dims) { return example_.varies(dims[axis]); });
     for (std::size_t i = first; dynamic != operands.end() && i < operands.size(); ++i) {
       if (example_.froze((*dynamic)[axis], operands[i][axis]) &&
-          !stretch(node, {i, axis}, (*dynamic)[axis], edits))
+          !expand_operand(node, {i, axis}, (*dynamic)[axis], edits))
         return {};
     }
   }
