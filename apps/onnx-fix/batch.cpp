@@ -9,6 +9,8 @@
 #include "apps/onnx-fix/progress_bar.h"
 #include "apps/onnx-fix/rule_catalog.h"
 #include "apps/onnx-fix/workers.h"
+#include "lib/legalize/profile.h"
+#include "lib/platform/environment.h"
 #include "lib/report/escape.h"
 #include "lib/report/formats.h"
 
@@ -32,7 +34,8 @@ Style style_for(const Options& options) {
   return {.detail = options.verbose ? Style::Detail::full
                     : options.quiet ? Style::Detail::errors_only
                                     : Style::Detail::folded,
-          .color = wants_color(options)};
+          .color = wants_color(options),
+          .is_for_terminal = platform::is_terminal(stdout)};
 }
 
 std::string closing_output(const Report& report, Format format, const Style& style) {
@@ -57,10 +60,14 @@ std::string closing_output(const Report& report, Format format, const Style& sty
 ExitCode run_batch(const Options& options, Mode mode) {
   const std::vector<Job> jobs = plan_jobs(options);
   const Style style = style_for(options);
-  Report report{.mode = mode,
-                .fail_on = options.fail_on,
-                .tool_version = ONNX_FIX_VERSION,
-                .rules = rule_catalog()};
+  const Settings& settings = options.settings;
+  Report report{
+      .mode = mode,
+      .fail_on = options.fail_on,
+      .tool_version = ONNX_FIX_VERSION,
+      .rules = rule_catalog(),
+      .target = settings.target && settings.target->name != "onnx" ? settings.target->title : "",
+      .leaves_out_rules = !settings.select.empty() || !settings.ignore.empty()};
   report.files.resize(jobs.size());
   ProgressBar progress(jobs.size(), options);
 

@@ -14,6 +14,7 @@
 #include "apps/onnx-fix/flags.h"
 #include "apps/onnx-fix/foreign_flags.h"
 #include "apps/onnx-fix/help.h"
+#include "apps/onnx-fix/rule_catalog.h"
 #include "apps/onnx-fix/values.h"
 #include "lib/platform/error.h"
 #include "lib/platform/suggest.h"
@@ -52,12 +53,24 @@ const Flag* find_flag(std::string_view word) {
                           did_you_mean(name, candidates)));
 }
 
+/// After a space the rules would count as a missing model, and the flag would hold for all rules.
+void refuse_detached_rules(const Flag& flag, std::string_view next) {
+  const std::string_view first = next.substr(0, next.find(','));
+  const auto is_named = [&](std::string_view rule) { return glob_matches(first, rule); };
+  std::error_code error;
+  if (std::filesystem::exists(next, error) || std::ranges::none_of(rule_names(), is_named)) return;
+  throw Error(
+      fmt::format("{0} takes its rules after an equals sign: {0}={1}", flag.spelling(), next));
+}
+
 /// CLI11 takes any next word as the value, so `-o --verify` would write a file of that name.
 void refuse_missing_values(std::span<const char* const> words) {
   for (std::size_t i = 1; i < words.size() && std::string_view(words[i]) != "--"; ++i) {
     const Flag* flag = find_flag(words[i]);
-    if (flag == nullptr || flag->kind == Flag::Kind::toggle) continue;
+    if (flag == nullptr) continue;
     const std::string_view next = i + 1 < words.size() ? words[i + 1] : "--";
+    if (flag->has_optional_list()) refuse_detached_rules(*flag, next);
+    if (flag->kind == Flag::Kind::toggle) continue;
     if (next.starts_with("--") || find_flag(next) != nullptr) {
       throw Error(fmt::format("{0} needs a value: {0} {1}.", words[i], flag->placeholder));
     }

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "apps/onnx-fix/flags.h"
+#include "apps/onnx-fix/values.h"
 #include "lib/platform/error.h"
 #include "lib/platform/suggest.h"
 #include "lib/platform/text_file.h"
@@ -37,7 +38,10 @@ const Flag& flag_for_key(std::string_view key, const toml::node& value) {
 std::string as_flag_value(const toml::node& value, const Flag& flag) {
   if (flag.kind == Flag::Kind::toggle) {
     if (const auto* toggle = value.as_boolean()) return toggle->get() ? "true" : "false";
-    throw Error("expected true or false, without quotes.");
+    const auto* text = value.as_string();
+    if (flag.has_optional_list() && text != nullptr && !is_bool(text->get())) return text->get();
+    throw Error(fmt::format("expected true or false, without quotes{}.",
+                            flag.has_optional_list() ? ", or a list of rules" : ""));
   }
   if (const auto* text = value.as_string()) return text->get();
   if (const auto* whole = value.as_integer()) return fmt::to_string(whole->get());
@@ -48,7 +52,8 @@ std::string as_flag_value(const toml::node& value, const Flag& flag) {
 }
 
 void apply_key(const Flag& flag, const toml::node& value, Options& options) {
-  const toml::array* list = flag.kind == Flag::Kind::list ? value.as_array() : nullptr;
+  const bool takes_list = flag.kind == Flag::Kind::list || flag.has_optional_list();
+  const toml::array* list = takes_list ? value.as_array() : nullptr;
   if (list == nullptr) {
     flag.apply(options, as_flag_value(value, flag));
     return;

@@ -55,6 +55,11 @@ void add_rule_globs(Options& options, std::string_view value) {
   }
 }
 
+void allow_unsafe_fixes(Options& options, std::string_view value) {
+  if (!is_bool(value)) return add_rule_globs<&Settings::unsafe_fixes>(options, value);
+  options.settings.unsafe_fixes.assign(parse_bool(value) ? 1 : 0, "*");
+}
+
 std::vector<Flag> destination_flags() {
   return {
       {.name = "output",
@@ -107,8 +112,10 @@ std::vector<Flag> rule_flags() {
        .apply = add_rule_globs<&Settings::ignore>},
       {.name = "unsafe-fixes",
        .kind = Kind::toggle,
-       .help = "Also apply repairs that rest on a guess or lose precision",
-       .apply = [](Options& o, std::string_view v) { o.settings.unsafe_fixes = parse_bool(v); }},
+       .placeholder = "GLOBS",
+       .help = "Also make repairs that rest on a guess or lose precision: all, or these rules'",
+       .takes = Takes::rules,
+       .apply = allow_unsafe_fixes},
       {.name = "assume",
        .kind = Kind::list,
        .placeholder = "NODE:KEY=VALUE",

@@ -35,6 +35,10 @@ struct Flag {
   void (*apply)(Options& options, std::string_view value) = nullptr;
 
   [[nodiscard]] std::string spelling() const { return "--" + std::string(name); }
+  /// A toggle with a placeholder also takes a list, after an equals sign.
+  [[nodiscard]] bool has_optional_list() const {
+    return kind == Kind::toggle && !placeholder.empty();
+  }
   /// With the short one, if it has a letter.
   [[nodiscard]] std::vector<std::string> spellings() const;
 };

@@ -27,7 +27,9 @@ constexpr std::array<Usage, 7> usages{{
 
 std::string flag_help(const Flag& flag) {
   const std::string letter = flag.letter == 0 ? "" : fmt::format("-{},", flag.letter);
-  const std::string form = fmt::format("{} {}", flag.spelling(), flag.placeholder);
+  const std::string form = flag.has_optional_list()
+                               ? fmt::format("{}[={}]", flag.spelling(), flag.placeholder)
+                               : fmt::format("{} {}", flag.spelling(), flag.placeholder);
   return fmt::format("  {:3} {:27} {}\n", letter, form, flag.help);
 }
 

@@ -95,8 +95,7 @@ void require_passed(const report::Verification& verification,
 void add_findings(std::vector<Finding> found, const Settings& settings,
                   report::FileReport& report) {
   for (Finding& finding : found) {
-    const auto names_it = [&](const std::string& glob) { return glob_matches(glob, finding.rule); };
-    if (finding.severity == Severity::error || std::ranges::none_of(settings.ignore, names_it)) {
+    if (finding.severity == Severity::error || !any_glob_matches(settings.ignore, finding.rule)) {
       report.findings.push_back(std::move(finding));
     }
   }
@@ -121,7 +120,7 @@ void fill_report(const Job& job, const Options& options, report::FileReport& rep
   RunResult result = run_rules(file, options, timer, repair);
   report.findings = std::move(result.findings);
   report.changed = result.changed;
-  report.unchecked = std::move(result.unchecked);
+  report.facts = result.facts;
   report.notices = std::move(result.explanations);
   if (job.output.empty()) {
     if (!options.verify) return;
@@ -183,7 +182,7 @@ report::FileReport process_model(const Job& job, const Options& options) {
   }
   // Nothing was written, so nothing was fixed.
   report.findings.clear();
-  report.unchecked.clear();
+  report.facts = {};
   report.changed = false;
   return report;
 }

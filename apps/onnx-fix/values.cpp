@@ -79,6 +79,11 @@ std::size_t parse_choice(std::string_view text, std::span<const std::string_view
                           did_you_mean(text, choices)));
 }
 
+bool is_bool(std::string_view text) {
+  constexpr std::array spellings{"true"sv, "false"sv, "True"sv, "False"sv, "1"sv, "0"sv};
+  return std::ranges::count(spellings, text) > 0;
+}
+
 bool parse_bool(std::string_view text) {
   // Python's spelling too, since the value is often copied from the call.
   if (text == "True" || text == "1") return true;

@@ -16,6 +16,7 @@ namespace onnx_fix::cli {
 
 /// The position of `text` among the choices.
 std::size_t parse_choice(std::string_view text, std::span<const std::string_view> choices);
+bool is_bool(std::string_view text);
 bool parse_bool(std::string_view text);
 int parse_int(std::string_view text, int least, int most);
 /// Finite and not negative.

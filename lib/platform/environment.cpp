@@ -28,8 +28,10 @@ std::vector<std::string> folders_in_variable(const char* name) {
   return folders;
 }
 
+bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) == 1; }
+
 bool is_capable_terminal(std::FILE* stream) {
-  return ::isatty(::fileno(stream)) == 1 && environment_variable("TERM") != "dumb";
+  return is_terminal(stream) && environment_variable("TERM") != "dumb";
 }
 
 void occupy_closed_streams() {

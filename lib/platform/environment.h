@@ -12,6 +12,7 @@ std::string environment_variable(const char* name);
 /// The folders of PATH, or of a variable like it.
 std::vector<std::string> folders_in_variable(const char* name);
 
+bool is_terminal(std::FILE* stream);
 /// Whether the stream is a terminal that understands escape codes.
 bool is_capable_terminal(std::FILE* stream);
 

@@ -83,6 +83,15 @@ std::optional<SourceLine> users_frame(std::string_view stack_trace) {
   return best;
 }
 
+std::optional<SourceLine> innermost_source_line(Node node) {
+  std::string_view stack_trace = node.metadata(stack_trace_key);
+  std::optional<SourceLine> innermost;
+  while (auto frame = take_frame(stack_trace)) {
+    if (frame_owner(frame->file) != FrameOwner::torch) innermost = std::move(frame);
+  }
+  return innermost;
+}
+
 std::string innermost_code(Node node) {
   std::string_view stack_trace = node.metadata(stack_trace_key);
   std::string code;

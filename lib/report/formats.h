@@ -9,11 +9,14 @@ namespace onnx_fix::report {
 struct Style {
   enum class Detail : std::uint8_t {
     errors_only,  // the errors that the model on disk still has
-    folded,       // many findings of one rule become a count
+    folded,       // repeated findings become one, and many of one rule a count
     full,
   };
   Detail detail = Detail::folded;
   bool color = false;
+  /// On a terminal a model's path is a heading. Elsewhere each finding is one line that starts with
+  /// it.
+  bool is_for_terminal = false;
 };
 
 /// Text comes a model at a time, so that a batch can print as it goes. A model that failed gives

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include "lib/report/checkout.h"
+#include "lib/report/coverage.h"
 #include "lib/report/escape.h"
+#include "lib/report/folding.h"
 #include "lib/report/formats.h"
 #include "lib/report/phrases.h"
 
@@ -36,39 +38,25 @@ std::string workflow_command(const Annotation& annotation) {
   return out + "\n";
 }
 
-Annotation annotation_of(const Finding& finding, std::string_view text, const FileReport& file,
-                         Mode mode, const Checkout& checkout) {
+Annotation annotation_of(const Entry& entry, const FileReport& file, Mode mode,
+                         Checkout& checkout) {
+  const Finding& finding = *entry.finding;
   Annotation annotation{
       .severity = is_fixed_on_disk(finding, mode) ? Severity::note : finding.severity,
       .file = checkout.path_of(file.path),
       .title = fmt::format("onnx-fix ({})", finding.rule),
-      .lines = {fmt::format("{}: {}: {}", file.path, verdict(finding, mode), text)}};
-  if (!finding.hint.empty()) annotation.lines.push_back("hint: " + finding.hint);
-  return annotation;
-}
-
-std::string annotate_group(const Group& group, const FileReport& file, const Report& report,
-                           const Style& style, Checkout& checkout) {
-  const bool lists_all = style.detail == Style::Detail::full;
-  const std::size_t listed = lists_all ? group.size() : listed_when_folded(group);
-  std::string out;
-  for (const Finding* finding : std::span(group).first(listed)) {
-    Annotation annotation =
-        annotation_of(*finding, statement(*finding), file, report.mode, checkout);
-    if (const auto& source = finding->source) {
-      if (const auto path = checkout.find(*source, file.path)) {
-        annotation.file = *path;
-        annotation.line = source->line;
-      } else {
-        annotation.lines.push_back(
-            fmt::format("{}:{}  {}", source->file, source->line, source->code));
-      }
+      .lines = {fmt::format("{}: {}: {}", file.path, verdict(finding, mode), entry.statement)}};
+  if (!entry.hint.empty()) annotation.lines.push_back("hint: " + entry.hint);
+  if (!entry.module_path.empty()) annotation.lines.push_back("in " + entry.module_path);
+  for (const SourceLine& line : entry.lines) {
+    if (const auto path = annotation.line == 0 ? checkout.find(line, file.path) : std::nullopt) {
+      annotation.file = *path;
+      annotation.line = line.line;
+    } else {
+      annotation.lines.push_back(fmt::format("{}  {}", place_of(line), line.code));
     }
-    out += workflow_command(annotation);
   }
-  if (listed == group.size()) return out;
-  const std::string rest = folded_statement(group, listed, report);
-  return out + workflow_command(annotation_of(*group.front(), rest, file, report.mode, checkout));
+  return annotation;
 }
 
 }  // namespace
@@ -88,19 +76,15 @@ std::string as_github(const Report& report, const Style& style) {
       annotate_file(Severity::error, file, file.error);
       continue;
     }
-    for (const Group& group : group_findings(file.findings)) {
-      if (is_quiet && !report.fails_on(*group.front())) continue;
-      out += annotate_group(group, file, report, style, checkout);
+    for (const Entry& entry : entries_of(file, report, style.detail)) {
+      out += workflow_command(annotation_of(entry, file, report.mode, checkout));
     }
     if (is_quiet) continue;
     for (const std::string& remark : remarks(file)) annotate_file(Severity::note, file, remark);
   }
   if (is_quiet) return out;
-  for (const std::string& text : unchecked_statements(report)) {
-    out += workflow_command({.title = "onnx-fix", .lines = {text}});
-  }
-  for (const std::string& line : closing_lines(report)) {
-    out += printable(line) + "\n";
+  for (const auto& lines : {closing_lines(report), coverage_lines(report)}) {
+    for (const std::string& line : lines) out += printable(line) + "\n";
   }
   return out;
 }

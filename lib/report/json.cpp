@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "lib/report/coverage.h"
 #include "lib/report/escape.h"
 #include "lib/report/formats.h"
 
@@ -32,6 +33,19 @@ Json json_list(const std::vector<NodeText>& nodes) {
   return list;
 }
 
+Json json_of(const std::optional<SourceLine>& source) {
+  if (!source) return nullptr;
+  return {{"file", valid_utf8(source->file)},
+          {"line", source->line},
+          {"code", valid_utf8(source->code)}};
+}
+
+Json json_of(const Coverage& coverage) {
+  return {{"checked", json_list(coverage.checked)},
+          {"not_checked", json_list(coverage.not_checked)},
+          {"next_step", text_or_null(coverage.next_step)}};
+}
+
 Json json_of(const Finding& finding, Mode mode) {
   Json json{{"rule", finding.rule},
             {"severity", format_as(finding.severity)},
@@ -44,12 +58,9 @@ Json json_of(const Finding& finding, Mode mode) {
             {"scope", text_or_null(finding.scope)},
             {"op", text_or_null(finding.op)},
             {"node", text_or_null(finding.node)},
-            {"source", nullptr}};
-  if (const auto& source = finding.source) {
-    json["source"] = {{"file", valid_utf8(source->file)},
-                      {"line", source->line},
-                      {"code", valid_utf8(source->code)}};
-  }
+            {"source", json_of(finding.source)},
+            {"innermost_source", json_of(finding.innermost_source)},
+            {"module", text_or_null(finding.module_path)}};
   if (mode == Mode::diff) {
     json["removed"] = json_list(finding.removed);
     json["added"] = json_list(finding.added);
@@ -57,14 +68,21 @@ Json json_of(const Finding& finding, Mode mode) {
   return json;
 }
 
-Json json_of(const FileReport& file, Mode mode) {
+constexpr std::string_view lost_calls =
+    "this PyTorch export records no calls, so faults that only they reveal (an ignored dtype= or "
+    "other argument, some scatter means) could not be checked; export with dynamo=True and run "
+    "onnx-fix before any optimizer";
+
+Json json_of(const FileReport& file, const Report& report) {
+  const Mode mode = report.mode;
   Json json{{"path", valid_utf8(file.path)},
             {"status", format_as(status_of(file, mode))},
             {"output", text_or_null(file.output)},
             {"changed", file.changed},
             {"error", text_or_null(file.error)},
             {"findings", Json::array()},
-            {"unchecked", text_or_null(file.unchecked)},
+            {"unchecked", text_or_null(file.facts.has_lost_calls() ? lost_calls : "")},
+            {"coverage", json_of(coverage_of({&file, 1}, report))},
             {"notices", json_list(file.notices)},
             {"verification", nullptr}};
   Json& findings = json["findings"];
@@ -98,7 +116,7 @@ std::string as_json(const Report& report) {
               {"failed", totals.failed}}},
             {"files", Json::array()}};
   Json& files = json["files"];
-  for (const FileReport& file : report.files) files.push_back(json_of(file, report.mode));
+  for (const FileReport& file : report.files) files.push_back(json_of(file, report));
   // ASCII alone, so that no terminal acts on it and no locale misreads it.
   return json.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
 }

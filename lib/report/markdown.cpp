@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <cctype>
 #include <set>
 
+#include "lib/report/coverage.h"
 #include "lib/report/escape.h"
+#include "lib/report/folding.h"
 #include "lib/report/formats.h"
 #include "lib/report/mermaid.h"
 #include "lib/report/phrases.h"
@@ -38,34 +41,23 @@ std::string markdown_text(std::string_view raw) {
   return out;
 }
 
-std::string table_row(const Finding& finding, Mode mode, std::string_view text,
-                      std::string_view source) {
-  const std::string hint = finding.hint.empty() ? "" : "<br>Hint: " + markdown_text(finding.hint);
-  return fmt::format("| {} | `{}` | {}{} | {} |\n", verdict(finding, mode), finding.rule,
-                     markdown_text(text), hint, source);
-}
-
-std::string source_cell(const Finding& finding) {
-  if (!finding.source) return "";
-  return fmt::format("{}:{}<br><code>{}</code>", markdown_text(finding.source->file),
-                     finding.source->line, markdown_text(finding.source->code));
+std::string source_cell(const Entry& entry) {
+  std::vector<std::string> parts;
+  if (!entry.module_path.empty()) parts.push_back(markdown_text(entry.module_path));
+  for (const SourceLine& line : entry.lines) {
+    parts.push_back(fmt::format("{}:{}<br><code>{}</code>", markdown_text(line.file), line.line,
+                                markdown_text(line.code)));
+  }
+  return fmt::to_string(fmt::join(parts, "<br>"));
 }
 
 std::string findings_table(const FileReport& file, const Report& report, const Style& style) {
   std::string rows;
-  for (const Group& group : group_findings(file.findings)) {
-    const Finding& first = *group.front();
-    if (style.detail == Style::Detail::errors_only && !report.fails_on(first)) {
-      continue;
-    }
-    const bool lists_all = style.detail == Style::Detail::full;
-    const std::size_t listed = lists_all ? group.size() : listed_when_folded(group);
-    for (const Finding* finding : std::span(group).first(listed)) {
-      rows += table_row(*finding, report.mode, statement(*finding), source_cell(*finding));
-    }
-    if (listed < group.size()) {
-      rows += table_row(first, report.mode, folded_statement(group, listed, report), "");
-    }
+  for (const Entry& entry : entries_of(file, report, style.detail)) {
+    const std::string hint = entry.hint.empty() ? "" : "<br>Hint: " + markdown_text(entry.hint);
+    rows +=
+        fmt::format("| {} | `{}` | {}{} | {} |\n", verdict(*entry.finding, report.mode),
+                    entry.finding->rule, markdown_text(entry.statement), hint, source_cell(entry));
   }
   if (rows.empty()) return rows;
   return "| Status | Rule | Finding | Source |\n|---|---|---|---|\n" + rows + "\n";
@@ -105,9 +97,8 @@ std::string repair_pictures(const Report& report) {
 
 std::string as_markdown(const Report& report, const Style& style) {
   std::string out = "## onnx-fix\n\n";
-  for (const std::string& line : closing_lines(report)) out += markdown_text(line) + "\n\n";
-  for (const std::string& text : unchecked_statements(report)) {
-    out += "**Note:** " + markdown_text(text) + "\n\n";
+  for (const auto& lines : {closing_lines(report), coverage_lines(report)}) {
+    for (const std::string& line : lines) out += markdown_text(line) + "\n\n";
   }
   for (const FileReport& file : report.files) out += file_section(file, report, style);
   if (style.detail != Style::Detail::errors_only) out += repair_pictures(report);

@@ -3,53 +3,74 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <map>
-
 namespace onnx_fix::report {
 namespace {
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-/// "2 errors, 1 note".
+/// "2 errors and 1 note".
 std::string by_severity(const Totals::Counts& counts) {
   std::vector<std::string> parts;
   if (counts.errors > 0) parts.push_back(counted(counts.errors, "error"));
   if (counts.warnings > 0) parts.push_back(counted(counts.warnings, "warning"));
   if (counts.notes > 0) parts.push_back(counted(counts.notes, "note"));
-  return fmt::to_string(fmt::join(parts, ", "));
+  return as_list(parts);
+}
+
+std::string nothing_found(const Totals& totals) {
+  return totals.failed > 0 ? "The checks below found no fault in the models that did not fail."
+                           : "The checks below found no fault.";
 }
 
 std::string repair_totals(const Report& report, const Totals& totals) {
-  std::string line =
-      fmt::format("{} fixed, {} remaining", totals.fixed.all(), totals.unfixed.errors);
-  const Totals::Counts lesser{.warnings = totals.unfixed.warnings, .notes = totals.unfixed.notes};
-  if (lesser.all() > 0) line += ", " + by_severity(lesser);
-  if (report.files.size() > 1) return line + ".";
-  const FileReport& file = report.files.front();
-  if (file.output.empty()) return fmt::format("{}. Left {} as it was.", line, file.path);
-  return fmt::format("{}. Wrote {}.", line, file.output);
+  std::vector<std::string> sentences;
+  if (totals.fixed.all() > 0) {
+    sentences.push_back(fmt::format("Fixed {}.", by_severity(totals.fixed)));
+  }
+  if (const std::size_t left = totals.unfixed.all(); left > 0) {
+    sentences.push_back(
+        fmt::format("{} {}.", by_severity(totals.unfixed), left == 1 ? "remains" : "remain"));
+  }
+  if (sentences.empty()) sentences.push_back(nothing_found(totals));
+  if (totals.normalisations > 0) {
+    sentences.push_back(fmt::format("Made {}, with the same results.",
+                                    counted(totals.normalisations, "normalisation")));
+  }
+  if (report.files.size() == 1) {
+    const FileReport& file = report.files.front();
+    sentences.push_back(file.output.empty() ? fmt::format("Left {} as it was.", file.path)
+                                            : fmt::format("Wrote {}.", file.output));
+  }
+  return fmt::to_string(fmt::join(sentences, " "));
 }
 
 std::string check_totals(const Totals& totals) {
   const Totals::Counts found{.errors = totals.fixed.errors + totals.unfixed.errors,
                              .warnings = totals.fixed.warnings + totals.unfixed.warnings,
                              .notes = totals.fixed.notes + totals.unfixed.notes};
-  if (found.all() == 0) {
-    return totals.failed > 0 ? "No faults found in the models that did not fail."
-                             : "No faults found.";
+  const std::string line =
+      found.all() == 0 ? nothing_found(totals) : fmt::format("Found {}.", by_severity(found));
+  std::vector<std::string> effects;
+  if (totals.fixed.all() > 0) effects.push_back("fix " + by_severity(totals.fixed));
+  if (totals.normalisations > 0) {
+    effects.push_back("make " + counted(totals.normalisations, "normalisation"));
   }
-  if (totals.fixed.all() == 0) return fmt::format("Found {}.", by_severity(found));
-  return fmt::format("Found {}. {} fixable with -o, --output-dir or --in-place.",
-                     by_severity(found), totals.fixed.all());
+  if (effects.empty()) return line;
+  return fmt::format("{} A repair (-o, --output-dir or --in-place) would {}.", line,
+                     fmt::join(effects, ", and "));
 }
 
 }  // namespace
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string as_list(const std::vector<std::string>& items) {
+  if (items.size() < 2) return items.empty() ? "" : items.front();
+  return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
+}
+
 std::string verdict(const Finding& finding, Mode mode) {
-  if (is_fixed_on_disk(finding, mode)) return "fixed";
+  if (is_fixed_on_disk(finding, mode)) return is_normalisation(finding) ? "normalised" : "fixed";
   return fmt::format("{}{}", finding.severity, finding.fixed ? " (fixable)" : "");
 }
 
@@ -86,11 +107,8 @@ std::string_view in_words(Evidence evidence) {
   return "a guess";
 }
 
-std::string folded_statement(const Group& group, std::size_t listed, const Report& report) {
-  if (listed > 0) return fmt::format("{} more of this kind (-v lists them)", group.size() - listed);
-  const RuleInfo rule = report.rule(group.front()->rule);
-  if (!rule.plural.empty()) return fmt::format("{} {}", group.size(), rule.plural);
-  return fmt::format("{} times: {}", group.size(), rule.summary);
+std::string place_of(const SourceLine& source) {
+  return fmt::format("{}:{}", source.file, source.line);
 }
 
 std::string listing(const NodeText& node) {
@@ -107,21 +125,6 @@ std::vector<std::string> remarks(const FileReport& file) {
                                     verification->runtime, fmt::join(verification->details, "; ")));
   }
   return sentences;
-}
-
-std::vector<std::string> unchecked_statements(const Report& report) {
-  std::map<std::string_view, std::vector<std::string_view>> paths;
-  for (const FileReport& file : report.files) {
-    if (!file.unchecked.empty()) paths[file.unchecked].push_back(file.path);
-  }
-  std::vector<std::string> statements;
-  statements.reserve(paths.size());
-  for (const auto& [reason, models] : paths) {
-    const std::string others =
-        models.size() == 1 ? "" : " and " + counted(models.size() - 1, "other model");
-    statements.push_back(fmt::format("{}{}: {}", models.front(), others, reason));
-  }
-  return statements;
 }
 
 std::vector<std::string> closing_lines(const Report& report) {

@@ -11,7 +11,13 @@
 
 namespace onnx_fix::report {
 
-/// "fixed", "error", "error (fixable)" …
+/// "1 node", "2 nodes".
+std::string counted(std::size_t count, std::string_view noun);
+
+/// "a", "a and b", "a, b and c".
+std::string as_list(const std::vector<std::string>& items);
+
+/// "fixed", "normalised", "error", "error (fixable)" …
 std::string verdict(const Finding& finding, Mode mode);
 
 /// `ScatterElements "pool" in If "gate"/then_branch`; empty for a finding about the model.
@@ -23,8 +29,8 @@ std::string statement(const Finding& finding);
 /// "the recorded call".
 std::string_view in_words(Evidence evidence);
 
-/// Stands for the findings of a group that are not listed.
-std::string folded_statement(const Group& group, std::size_t listed, const Report& report);
+/// "model.py:42".
+std::string place_of(const SourceLine& source);
 
 /// `y = Add(a, b)`.
 std::string listing(const NodeText& node);
@@ -32,10 +38,7 @@ std::string listing(const NodeText& node);
 /// The file's notices and what its verification showed, a sentence each.
 std::vector<std::string> remarks(const FileReport& file);
 
-/// What could not be checked, each reason once.
-std::vector<std::string> unchecked_statements(const Report& report);
-
-/// "4 fixed, 0 remaining. Wrote fixed.onnx.", and for several models their count by status.
+/// What was found, repaired and written, and for several models their count by status.
 std::vector<std::string> closing_lines(const Report& report);
 
 }  // namespace onnx_fix::report

@@ -37,6 +37,10 @@ bool is_fixed_on_disk(const Finding& finding, Mode mode) {
   return finding.fixed && mode == Mode::repair;
 }
 
+bool is_normalisation(const Finding& finding) {
+  return finding.fixed && finding.severity == Severity::note && !finding.changes_results;
+}
+
 bool Report::fails_on(const Finding& finding) const {
   return finding.severity <= fail_on && !is_fixed_on_disk(finding, mode);
 }
@@ -58,6 +62,10 @@ Totals totals_of(const Report& report) {
        : status == Status::remaining ? totals.remaining
                                      : totals.repaired);
     for (const Finding& finding : file.findings) {
+      if (is_normalisation(finding)) {
+        ++totals.normalisations;
+        continue;
+      }
       Totals::Counts& counts = finding.fixed ? totals.fixed : totals.unfixed;
       ++(finding.severity == Severity::error     ? counts.errors
          : finding.severity == Severity::warning ? counts.warnings
@@ -65,29 +73,6 @@ Totals totals_of(const Report& report) {
     }
   }
   return totals;
-}
-
-std::vector<Group> group_findings(const std::vector<Finding>& findings) {
-  std::vector<Group> groups;
-  for (const Finding& finding : findings) {
-    const auto found = std::ranges::find_if(groups, [&](const Group& group) {
-      const Finding& first = *group.front();
-      // Folding must not hide an operator that stands in a target's way.
-      const bool is_by_operator = finding.rule.starts_with("kernel-");
-      return first.fixed == finding.fixed && first.severity == finding.severity &&
-             first.rule == finding.rule && (!is_by_operator || first.op == finding.op);
-    });
-    (found == groups.end() ? groups.emplace_back() : *found).push_back(&finding);
-  }
-  return groups;
-}
-
-std::size_t listed_when_folded(const Group& group) {
-  const Finding& first = *group.front();
-  // What the user must still act on deserves more room than what is done.
-  const std::size_t limit = first.severity == Severity::note ? 0 : first.fixed ? 3 : 10;
-  // A line that says "1 more" saves nothing.
-  return group.size() <= limit + 1 ? group.size() : limit;
 }
 
 }  // namespace onnx_fix::report

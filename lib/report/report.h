@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lib/rewrite/finding.h"
+#include "lib/rewrite/model_facts.h"
 
 // What a run has to say, as plain data. Each output format is a function of it.
 
@@ -50,8 +51,7 @@ struct FileReport {
   /// Why the model could not be processed; empty if it was.
   std::string error;
   std::vector<Finding> findings;
-  /// What could not be checked because the model has lost its metadata.
-  std::string unchecked;
+  ModelFacts facts;
   /// What else the user should know about the files written.
   std::vector<std::string> notices;
   std::optional<Verification> verification;
@@ -64,6 +64,9 @@ Status status_of(const FileReport& file, Mode mode);
 
 /// Whether the repair was written, as against only possible.
 bool is_fixed_on_disk(const Finding& finding, Mode mode);
+
+/// A repair of something that was no fault, such as a negative axis.
+bool is_normalisation(const Finding& finding);
 
 struct RuleInfo {
   std::string_view name;
@@ -80,6 +83,10 @@ struct Report {
   Severity fail_on = Severity::error;
   std::string_view tool_version;
   std::span<const RuleInfo> rules;
+  /// The runtime that --target names, as messages call it. Empty for the specification alone.
+  std::string target;
+  /// Whether --select or --ignore may have left out rules that run by default.
+  bool leaves_out_rules = false;
   std::vector<FileReport> files;
 
   /// Whether the finding is grave enough to fail the run, and the user's model still has it.
@@ -104,14 +111,9 @@ struct Totals {
   };
   Counts fixed;
   Counts unfixed;
+  /// These are not counted as fixed.
+  std::size_t normalisations = 0;
 };
 Totals totals_of(const Report& report);
-
-/// Findings of one rule with the same severity and fate, which a report may show as a count.
-using Group = std::vector<const Finding*>;
-/// In order of first appearance.
-std::vector<Group> group_findings(const std::vector<Finding>& findings);
-/// How many of a group a folded report lists.
-std::size_t listed_when_folded(const Group& group);
 
 }  // namespace onnx_fix::report

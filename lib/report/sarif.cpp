@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdint>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "lib/report/checkout.h"
+#include "lib/report/coverage.h"
 #include "lib/report/escape.h"
 #include "lib/report/formats.h"
 #include "lib/report/phrases.h"
+#include "lib/report/rule_page.h"
 
 namespace onnx_fix::report {
 namespace {
@@ -42,8 +46,25 @@ Sarif sarif_rule(const RuleInfo& rule) {
   Sarif json{{"id", rule.name},
              {"shortDescription", {{"text", rule.summary}}},
              {"defaultConfiguration", {{"level", format_as(rule.severity)}}}};
-  if (!rule.page.empty()) json["help"] = {{"text", rule.summary}, {"markdown", rule.page}};
+  if (rule.page.empty()) return json;
+  const std::string page = without_relative_links(rule.page);
+  json["fullDescription"] = {{"text", description_in(page)}};
+  json["help"] = {{"text", page}, {"markdown", page}};
   return json;
+}
+
+/// Stays the same when lines move, or when a new export numbers its nodes otherwise.
+std::string fingerprint(const Finding& finding, std::string_view model) {
+  const std::string place = finding.innermost_source      ? finding.innermost_source->code
+                            : finding.module_path.empty() ? subject(finding)
+                                                          : "";
+  // FNV-1a, since std::hash may differ from build to build.
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : fmt::format("{}\n{}\n{}\n{}\n{}", finding.rule, model, finding.module_path,
+                                  finding.op, place)) {
+    hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  }
+  return fmt::format("{:016x}", hash);
 }
 
 Sarif sarif_result(const Finding& finding, const FileReport& file, Mode mode, Checkout& checkout) {
@@ -55,6 +76,10 @@ Sarif sarif_result(const Finding& finding, const FileReport& file, Mode mode, Ch
   if (!finding.node.empty()) {
     location["logicalLocations"].push_back(
         {{"name", printable(finding.node)}, {"fullyQualifiedName", printable(subject(finding))}});
+  }
+  if (!finding.module_path.empty()) {
+    location["logicalLocations"].push_back(
+        {{"fullyQualifiedName", printable(finding.module_path)}, {"kind", "module"}});
   }
   const std::string text =
       fmt::format("{}: {}: {}{}{}", file.path, verdict(finding, mode), statement(finding),
@@ -76,6 +101,7 @@ Sarif sarif_result(const Finding& finding, const FileReport& file, Mode mode, Ch
 std::string as_sarif(const Report& report) {
   Checkout checkout;
   std::vector<std::string_view> rule_names;
+  std::map<std::string, int> occurrences;
   Sarif rules = Sarif::array();
   Sarif results = Sarif::array();
   Sarif notifications = Sarif::array();
@@ -90,7 +116,7 @@ std::string as_sarif(const Report& report) {
       notify("error", file, file.error);
       continue;
     }
-    if (!file.unchecked.empty()) notify("note", file, file.unchecked);
+    notify("note", file, "not checked: " + as_list(coverage_of({&file, 1}, report).not_checked));
     for (const std::string& remark : remarks(file)) notify("note", file, remark);
     for (const Finding& finding : file.findings) {
       const auto index = std::ranges::find(rule_names, finding.rule) - rule_names.begin();
@@ -100,6 +126,9 @@ std::string as_sarif(const Report& report) {
       }
       results.push_back(sarif_result(finding, file, report.mode, checkout));
       results.back()["ruleIndex"] = index;
+      const std::string print = fingerprint(finding, checkout.path_of(file.path));
+      results.back()["partialFingerprints"]["onnxFixFinding/v1"] =
+          fmt::format("{}:{}", print, ++occurrences[print]);
     }
   }
   const Sarif invocation{{"executionSuccessful", totals_of(report).failed == 0},

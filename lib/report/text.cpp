@@ -1,6 +1,9 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "lib/report/coverage.h"
 #include "lib/report/escape.h"
+#include "lib/report/folding.h"
 #include "lib/report/formats.h"
 #include "lib/report/phrases.h"
 
@@ -19,9 +22,21 @@ std::string paint(std::string_view text, Ink ink, const Style& style) {
 std::string without_leading_commands(std::string text) {
   for (std::size_t line = 0; line < text.size(); line = text.find('\n', line) + 1) {
     const auto start = text.find_first_not_of(' ', line);
+    if (start == std::string::npos) break;
     if (text.compare(start, 2, "::") == 0) text.replace(start, 1, "\\x3a");
   }
   return text;
+}
+
+std::string in_one_line(const Entry& entry) {
+  std::vector<std::string> places;
+  if (!entry.module_path.empty()) places.push_back("in " + entry.module_path);
+  for (const SourceLine& line : entry.lines) {
+    places.push_back((&line == &entry.lines.front() ? "at " : "called from ") + place_of(line));
+  }
+  std::string text = entry.statement;
+  if (!places.empty()) text += fmt::format(" ({})", fmt::join(places, ", "));
+  return entry.hint.empty() ? text : fmt::format("{}. Hint: {}", text, entry.hint);
 }
 
 class TextWriter {
@@ -30,56 +45,51 @@ class TextWriter {
       : file_(file), report_(report), style_(style) {}
 
   std::string write() && {
-    for (const Group& group : group_findings(file_.findings)) {
-      if (is_shown(*group.front())) write_group(group);
+    const bool shows_diff = report_.mode == Mode::diff;
+    for (const Entry& entry : entries_of(file_, report_, style_.detail, shows_diff)) {
+      write_headline(entry);
+      if (has_details()) write_details(entry);
+      if (shows_diff && entry.finding->fixed) write_diff(*entry.finding);
     }
-    if (style_.detail == Style::Detail::errors_only) return std::move(out_);
-    for (const std::string& notice : file_.notices) {
-      headline("note", Ink::cyan, notice);
-    }
-    if (file_.verification) {
-      const std::string result = file_.verification->status == Verification::Status::passed
-                                     ? paint("verified", Ink::green, style_)
-                                     : paint("not verified", Ink::red, style_);
-      out_ += fmt::format("{}: {} in {}\n", paint(file_.path, Ink::bold, style_), result,
-                          printable(file_.verification->runtime));
-      for (const std::string& detail : file_.verification->details) {
-        out_ += "  " + printable(detail) + "\n";
-      }
-    }
-    return std::move(out_);
+    if (style_.detail != Style::Detail::errors_only) write_remarks();
+    if (out_.empty() || !style_.is_for_terminal) return std::move(out_);
+    return fmt::format("{}\n{}\n", paint(file_.path, Ink::bold, style_), out_);
   }
 
  private:
-  [[nodiscard]] bool is_diffed(const Finding& finding) const {
-    return finding.fixed && report_.mode == Mode::diff;
+  /// Without details on lines of their own, the place and the hint join the headline.
+  [[nodiscard]] bool has_details() const {
+    return style_.is_for_terminal || style_.detail == Style::Detail::full;
   }
 
-  [[nodiscard]] bool is_shown(const Finding& finding) const {
-    return style_.detail != Style::Detail::errors_only || is_diffed(finding) ||
-           report_.fails_on(finding);
+  void write_headline(const Entry& entry) {
+    const Finding& finding = *entry.finding;
+    const Ink ink = is_fixed_on_disk(finding, report_.mode) ? Ink::green
+                    : finding.severity == Severity::error   ? Ink::red
+                    : finding.severity == Severity::warning ? Ink::yellow
+                                                            : Ink::cyan;
+    const std::string text = has_details() ? entry.statement : in_one_line(entry);
+    start_line(fmt::format("{}: {} {}", paint(verdict(finding, report_.mode), ink, style_),
+                           printable(text),
+                           paint(fmt::format("[{}]", finding.rule), Ink::dim, style_)));
   }
 
-  void write_group(const Group& group) {
-    const Finding& first = *group.front();
-    const bool lists_all = style_.detail == Style::Detail::full || is_diffed(first);
-    const std::size_t listed = lists_all ? group.size() : listed_when_folded(group);
-    for (std::size_t i = 0; i < listed; ++i) write_finding(*group[i]);
-    if (listed == group.size()) return;
-    headline(first, folded_statement(group, listed, report_));
-    if (listed == 0) write_hint(first);
-  }
-
-  void write_finding(const Finding& finding) {
-    headline(finding, statement(finding));
-    if (const auto& source = finding.source) {
-      const std::string place = fmt::format("{}:{}", source->file, source->line);
-      out_ += fmt::format("  {}  {}\n", paint(place, Ink::cyan, style_), printable(source->code));
+  void write_details(const Entry& entry) {
+    if (!entry.module_path.empty()) add_detail("in " + printable(entry.module_path));
+    for (const SourceLine& line : entry.lines) {
+      add_detail(fmt::format("{}{}  {}", &line == &entry.lines.front() ? "" : "called from ",
+                             paint(place_of(line), Ink::cyan, style_), printable(line.code)));
     }
-    const std::string evidence = fmt::format("evidence: {}", in_words(finding.evidence));
-    out_ += "  " + paint(evidence, Ink::dim, style_) + "\n";
-    write_hint(finding);
-    if (!is_diffed(finding)) return;
+    if (!entry.is_count) {
+      const std::string_view evidence = in_words(entry.finding->evidence);
+      add_detail(paint(fmt::format("evidence: {}", evidence), Ink::dim, style_));
+    }
+    if (!entry.hint.empty()) {
+      add_detail(fmt::format("{} {}", paint("hint:", Ink::bold, style_), printable(entry.hint)));
+    }
+  }
+
+  void write_diff(const Finding& finding) {
     for (const NodeText& node : finding.removed) {
       out_ += paint("- " + listing(node), Ink::red, style_) + "\n";
     }
@@ -88,25 +98,26 @@ class TextWriter {
     }
   }
 
-  void write_hint(const Finding& finding) {
-    if (finding.hint.empty()) return;
-    out_ += fmt::format("  {} {}\n", paint("hint:", Ink::bold, style_), printable(finding.hint));
+  void write_remarks() {
+    for (const std::string& notice : file_.notices) {
+      start_line(fmt::format("{}: {}", paint("note", Ink::cyan, style_), printable(notice)));
+    }
+    if (!file_.verification) return;
+    const std::string result = file_.verification->status == Verification::Status::passed
+                                   ? paint("verified", Ink::green, style_)
+                                   : paint("not verified", Ink::red, style_);
+    start_line(fmt::format("{} in {}", result, printable(file_.verification->runtime)));
+    for (const std::string& detail : file_.verification->details) add_detail(printable(detail));
   }
 
-  void headline(const Finding& finding, std::string_view text) {
-    const Ink ink = is_fixed_on_disk(finding, report_.mode) ? Ink::green
-                    : finding.severity == Severity::error   ? Ink::red
-                    : finding.severity == Severity::warning ? Ink::yellow
-                                                            : Ink::cyan;
-    headline(verdict(finding, report_.mode), ink, text, finding.rule);
+  void start_line(std::string_view text) {
+    out_ += style_.is_for_terminal
+                ? fmt::format("  {}\n", text)
+                : fmt::format("{}: {}\n", paint(file_.path, Ink::bold, style_), text);
   }
 
-  void headline(std::string_view label, Ink ink, std::string_view text,
-                std::string_view rule = {}) {
-    out_ += fmt::format("{}: {}: {}", paint(file_.path, Ink::bold, style_),
-                        paint(label, ink, style_), printable(text));
-    if (!rule.empty()) out_ += " " + paint(fmt::format("[{}]", rule), Ink::dim, style_);
-    out_ += '\n';
+  void add_detail(std::string_view text) {
+    out_ += fmt::format("{}{}\n", style_.is_for_terminal ? "    " : "  ", text);
   }
 
   const FileReport& file_;
@@ -125,8 +136,8 @@ std::string as_text(const FileReport& file, const Report& report, const Style& s
 std::string text_summary(const Report& report, const Style& style) {
   std::string out;
   if (style.detail == Style::Detail::errors_only) return out;
-  for (const std::string& text : unchecked_statements(report)) out += printable(text) + "\n";
   for (const std::string& line : closing_lines(report)) out += paint(line, Ink::bold, style) + "\n";
+  for (const std::string& line : coverage_lines(report)) out += printable(line) + "\n";
   return out;
 }
 

@@ -22,9 +22,14 @@ static auto members_of(NodeText& node) {
 
 static auto members_of(Finding& finding) {
   auto& [rule, severity, fixed, message, hint, evidence, changes_results, scope, op, node, source,
-         removed, added] = finding;
+         innermost_source, module_path, removed, added] = finding;
   return std::tie(rule, severity, fixed, message, hint, evidence, changes_results, scope, op, node,
-                  source, removed, added);
+                  source, innermost_source, module_path, removed, added);
+}
+
+static auto members_of(ModelFacts& facts) {
+  auto& [is_understood, is_from_pytorch, has_recorded_calls, has_dynamic_inputs] = facts;
+  return std::tie(is_understood, is_from_pytorch, has_recorded_calls, has_dynamic_inputs);
 }
 
 namespace report {
@@ -40,8 +45,8 @@ static auto members_of(Verification& verification) {
 }
 
 static auto members_of(FileReport& file) {
-  auto& [path, output, changed, error, findings, unchecked, notices, verification] = file;
-  return std::tie(path, output, changed, error, findings, unchecked, notices, verification);
+  auto& [path, output, changed, error, findings, facts, notices, verification] = file;
+  return std::tie(path, output, changed, error, findings, facts, notices, verification);
 }
 
 // NOLINTEND(misc-use-anonymous-namespace)

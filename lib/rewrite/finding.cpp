@@ -1,4 +1,6 @@
 #include "lib/rewrite/finding.h"
+#include "lib/graph/graph.h"
+#include "lib/provenance/module_path.h"
 
 #include <array>
 
@@ -13,6 +15,12 @@ std::string_view format_as(Evidence evidence) {
   constexpr std::array names{"specification", "recorded-call", "aten-node", "exporter-name",
                              "graph-form",    "assumption",    "runtime",   "guess"};
   return names.at(static_cast<std::size_t>(evidence));
+}
+
+void locate_in_python(Finding& finding, Node node) {
+  finding.source = source_line(node);
+  finding.innermost_source = innermost_source_line(node);
+  finding.module_path = module_path(node);
 }
 
 }  // namespace onnx_fix

@@ -55,9 +55,17 @@ struct Finding {
   /// first output's.
   std::string op;
   std::string node;
+  /// The user's own line.
   std::optional<SourceLine> source;
+  /// The innermost line outside PyTorch, which differs from `source` in a package's model.
+  std::optional<SourceLine> innermost_source;
+  /// The PyTorch submodule. May be empty.
+  std::string module_path;
   std::vector<NodeText> removed;
   std::vector<NodeText> added;
 };
+
+/// Fills in where in the user's Python the node comes from.
+void locate_in_python(Finding& finding, Node node);
 
 }  // namespace onnx_fix

@@ -12,7 +12,7 @@ void locate(Finding& finding, Graph graph, Node node) {
   finding.scope = (origin ? origin.graph() : graph).scope();
   finding.op = origin.op();
   finding.node = edit::name_at_load(origin);
-  if (origin) finding.source = source_line(origin);
+  if (origin) locate_in_python(finding, origin);
 }
 
 void FindingLog::reopen(std::size_t rule) {

@@ -17,25 +17,11 @@
 #include "lib/infer/infer.h"
 #include "lib/infer/specialize.h"
 #include "lib/platform/error.h"
-#include "lib/provenance/recorded_call.h"
 #include "lib/rewrite/assumptions.h"
 #include "lib/rewrite/rule_runner.h"
 
 namespace onnx_fix {
 namespace {
-
-std::string unchecked_for_lack_of_metadata(const Model& model) {
-  if (model.producer_name() != "pytorch") return {};
-  const auto graphs = model.graphs();
-  const bool has_calls = std::ranges::any_of(graphs, [](Graph graph) {
-    return std::ranges::any_of(graph.nodes(),
-                               [](Node node) { return !node.metadata(torch::call_key).empty(); });
-  });
-  if (has_calls || model.main_graph().nodes().empty()) return {};
-  return "this PyTorch export records no calls, so faults that only they reveal (an ignored dtype= "
-         "or other argument, some scatter means) could not be checked; export with dynamo=True and "
-         "run onnx-fix before any optimizer";
-}
 
 /// Release 0.1 recorded no roles. What only a change of form built there still computes what the
 /// exporter wrote.
@@ -70,7 +56,7 @@ class PassManager {
       return {.findings = std::move(log_).findings(), .changed = revision_ > 0};
     }
     result_.findings = unmatched_assumptions(model_, settings_);
-    result_.unchecked = unchecked_for_lack_of_metadata(model_);
+    result_.facts = facts_of(model_);
     recover_roles(model_, rules_);
     explain_unselected_rules();
 

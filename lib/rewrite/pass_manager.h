@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "lib/rewrite/model_facts.h"
 #include "lib/rewrite/rule.h"
 #include "lib/rewrite/selection.h"
 
@@ -15,8 +16,7 @@ struct RunResult {
   bool changed = false;
   /// The graph outputs that a repair which changes results reaches.
   std::vector<std::string> corrected_outputs;
-  /// What could not be checked because the model has lost its metadata; usually empty.
-  std::string unchecked;
+  ModelFacts facts;
 
   /// For --explain: one sentence for each rule that had to do with such a node.
   std::vector<std::string> explanations;

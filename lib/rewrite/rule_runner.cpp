@@ -136,7 +136,7 @@ void RuleRunner::make_valid(Rewriter& rewriter, Outcome& outcome) const {
 
 Finding RuleRunner::to_finding(Outcome& outcome, bool is_advice) const {
   std::string flags = is_advice ? " --target " + target_.advises : "";
-  if (outcome.is_unsafe && !settings_.unsafe_fixes) flags += " --unsafe-fixes";
+  if (outcome.is_unsafe && !settings_.allows_unsafe_fixes(rule_->name)) flags += " --unsafe-fixes";
 
   const bool has_repair = outcome.kind == Outcome::Kind::fixed;
   Finding finding{.rule = std::string(rule_->name),
@@ -168,7 +168,9 @@ void RuleRunner::log_limits_met(const Rewriter& rewriter, const Finding& repair,
               .scope = repair.scope,
               .op = repair.op,
               .node = repair.node,
-              .source = repair.source},
+              .source = repair.source,
+              .innermost_source = repair.innermost_source,
+              .module_path = repair.module_path},
              graph, node);
   }
 }

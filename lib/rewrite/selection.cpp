@@ -7,10 +7,6 @@
 namespace onnx_fix {
 namespace {
 
-bool any_glob_matches(const std::vector<std::string>& globs, std::string_view name) {
-  return std::ranges::any_of(globs, [&](const auto& glob) { return glob_matches(glob, name); });
-}
-
 /// A runtime looks up and types the nodes of every branch, but does not check their shapes.
 bool would_load(Node node) {
   return node.schema() != nullptr &&

@@ -1,5 +1,7 @@
 #include "lib/rewrite/settings.h"
 
+#include <algorithm>
+
 namespace onnx_fix {
 
 bool glob_matches(std::string_view glob, std::string_view text) {
@@ -23,6 +25,14 @@ bool glob_matches(std::string_view glob, std::string_view text) {
     }
   }
   return glob.find_first_not_of('*', at_glob) == std::string_view::npos;
+}
+
+bool any_glob_matches(const std::vector<std::string>& globs, std::string_view text) {
+  return std::ranges::any_of(globs, [&](const auto& glob) { return glob_matches(glob, text); });
+}
+
+bool Settings::allows_unsafe_fixes(std::string_view rule) const {
+  return any_glob_matches(unsafe_fixes, rule);
 }
 
 }  // namespace onnx_fix

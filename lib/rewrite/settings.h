@@ -31,7 +31,8 @@ struct Settings {
   std::vector<std::string> select;  // globs; empty means every rule that is not opt-in
   std::vector<std::string> extend_select;
   std::vector<std::string> ignore;
-  bool unsafe_fixes = false;
+  /// Globs for the rules whose unsafe repairs are made.
+  std::vector<std::string> unsafe_fixes;
   std::vector<Assumption> assumptions;
   /// Null stands for the specification alone.
   std::shared_ptr<const Profile> target;
@@ -46,9 +47,12 @@ struct Settings {
   std::function<ValueRanges(Model&)> measure_values;
   /// Fill each finding's `removed` and `added`.
   bool record_changes = false;
+
+  [[nodiscard]] bool allows_unsafe_fixes(std::string_view rule) const;
 };
 
 /// `*` is any run of characters and `?` any one.
 bool glob_matches(std::string_view glob, std::string_view text);
+bool any_glob_matches(const std::vector<std::string>& globs, std::string_view text);
 
 }  // namespace onnx_fix

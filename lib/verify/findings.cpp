@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "lib/provenance/source_line.h"
-
 namespace onnx_fix::verify {
 
 Finding finding_at(const report::RuleInfo& kind, Node node, std::string message, std::string hint) {
@@ -16,7 +14,7 @@ Finding finding_at(const report::RuleInfo& kind, Node node, std::string message,
   finding.scope = node.graph().scope();
   finding.op = node.op();
   finding.node = display_name(node);
-  finding.source = source_line(node);
+  locate_in_python(finding, node);
   return finding;
 }
 

@@ -35,7 +35,8 @@ int opset_for_repairs(Node node, const Settings& settings) {
       continue;
     Rewriter trial(node.graph(), node, rule.name, settings);
     const Outcome outcome = rule.on_node(node, trial);
-    if (outcome.kind == Outcome::Kind::fixed && (!outcome.is_unsafe || settings.unsafe_fixes)) {
+    if (outcome.kind == Outcome::Kind::fixed &&
+        (!outcome.is_unsafe || settings.allows_unsafe_fixes(rule.name))) {
       for (const Node built : trial.built()) needed = std::max(needed, opset_for_reduction(built));
     }
     trial.discard();

@@ -2,10 +2,11 @@
 
 from onnx_fix._api import check, fix
 from onnx_fix._binary import find_binary
-from onnx_fix._report import Error, Finding, Report, SourceLine, Verification
+from onnx_fix._report import Coverage, Error, Finding, Report, SourceLine, Verification
 from onnx_fix._torch_api import compare, export
 
 __all__ = [
+    "Coverage",
     "Error",
     "Finding",
     "Report",

@@ -36,13 +36,19 @@ class Finding:
     op: str | None
     node: str | None
     source: SourceLine | None
+    """The user's own line."""
+    innermost_source: SourceLine | None = None
+    """The innermost line outside PyTorch, which differs from `source` in a package's model."""
+    module: str | None = None
+    """The submodule, as `get_submodule` takes it."""
 
     def __str__(self) -> str:
         place = f"{self.source.file}:{self.source.line}: " if self.source else ""
         node = f'{self.op} "{self.node}": ' if self.node else ""
         verdict = "fixed" if self.fixed else self.severity
+        module = f" (in {self.module})" if self.module and self.module not in self.message else ""
         hint = f"\n  hint: {self.hint}" if self.hint else ""
-        return f"{place}{verdict}: {node}{self.message} [{self.rule}]{hint}"
+        return f"{place}{verdict}: {node}{self.message}{module} [{self.rule}]{hint}"
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,23 @@ class Verification:
     runtime: str
     details: tuple[str, ...]
     passed: bool = True
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How far a run looked, as phrases for people. `ok` is no proof beyond this."""
+
+    checked: tuple[str, ...] = ()
+    not_checked: tuple[str, ...] = ()
+    next_step: str | None = None
+
+    def __str__(self) -> str:
+        parts = {
+            "Checked": ", ".join(self.checked),
+            "Not checked": ", ".join(self.not_checked),
+            "Next": self.next_step,
+        }
+        return "\n".join(f"{label}: {text}." for label, text in parts.items() if text)
 
 
 @dataclass(frozen=True)
@@ -67,6 +90,16 @@ class Report:
     verification: Verification | None
     fail_on: Literal["error", "warning"] = "error"
     """The lowest severity, among the findings that remain, that makes `ok` false."""
+    coverage: Coverage = Coverage()
+
+    def __str__(self) -> str:
+        """The faults, the gravest first, and then what was checked."""
+        faults = [f for f in self.findings if not is_normalisation(f)]
+        faults.sort(key=lambda f: (("error", "warning", "note").index(f.severity), f.fixed))
+        lines = [*map(str, faults), *(f"note: {notice}" for notice in self.notices)]
+        if normalisations := len(self.findings) - len(faults):
+            lines.append(f"Normalisations, which change no result: {normalisations}.")
+        return "\n".join([*lines, str(self.coverage)])
 
     @property
     def errors(self) -> tuple[Finding, ...]:
@@ -80,16 +113,21 @@ class Report:
         return not any(f.severity in failing and not f.fixed for f in self.findings)
 
 
+def is_normalisation(finding: Finding) -> bool:
+    return finding.fixable and finding.severity == "note" and not finding.changes_results
+
+
 def read_finding(entry: dict[str, Any]) -> Finding:
     values = {field.name: entry[field.name] for field in fields(Finding)}
-    if source := entry["source"]:
-        values["source"] = SourceLine(source["file"], source["line"], source["code"])
+    for key in ("source", "innermost_source"):
+        if source := entry[key]:
+            values[key] = SourceLine(source["file"], source["line"], source["code"])
     return Finding(**values)
 
 
 def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: int = 0) -> Report:
     """From one element of the report's `files`, and the command's exit status."""
-    verification = entry["verification"]
+    verification, coverage = entry["verification"], entry["coverage"]
     if entry["status"] == "failed":
         raise Error(f"{path}: {entry['error']}")
     report = Report(
@@ -104,6 +142,9 @@ def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: 
             verification["runtime"],
             tuple(verification["details"]),
             verification["status"] == "passed",
+        ),
+        coverage=Coverage(
+            tuple(coverage["checked"]), tuple(coverage["not_checked"]), coverage["next_step"]
         ),
     )
     # The configuration file can ask for this too.

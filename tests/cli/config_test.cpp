@@ -30,7 +30,7 @@ TEST_CASE("the command line overrides the file") {
   CHECK(here.run({"check", "m.onnx"}).out.starts_with("{"));
   CHECK(here.run({"check", "m.onnx", "--output-format", "text"}).out.empty());
   CHECK_THAT(here.run({"check", "m.onnx", "--output-format=text", "--quiet=false"}).out,
-             has("No faults found"));
+             has("found no fault"));
   CHECK(here.run({"check", "m.onnx", "--ignore", "axis-*"}).exit == 0);
   CHECK(here.run({"check", "m.onnx", "--select", "scatter-*"}).exit == 1);
 }

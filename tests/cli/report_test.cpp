@@ -2,8 +2,10 @@
 #include <onnx/onnx_pb.h>
 #include <unistd.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
+#include <nlohmann/json.hpp>
 
 #include "tests/cli/workspace.h"
 #include "tests/support/model_text.h"
@@ -15,7 +17,8 @@ namespace {
 
 /// A scatter mean whose node, input and source line have the given name.
 std::string model_named(const std::string& name, const std::string& source_file = "net.py") {
-  onnx::ModelProto model = parse_model(R"(<ir_version: 10, opset_import: ["" : 18]>
+  onnx::ModelProto model =
+      parse_model(R"(<ir_version: 10, opset_import: ["" : 18], producer_name: "pytorch">
     g (float[2] x, int64[N] index, float[N] src) => (float[2] y) {
       y = ScatterElements <reduction = "mean"> (x, index, src)
     })");
@@ -29,6 +32,25 @@ std::string model_named(const std::string& name, const std::string& source_file 
   return model.SerializeAsString();
 }
 
+/// A scatter mean in each layer of an installed package's network, which the user's code wraps.
+std::string wrapped_layers_model(int layers) {
+  std::string nodes;
+  for (int layer = 0; layer < layers; ++layer) {
+    nodes += fmt::format(R"(
+      @meta pkg.torch.onnx.name_scopes ['', 'net', 'net.layers.{0}.pool2', 'scatter_{0}']
+      @meta pkg.torch.onnx.stack_trace {2}
+      v{1} = ScatterElements <reduction = "mean"> (v{0}, index, src))",
+                         layer, layer + 1,
+                         R"(File "wrap.py", line 3, in f\n  return self.net(x)\n)"
+                         R"(File "site-packages/hub/net.py", line 80, in f\n  return pool(x)\n)"
+                         R"(File "site-packages/torch/x.py", line 9, in f\n  return g(x))");
+  }
+  return model_bytes(fmt::format(R"(<ir_version: 10, opset_import: ["" : 18]>
+    g (float[2] v0, int64[N] index, float[N] src) => (float[2] v{}) {{ {}
+    }})",
+                                 layers, nodes));
+}
+
 std::string report_on(const std::string& model, const std::string& format) {
   const Workspace here;
   here.write("m.onnx", model);
@@ -37,20 +59,96 @@ std::string report_on(const std::string& model, const std::string& format) {
 
 }  // namespace
 
-TEST_CASE("a finding names its node, rule, source line and evidence") {
+TEST_CASE("a terminal shows the path once, and a finding's source line and evidence below it") {
   const Workspace here;
   here.write("m.onnx", repairable_model());
 
-  const auto repair = here.run({"m.onnx", "-o", "fixed.onnx"});
+  const std::string shown = here.run_on_terminal({"m.onnx", "-o", "fixed.onnx", "--color=never"});
+
+  CHECK(shown.starts_with("m.onnx\r\n  fixed: ScatterElements \"node_scatter_reduce\": "));
+  CHECK(occurrences(shown, "m.onnx") == 1);
+  CHECK_THAT(shown, has(" [scatter-mean-dropped]\r\n    mean_pooling.py:10  return pooled.") &&
+                        has("\n    evidence: the recorded call\r\n") &&
+                        has("Fixed 1 error. Wrote fixed.onnx."));
+}
+
+TEST_CASE("a pipe gets one line a finding, from its path to its rule") {
+  const Workspace here;
+  here.write("m.onnx", repairable_model());
+
   const auto check = here.run({"check", "m.onnx"});
 
-  CHECK(repair.out.starts_with("m.onnx: fixed: ScatterElements \"node_scatter_reduce\": "));
-  CHECK_THAT(repair.out, has(" [scatter-mean-dropped]\n  mean_pooling.py:10  return pooled.") &&
-                             has("\n  evidence: the recorded call\n"));
-  CHECK(repair.out.ends_with(" fixed, 0 remaining. Wrote fixed.onnx.\n"));
-  CHECK(repair.err.empty());
   CHECK(check.out.starts_with("m.onnx: error (fixable): ScatterElements"));
-  CHECK_THAT(check.out, has("Found 1 error") && !has("fixed"));
+  CHECK_THAT(check.out, has("(at mean_pooling.py:10) [scatter-mean-dropped]\nFound 1 error.") &&
+                            !has("fixed"));
+  CHECK(check.err.empty());
+}
+
+TEST_CASE("faults come first, and normalisations are counted apart") {
+  const Workspace here;
+  here.add_graph("m.onnx",
+                 R"(g (float[2] x, int64[N] i, float[N] s) => (float[2] y, bfloat16[2] z) {
+    a = Softmax <axis = -1> (x)
+    b = Softmax <axis = -1> (a)
+    y = ScatterElements <reduction = "mean"> (b, i, s)
+    h = Cast <to = 16> (x)
+    z = Add(h, h)
+  })");
+
+  const std::string out = here.run({"m.onnx", "-o", "fixed.onnx"}).out;
+
+  CHECK(out.find("fixed: ScatterElements") < out.find("warning: Add"));
+  CHECK(out.find("warning: Add") < out.find("normalised: 2 negative axes"));
+  CHECK_THAT(out, has("Fixed 1 error. 1 warning remains. Made 2 normalisations"));
+  CHECK_THAT(here.run({"check", "m.onnx"}).out,
+             has("Found 1 error and 1 warning.") && has("fix 1 error, and make 2 normalisations"));
+}
+
+TEST_CASE("a report ends with what was checked, what was not, and the next step") {
+  const std::string format = GENERATE("text", "github", "markdown");
+  const Workspace here;
+  here.write("m.onnx", repairable_model());
+  const auto report = [&](std::vector<std::string> flags) {
+    flags.insert(flags.end(), {"m.onnx", "-o", "fixed.onnx", "--output-format", format});
+    return here.run(flags).out;
+  };
+
+  CHECK_THAT(report({}), has("\nChecked: the ONNX specification, the recorded PyTorch calls") &&
+                             has("\nNot checked: whether the model runs and whether its results") &&
+                             has("\nNext: add --verify"));
+  CHECK_THAT(report({"--verify", "--target", "tvm"}),
+             has("the known limits of TVM and runs in ONNX Runtime") &&
+                 has("Not checked: whether it runs in TVM") && has("fix.compare("));
+  CHECK_THAT(report({"--verify", "--target", "onnxruntime:1.18"}), !has("whether it runs"));
+  CHECK_THAT(report({"--select", "axis-*"}),
+             has("Not checked: the rules that --select") && !has("the recorded PyTorch calls"));
+}
+
+TEST_CASE("one fault in each layer of a package's model is one finding, with all its places") {
+  const Workspace here;
+  here.write("m.onnx", wrapped_layers_model(32));
+
+  const std::string out = here.run({"check", "m.onnx"}).out;
+
+  CHECK(occurrences(out, "ScatterElements") == 1);
+  CHECK_THAT(out,
+             has("(and at 31 more nodes) (in net.layers.*.pool2, at site-packages/hub/net.py:80, "
+                 "called from wrap.py:3)") &&
+                 has("Found 32 errors."));
+  CHECK_THAT(here.run({"check", "m.onnx", "-v"}).out,
+             has("\n  in net.layers.31.pool2\n  site-packages/hub/net.py:80  return pool(x)\n"
+                 "  called from wrap.py:3  return self.net(x)\n"));
+  const auto last = nlohmann::json::parse(here.run({"check", "m.onnx", "--output-format=json"}).out)
+                        .at("/files/0/findings/31"_json_pointer);
+  CHECK(last["module"] == "net.layers.31.pool2");
+  CHECK(last["source"]["line"] == 3);
+  CHECK(last["innermost_source"]["line"] == 80);
+}
+
+TEST_CASE("a TorchScript node's name gives its module") {
+  CHECK_THAT(report_on(model_named("/layer1/layer1.0/pool/ScatterElements"), "json"),
+             has(R"("module": "layer1.0.pool")"));
+  CHECK_THAT(report_on(model_named("/ScatterElements"), "json"), has(R"("module": null)"));
 }
 
 TEST_CASE("many findings of a rule fold into a count, unless -v") {
@@ -87,11 +185,12 @@ TEST_CASE("lost metadata is mentioned once") {
       model_bytes(R"(<ir_version: 10, opset_import: ["" : 18], producer_name: "pytorch">
     g (float[2] x, int64[N] index, float[N] src) => (float[2] y) { y = ScatterElements(x, index, src) })");
   for (const char* name : {"a.onnx", "b.onnx", "c.onnx"}) here.write(name, bare);
+  here.write("d.onnx", clean_model());
 
   const std::string out = here.run({"check", "."}).out;
 
-  CHECK(out.starts_with("a.onnx and 2 other models: "));
-  CHECK(occurrences(out, ".onnx") == 1);
+  CHECK(occurrences(out, "faults that only recorded calls reveal") == 1);
+  CHECK_THAT(out, has("leave none) for 3 models") && !has(".onnx"));
 }
 
 TEST_CASE("--diff shows the nodes removed and added") {
@@ -180,7 +279,7 @@ TEST_CASE("a long repair is drawn in outline") {
   const std::string out = report_on(repairable_model(), "markdown");
 
   CHECK_THAT(out, has("[\"Before\"]") && has("[\"After, in outline\"]"));
-  CHECK(occurrences(out, "reduction=#34;add#34;\"]:::afterBox") == 2);
+  CHECK(occurrences(out, "ScatterElements<br>reduction=#34;add#34;") == 2);
   CHECK(occurrences(out, ":::afterBox") <= 8);
   CHECK(occurrences(out, "([\"atoms\"])") == 2);
   CHECK(occurrences(out, "([\"pooled\"])") == 2);
@@ -203,7 +302,7 @@ TEST_CASE("a summary does not call a model that failed faultless") {
   here.write("a.onnx", clean_model());
   here.write("b.onnx", "");
 
-  CHECK_THAT(here.run({"check", "."}).out, has("No faults found in the models that did not fail."));
+  CHECK_THAT(here.run({"check", "."}).out, has("found no fault in the models that did not fail."));
 }
 
 TEST_CASE("a name from the model stays text") {

@@ -40,15 +40,15 @@ TEST_CASE("only a corrected output may differ from the original's") {
   CHECK(unexpected.status == VerdictStatus::failed);
   CHECK_THAT(unexpected.details.at(0), has("no repair should have changed \"y\""));
   CHECK(meant.status == VerdictStatus::passed);
-  CHECK(meant.details.at(1) == "kept: agrees with the original");
-  CHECK_THAT(meant.details.at(2), has("y: the original differs by up to"));
+  CHECK(meant.details.at(2) == "kept: agrees with the original");
+  CHECK_THAT(meant.details.at(3), has("y: the original differs by up to"));
   CHECK(verdict_on(before, after, {"kept"}).status == VerdictStatus::failed);
 }
 
 TEST_CASE("a difference of any kind is seen") {
   const auto [before, after, seen] = GENERATE(table<std::string, std::string, std::string>({
       {"(float[N] y) { y = Abs(x) }", "(double[N] y) { a = Abs(x) y = Cast <to = 11> (a) }",
-       "is float32[6] instead of float64[6]"},
+       "instead of float64["},
       {"(float[M] y) { y = Abs(x) }", "(float[M] y) { y = Concat <axis = 0> (x, x) }",
        "instead of float32[12]"},
       {"(float[N] y) { y = Sqrt(x) }", "(float[N] y) { a = Abs(x) y = Sqrt(a) }",

@@ -28,9 +28,8 @@ Settings settings_for(std::size_t size) {
     for (const auto name : passes::built_in_targets()) all.push_back(passes::load_target(name));
     return all;
   }();
-  Settings settings{.unsafe_fixes = size % 2 == 0,
-                    .target = targets.at(size % targets.size()),
-                    .record_changes = size % 5 == 0};
+  Settings settings{.target = targets.at(size % targets.size()), .record_changes = size % 5 == 0};
+  if (size % 2 == 0) settings.unsafe_fixes = {"*"};
   if (size % 7 == 0) settings.select = {"*"};
   if (size % 11 == 0) settings.opset = 13 + static_cast<int>(size / 11 % 11);
   if (size % 13 == 0) settings.assumptions = {{.glob = "*", .reduce = "mean"}};

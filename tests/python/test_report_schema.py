@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -102,3 +103,29 @@ def test_sarif_points_at_the_python_line_where_the_checkout_has_it():
     assert place() == ("in/a%20mean.onnx", 1)
     Path("mean_pooling.py").touch()
     assert place() == ("mean_pooling.py", 10)
+
+
+def test_a_sarif_fingerprint_outlasts_a_new_node_name_and_a_moved_line():
+    def fingerprints(model):
+        Path("m.onnx").write_bytes(model)
+        (run,) = report("check", "m.onnx", output_format="sarif")["runs"]
+        return [result["partialFingerprints"] for result in run["results"]]
+
+    renamed = EXAMPLE.replace(b"node_scatter_reduce", b"node_scatter_red_77")
+
+    assert fingerprints(renamed.replace(b"line 10,", b"line 52,")) == fingerprints(EXAMPLE)
+    assert fingerprints(EXAMPLE.replace(b"return pooled", b"return others")) != fingerprints(
+        EXAMPLE
+    )
+
+
+def test_sarif_describes_each_rule_without_links_into_the_repository():
+    (run,) = report("check", "in", output_format="sarif")["runs"]
+
+    rules = run["tool"]["driver"]["rules"]
+    pages = [(TOP / f"docs/rules/{rule['id']}.md").read_text() for rule in rules]
+    assert any(".md)" in page for page in pages)
+    for rule, page in zip(rules, pages):
+        first_paragraph = page.split("\n\n")[1]
+        assert rule["fullDescription"]["text"].startswith(first_paragraph.split("[")[0][:20])
+        assert not re.search(r"\]\([^):]*\.md", rule["help"]["markdown"])

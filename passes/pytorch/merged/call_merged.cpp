@@ -32,7 +32,8 @@ bool would_repair(const Rule& rule, Node node, const Settings& settings) {
   Rewriter trial(node.graph(), node, rule.name, settings);
   const Outcome outcome = rule.on_node(node, trial);
   trial.discard();
-  return outcome.kind == Outcome::Kind::fixed && (!outcome.is_unsafe || settings.unsafe_fixes);
+  return outcome.kind == Outcome::Kind::fixed &&
+         (!outcome.is_unsafe || settings.allows_unsafe_fixes(rule.name));
 }
 
 bool would_be_repaired(const MergedCall& call, const Settings& settings) {

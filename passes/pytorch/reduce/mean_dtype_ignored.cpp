@@ -136,8 +136,8 @@ Outcome repair(Node node, Rewriter& rw) {
   const mean::DTypeRequest& first = requests.front();
   const DType used = node.input(0).dtype();
   const bool is_guess = first.evidence == Evidence::guess;
-  if (is_guess &&
-      (used == DType::unknown || !(is_from_pytorch(node) || rw.settings().unsafe_fixes)))
+  if (is_guess && (used == DType::unknown ||
+                   !(is_from_pytorch(node) || rw.settings().allows_unsafe_fixes(rw.rule()))))
     return no_match("the Cast after it is likely the model's own");
   if (used == DType::unknown)
     return cannot_fix("{} was asked for, and the input's type is not known", first.dtype);
