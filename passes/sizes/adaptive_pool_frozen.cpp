@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
 
 #include "lib/rewrite/rule.h"
 #include "lib/sizes/sizes.h"
@@ -60,8 +61,11 @@ OutputSize fixed_by_later_nodes(Node node, Dims pooled, const sizes::Sizes& size
 }
 
 Outcome repair(Node node, Rewriter& rw) {
-  const auto assumed = node.op().ends_with("Pool") ? rw.assumed(node).output_size : std::nullopt;
-  const auto pool = adaptive_pool_at(node, assumed.has_value());
+  const Assumption assumption = node.op().ends_with("Pool") ? rw.assumed(node) : Assumption{};
+  const auto& assumed = assumption.output_size;
+  const Assumed how =
+      assumption.glob.find('*') == std::string::npos ? Assumed::by_name : Assumed::by_glob;
+  const auto pool = adaptive_pool_at(node, assumed ? how : Assumed::no);
   if (!pool) return no_match("not exported from an adaptive pool");
   const Graph graph = node.graph();
   const Model& model = graph.model();

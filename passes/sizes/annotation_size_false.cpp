@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <map>
+#include <string>
 
 #include "lib/rewrite/rule.h"
 #include "lib/sizes/samples.h"
 #include "lib/sizes/sizes.h"
+#include "passes/sizes/support/hazards.h"
 
 namespace onnx_fix::passes::annotation_size_false {
 namespace {
@@ -63,6 +65,26 @@ class DeclaredSizeChecker {
   std::map<std::pair<const sizes::Polynomial*, std::int64_t>, bool> verdicts_;
 };
 
+/// After a recurrent layer, torch.export takes the example's length for fixed, and computes later
+/// constants from it. The false annotations are the only sign of that, and make the model throw.
+/// Returns what may be frozen in a reader of the value, or nothing.
+std::string frozen_reader(Value value, const sizes::Sizes& sizes) {
+  const Shape declared = *value.declared_type()->shape;
+  const sizes::Dims& dims = *sizes.dims(value);
+  Example example;
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    const auto number = declared[axis].size;
+    if (const auto size = number ? least_reaching(dims[axis], *number) : std::nullopt)
+      example.values.emplace(dims[axis].symbols().front(), *size);
+  }
+  if (example.values.empty()) return {};
+  for (const Use& use : value.uses()) {
+    if (const std::string hazard = hazard_at(use.node, sizes, example); !hazard.empty())
+      return fmt::format("{} \"{}\" {}", use.node.op(), display_name(use.node), hazard);
+  }
+  return {};
+}
+
 Outcome repair(Model& model, Rewriter& rw) {
   if (!sizes::has_dynamic_input(model)) return no_match("no input has a dynamic size");
   const sizes::Sizes& sizes = sizes::of(model);
@@ -81,12 +103,22 @@ Outcome repair(Model& model, Rewriter& rw) {
     }
   }
   if (wrong.empty()) return no_match("no declared size is known to be false");
-  for (const Value value : wrong) rw.drop_annotation(value);
   const Value first = wrong.front();
-  return fixed("\"{}\" is declared as {} and has the shape {}{}", first.name(),
-               *first.declared_type(), dims_text(*sizes.dims(first)),
-               wrong.size() == 1 ? "" : fmt::format(" (and {} more)", wrong.size() - 1))
-      .at(first.producer());
+  const std::string fault =
+      fmt::format("\"{}\" is declared as {} and has the shape {}{}", first.name(),
+                  *first.declared_type(), dims_text(*sizes.dims(first)),
+                  wrong.size() == 1 ? "" : fmt::format(" (and {} more)", wrong.size() - 1));
+  std::string doubt;
+  for (const Value value : wrong) {
+    if (doubt.empty() && !value.producer().metadata("pkg.torch.onnx.fx_node").empty())
+      doubt = frozen_reader(value, sizes);
+    rw.drop_annotation(value);
+  }
+  if (doubt.empty()) return fixed("{}", fault).at(first.producer());
+  return fixed("{}; PyTorch took that size for fixed, and {}", fault, doubt)
+      .at(first.producer())
+      .hint("compare with the module at another size, or pin the size with --dim")
+      .unsafe();
 }
 
 }  // namespace

@@ -9,7 +9,9 @@
 namespace onnx_fix::passes {
 namespace {
 
-enum class Written : std::uint8_t { unrecorded, plain, both, adaptive };
+/// What a node's recorded source says it is. Only lines of `forward` methods are recorded, so a
+/// pool in a helper function has a line that names no pool, and is `unnamed`.
+enum class Written : std::uint8_t { unrecorded, unnamed, plain, both, adaptive };
 
 /// `kind` is "avg_pool" or "max_pool".
 Written written_as(Node node, std::string_view kind) {
@@ -24,7 +26,7 @@ Written written_as(Node node, std::string_view kind) {
   bool has_adaptive = false;
   for (auto at = code.find(kind); at != std::string::npos; at = code.find(kind, at + 1))
     (std::string_view(code).substr(0, at).ends_with("adaptive_") ? has_adaptive : has_plain) = true;
-  if (!has_adaptive) return Written::plain;
+  if (!has_adaptive) return has_plain ? Written::plain : Written::unnamed;
   return has_plain ? Written::both : Written::adaptive;
 }
 
@@ -44,7 +46,7 @@ Value source_of_windows(Node node) {
 
 }  // namespace
 
-std::optional<AdaptivePool> adaptive_pool_at(Node node, bool is_assumed) {
+std::optional<AdaptivePool> adaptive_pool_at(Node node, Assumed assumed) {
   if (!node.is_as_exported()) return std::nullopt;
   if (node.is("ReduceMean") || node.is("Div")) {
     if (node.metadata("pkg.torch.onnx.fx_node").empty()) return std::nullopt;
@@ -59,10 +61,11 @@ std::optional<AdaptivePool> adaptive_pool_at(Node node, bool is_assumed) {
       std::ranges::count(pads, 0) != std::ssize(pads))
     return std::nullopt;
   const Written written = written_as(node, node.is("MaxPool") ? "max_pool" : "avg_pool");
-  if (written == Written::plain || (written == Written::unrecorded && !is_assumed))
+  if (written == Written::plain || (written == Written::unrecorded && assumed == Assumed::no) ||
+      (written == Written::unnamed && assumed != Assumed::by_name))
     return std::nullopt;
   return AdaptivePool{node.input(0), node.is("MaxPool"), kernel->size(),
-                      written == Written::adaptive || is_assumed};
+                      written == Written::adaptive || assumed != Assumed::no};
 }
 
 // Window i runs from floor(i*n/count) to ceil((i + 1)*n/count).

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 #include "lib/builder/builder.h"
@@ -18,8 +19,12 @@ struct AdaptivePool {
   bool is_certain = false;
 };
 
-/// The pool that ends in this node. With `is_assumed`, a pool without a recorded source counts too.
-std::optional<AdaptivePool> adaptive_pool_at(Node node, bool is_assumed = false);
+/// Whether --assume gives the node an output size, and how it selects the node.
+enum class Assumed : std::uint8_t { no, by_glob, by_name };
+
+/// The pool that ends in this node. An assumption makes a pool without a recorded source count too.
+/// One that names the node also does so where the recorded line shows no pool.
+std::optional<AdaptivePool> adaptive_pool_at(Node node, Assumed assumed = Assumed::no);
 
 /// PyTorch's adaptive pooling along one axis of a tensor of known rank, for any size.
 Value pool_adaptively(Builder& b, Value x, std::int64_t axis, std::int64_t count, bool is_max);
