@@ -12,7 +12,7 @@
 namespace onnx_fix::verify {
 namespace {
 
-/// NaN equals NaN, so such an output agrees with any other that is as broken.
+/// NaN equals NaN, so it means little that such an output agrees with the original.
 bool is_all_nan(const std::string& name, const Execution& execution) {
   std::size_t count = 0;
   for (const Run& run : execution.runs) {
@@ -28,10 +28,10 @@ bool is_all_nan(const std::string& name, const Execution& execution) {
   return count > 0;
 }
 
-/// How the original's value stands to the tested model's, over the sets that both ran on.
+/// How far the original's value is from the tested model's, over the sets that both ran on.
 struct Comparison {
   Difference overall;
-  /// The same, on the sets that expect nothing of this value.
+  /// The same, on the sets that have no expected value for it.
   Difference undecided;
   std::size_t compared = 0;
   std::size_t expected = 0;
@@ -104,7 +104,8 @@ Agreement judge_agreement(const RunnableModel& tested, const Trial& trial,
     if (comparison.expected > 0) clauses.emplace_back("matches the expected output");
     if (comparison.compared == 0) {
       if (clauses.empty() && trial.original) {
-        clauses.emplace_back("not compared, with no expected output to go by");
+        clauses.emplace_back(
+            "not compared, since the original does not run and no expected output was given");
       }
     } else if (comparison.overall.is_within_tolerance()) {
       clauses.emplace_back(is_corrected ? "agrees with the original on these inputs"
@@ -118,7 +119,7 @@ Agreement judge_agreement(const RunnableModel& tested, const Trial& trial,
     }
     if (is_all_nan(output.name, trial.tested)) {
       clauses.emplace_back(clauses.empty() ? "is all NaN"
-                                           : "but it is all NaN, which shows little");
+                                           : "but it is all NaN, so that proves little");
     }
     if (clauses.empty()) continue;
     const std::string verdict = fmt::to_string(fmt::join(clauses, "; "));

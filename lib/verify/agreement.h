@@ -15,8 +15,8 @@ struct Agreement {
   std::vector<std::string> faults;
 };
 
-/// Holds the tested model against the original, if there is one. The expected values must have been
-/// met. Throws Error if the original is needed and did not finish.
+/// Compares the tested model with the original, if there is one. Call it only once the expected
+/// values have matched. Throws Error if the original is needed and did not finish.
 Agreement judge_agreement(const RunnableModel& tested, const Trial& trial,
                           const std::set<std::string>& corrected_values,
                           const VerifySettings& settings);

@@ -30,7 +30,7 @@ struct Array {
   [[nodiscard]] std::string type_text() const;
 };
 
-/// The bytes that such a tensor takes. Nothing for a negative size or one beyond counting.
+/// The bytes that such a tensor takes. Nothing if a size is negative or the count overflows.
 std::optional<std::size_t> byte_size(DType dtype, const Ints& dims);
 
 /// What goes into or comes out of a model under one name: one array for a tensor, any number for a

@@ -27,7 +27,7 @@ bool is_called_batch(std::string symbol) {
   return symbol.find("batch") != std::string::npos;
 }
 
-/// The sizes that became dynamic, and by their name or their leading place are batches.
+/// The sizes that became dynamic, and that are called a batch or are the first axis.
 std::set<std::string> new_batch_symbols(const Interface& tested, const Interface& original) {
   std::set<std::string> symbols;
   for (const Port& port : tested.inputs) {
@@ -47,7 +47,7 @@ std::set<std::string> new_batch_symbols(const Interface& tested, const Interface
   return symbols;
 }
 
-/// Empty if some input has the size twice, or is no tensor, so that it has no items.
+/// Empty if some input has the size twice, or is not a tensor, and so cannot be split into items.
 BatchAxes axes_with_symbol(const Interface& interface, const std::string& symbol) {
   BatchAxes axes;
   for (const Port& port : interface.inputs) {
@@ -140,10 +140,10 @@ void judge_one_batch(const RunnableModel& tested, const std::string& symbol,
         batch_rows_differ, tested.model().main_graph().find(output.name).producer(),
         fmt::format(R"(with {} = {}, "{}" has other rows than the items give one by one. It {})",
                     symbol, batch_items, output.name, difference.extent()),
-        "if the model is meant to mix the items, do not call the size a batch");
+        "if the model is meant to mix the items, give the size another name than batch");
     if (!is_called_batch(symbol)) {
       finding.severity = Severity::warning;
-      finding.hint = "that is as it should be if this size is a length, and no batch";
+      finding.hint = "this is expected if the size is a length and not a batch";
     }
     verdict.findings.push_back(std::move(finding));
     return;

@@ -19,7 +19,7 @@ class Difference {
  public:
   explicit Difference(Tolerance tolerance) : tolerance_(tolerance) {}
 
-  /// `allowance` is as in DataSet. An infinite one excuses NaN too.
+  /// `allowance` is as in DataSet. An infinite allowance accepts NaN too.
   void add(const Datum& got, const Datum& want, const Datum* allowance = nullptr);
 
   [[nodiscard]] bool is_within_tolerance() const { return mismatch_.empty() && outside_ == 0; }
@@ -37,7 +37,7 @@ class Difference {
   std::string example_;
   std::size_t compared_ = 0;
   std::size_t outside_ = 0;
-  std::size_t unmeasured_ = 0;  // outside, at a distance that is no finite number
+  std::size_t unmeasured_ = 0;  // outside, at a distance that is NaN or infinite
   double largest_ = 0;
   double sum_ = 0;
 };

@@ -8,7 +8,7 @@
 namespace onnx_fix::verify {
 
 struct Expectations {
-  /// One for each node that is the first to depart from the expected values of some set.
+  /// One for each node that is the first to differ from the expected values of some set.
   std::vector<Finding> findings;
   /// One for each set.
   std::vector<report::Verification::Run> runs;

@@ -34,7 +34,7 @@ std::vector<std::vector<std::size_t>> group_by_node(const Execution& execution,
   return groups;
 }
 
-/// Generated inputs that the original rejects too. That may be no fault of the model.
+/// Generated inputs that the original rejects too. The inputs may be at fault, and not the model.
 Finding judge_rejected_inputs(const RunnableModel& tested, const Trial& trial,
                               const std::vector<std::size_t>& ran,
                               const std::vector<std::size_t>& failed) {
@@ -47,7 +47,7 @@ Finding judge_rejected_inputs(const RunnableModel& tested, const Trial& trial,
                            "if it is meant to take these sizes, the export froze one");
   }
   const std::string statement = "the model does not run on " + describe_sets(trial, failed);
-  constexpr auto advice = "give it inputs that it takes, with --test-data or --input-shape";
+  constexpr auto advice = "give it valid inputs with --test-data or --input-shape";
   if (const Value input = integer_input_steering(failure.node)) {
     throw Error(fmt::format(R"({}: {} "{}" needs other values in "{}" ({}); {})", statement,
                             failure.node.op(), display_name(failure.node), input.name(),

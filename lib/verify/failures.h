@@ -7,8 +7,8 @@
 
 namespace onnx_fix::verify {
 
-/// What it means that the tested model did not load, or failed on some sets. Throws Error if it ran
-/// on none, and the generated integers may be to blame.
+/// The findings for a tested model that did not load, or failed on some sets. Throws Error if it
+/// ran on none, and the generated integers may be to blame.
 std::vector<Finding> find_failures(const RunnableModel& tested, const Trial& trial);
 
 /// Where rounding to float16 makes an output NaN or infinite that is finite without it.

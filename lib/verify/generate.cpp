@@ -107,7 +107,8 @@ class InputGenerator {
     return {distinct.begin(), distinct.end()};
   }
 
-  /// The standard fixes this engine's output, and not that of its distributions.
+  /// The C++ standard fixes this engine's output but not that of its distributions, so none is
+  /// used.
   std::size_t below(std::size_t bound) { return random_() % bound; }
 
   const Interface& interface_;
@@ -122,7 +123,7 @@ class InputGenerator {
 }  // namespace
 
 std::vector<Recipe> recipes_for(const Interface& interface) {
-  // Not 0 at first, which as a divisor ends the process.
+  // The first recipe avoids 0, since an integer division by it kills ONNX Runtime.
   std::vector<Recipe> recipes{{.lowest = 1, .highest = 4}};
   const auto holds_integers = [](const Port& port) { return is_integer(port.element.dtype); };
   if (std::ranges::any_of(interface.inputs, holds_integers)) {

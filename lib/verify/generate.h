@@ -22,7 +22,7 @@ struct Recipe {
   bool is_positive = false;
 };
 
-/// The most telling first. Only the first if the others would give the same inputs.
+/// The recipes to try, the widest range first. Only one if all would give the same inputs.
 std::vector<Recipe> recipes_for(const Interface& interface);
 
 /// The same set on every run. Indices are in range, and repeat. `shapes` has every input. Throws

@@ -93,12 +93,12 @@ InputShapes shapes_at(const sizes::Assignment& values, const Model& model,
 std::vector<sizes::Assignment> proposed_sizes(const Model& model) {
   const sizes::Inference& inference = sizes::of(model);
   auto proposals = sizes::propose_assignments(inference, 4, sizes::Meeting::source_model);
-  // A model with a frozen size runs at none of those. This shows where it does.
+  // A model with a frozen size runs at none of those, so add sizes at which it does run.
   for (auto& values : sizes::propose_assignments(inference, 1, sizes::Meeting::graph)) {
     proposals.push_back(std::move(values));
   }
   if (!proposals.empty()) return proposals;
-  // No sizes meet the constraints. A run then shows which node objects.
+  // No sizes meet the constraints. A run then shows which node fails.
   sizes::Assignment& values = proposals.emplace_back();
   for (const auto& size : inference.input_sizes()) {
     values.emplace(size.symbol, size.symbol->least + 2 + std::ssize(values));

@@ -42,7 +42,7 @@ DType npy_dtype(char kind, std::size_t width, DType opaque_as) {
                                   : kind == 'c' ? "complex"
                                                 : "";
   const auto dtype = parse_dtype(fmt::format("{}{}", family, 8 * width));
-  if (!dtype) throw Error(fmt::format("its type, {}{}, is none of ONNX's", kind, width));
+  if (!dtype) throw Error(fmt::format("its type, {}{}, is not an ONNX type", kind, width));
   return *dtype;
 }
 

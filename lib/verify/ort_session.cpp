@@ -11,7 +11,7 @@
 namespace onnx_fix::verify {
 namespace {
 
-/// The table only ever grows, so asking for the oldest that has what we call admits most releases.
+/// The API's table only grows, so the oldest version that has our calls admits the most releases.
 constexpr std::uint32_t oldest_ort_api = 10;
 
 const OrtApiBase& ort_base(const std::string& library) {
@@ -30,7 +30,7 @@ const OrtApi& ort_api(const std::string& library) {
 template <class Object>
 using OrtOwned = std::unique_ptr<Object, void (*)(Object*)>;
 
-/// The two numberings part after this type.
+/// ONNX and ONNX Runtime number the element types alike only up to this one.
 bool ort_numbers_it_alike(int type) {
   return type > 0 && type <= static_cast<int>(DType::float4e2m1);
 }

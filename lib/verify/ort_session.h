@@ -7,7 +7,7 @@
 #include "lib/verify/array.h"
 
 // ONNX Runtime's C API, loaded into this process. It may abort, so only a child calls these. They
-// throw std::runtime_error with the runtime's words.
+// throw std::runtime_error with the runtime's message.
 
 namespace onnx_fix::verify {
 

@@ -17,7 +17,7 @@ Message parsed_pb(const std::string& bytes) {
   return message;
 }
 
-/// Narrow types are kept one to a wider field, in its low bytes.
+/// Each element of a narrow type is stored in the low bytes of a wider field.
 template <class Field>
 void append_low_bytes(const Field& field, DType dtype, std::string& bytes) {
   const auto width = static_cast<std::size_t>(std::max(bit_width(dtype) / 8, 1));
@@ -44,7 +44,7 @@ Array array_of(const onnx::TensorProto& tensor) {
   }
   if (byte_size(array.dtype, array.dims) != array.bytes.size() ||
       array.strings.size() != (array.dtype == DType::string ? array.size() : 0)) {
-    throw Error("its elements do not make up its shape, " + array.type_text());
+    throw Error("the number of its elements does not fit its shape, " + array.type_text());
   }
   return array;
 }

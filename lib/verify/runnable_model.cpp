@@ -12,7 +12,7 @@
 
 namespace onnx_fix::verify {
 
-// The links have passed the user's setting already, when the rules read the model.
+// Links to external data were already checked against the user's setting when the model was read.
 RunnableModel::RunnableModel(const std::string& path, const VerifySettings& settings)
     : path_(path),
       settings_(settings),

@@ -14,7 +14,8 @@
 namespace onnx_fix::verify {
 namespace {
 
-/// The last values before the corrections. If these agree, so does what they were computed from.
+/// The values that corrected nodes read, and that no correction reaches. Both models should compute
+/// them alike, and comparing them covers the nodes before them too.
 std::vector<std::string> values_read_by_corrections(Graph tested, Graph original,
                                                     const std::set<std::string>& corrected) {
   const std::set<std::string> random = random_values(tested.model());

@@ -27,7 +27,7 @@ void extend_range(ValueRange& range, const Datum& datum) {
   }
 }
 
-/// The two ends have the same range as all the elements.
+/// Keeps only the largest and the smallest magnitude, which is all that the range needs.
 void keep_extremes(Datum& datum) {
   ValueRange range;
   extend_range(range, datum);

@@ -104,7 +104,7 @@ def process(
     is_file = isinstance(path, (str, os.PathLike))
     with tempfile.TemporaryDirectory(prefix="onnx-fix-") as scratch:
         flags += as_flags(test_data=stored_test_data(test_data, Path(scratch, "test-data")))
-        # A data file is called after its model, and keeps that name beside the output.
+        # External data is named after its model, so the copy needs the name of the output.
         name = "model.onnx" if destination is None else destination.name
         report = run([*flags, *extra_args], stored_model(path, Path(scratch, name)), destination)
     return report if is_file else dataclasses.replace(report, path=Path(f"<{type(path).__name__}>"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -23,14 +24,21 @@ def export(
     """Export a PyTorch module to `f`, repair the file, and compare it with the module.
 
     `options` are those of `torch.onnx.export` and of `fix`. The others are as for `compare`. The
-    file is written even if it differs from the module; the report's `ok` is then false.
+    file is written even if it differs from the module. The report's `ok` is then false, and a
+    `UserWarning` is issued for callers that ignore the report.
     """
     from onnx_fix._torch.comparison import Settings
     from onnx_fix._torch.export import export_and_compare
 
     if f is None:
         raise TypeError("export() needs the file to write, as its third argument")
-    return export_and_compare(model, args, f, Settings(samples, max_inputs, save_failure), options)
+    report = export_and_compare(
+        model, args, f, Settings(samples, max_inputs, save_failure), options
+    )
+    if report.errors:
+        listed = "\n".join(map(str, report.errors))
+        warnings.warn(f"{report.path} was written, but has errors:\n{listed}", stacklevel=2)
+    return report
 
 
 def compare(

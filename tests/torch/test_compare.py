@@ -42,7 +42,7 @@ def test_the_finding_names_the_module_and_the_line_and_saves_the_input():
 
     finding = difference(trace(module, torch.randn(2, 6, 4), save_failure="failure.npz"))
 
-    assert 'It first departs in "1" (Function)' in finding.message
+    assert 'in the call of div, in the submodule "1" (Function)' in finding.message
     assert finding.source.code == "return y.sum(1) / int(x.shape[1])"
     again = onnx_fix.check("m.onnx", test_data="failure.npz")
     assert "result-differs" in [f.rule for f in again.errors]
@@ -77,6 +77,14 @@ def test_other_integers_show_a_frozen_count():
 )
 def test_ties_thresholds_and_rounding_draw_no_alarm(function):
     report = trace(Function(function), torch.randn(2, 6, 24), target="onnxruntime")
+
+    assert report.ok, report.errors
+
+
+def test_rounded_pixel_positions_in_a_large_image_draw_no_alarm():
+    module = Function(lambda x: F.interpolate(x, scale_factor=1.5, mode="bilinear"))
+
+    report = trace(module, torch.randn(1, 2, 2400, 4), axes=(2,))
 
     assert report.ok, report.errors
 

@@ -69,7 +69,7 @@ def test_a_declared_range_is_kept_to_and_a_recorded_one_is_not():
         options = {"dynamic_shapes": {"x": {0: dim}}, "verbose": False}
         return onnx_fix.export(Branching().eval(), (x,), "m.onnx", **options)
 
-    assert export(torch.export.Dim("rows", max=20)).ok
+    assert export(torch.export.Dim("rows", max=20)).findings == ()
     finding = difference(export(DYNAMIC))
     assert "the capture is at fault" in finding.message
     assert finding.source.code == "return x.cos()"
@@ -89,6 +89,21 @@ def test_keywords_and_nested_inputs_and_outputs(dynamo):
 
     assert report.ok and report.verification.passed, report.errors
     assert onnx_fix.compare(Nested().eval(), (a, b, kwargs), "m.onnx").ok
+
+
+def test_an_input_that_is_returned_keeps_its_name():
+    names = {"input_names": ["x"], "output_names": ["sine", "same"]}
+
+    module = Function(lambda x: (x.sin(), x))
+    assert onnx_fix.export(module, (torch.randn(3),), "m.onnx", verbose=False, **names).ok
+
+    graph = onnx.load("m.onnx").graph
+    assert [value.name for value in (*graph.input, *graph.output)] == ["x", "sine", "same"]
+
+
+def test_a_caller_that_ignores_the_report_is_warned():
+    with pytest.warns(UserWarning, match="m.onnx was written, but has errors"):
+        trace(Function(lambda x: x / len(x)), torch.randn(2, 3))
 
 
 def test_it_takes_the_options_of_fix():

@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import re
 import subprocess
 import tempfile
 from collections import Counter
@@ -123,23 +122,27 @@ def judge(binary: Path, case: Path, runtime: Runtime) -> Result:
     with tempfile.TemporaryDirectory() as scratch:
         fixed = Path(scratch, "fixed.onnx")
         command: list[str | Path] = [binary, source, "-o", fixed, "--target", TARGET]
+        command.append("--output-format=json")
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         if run.returncode not in (0, 1):
-            return Result(before, "broken", "", " ".join(run.stderr.split()))
+            return Result(before, "broken", "", " ".join((run.stderr or run.stdout).split()))
         after = before
         if fixed.read_bytes() != source.read_bytes():
             after, detail = runtime.run(fixed, case)
-    rules = sorted(set(re.findall(r" \[([a-z0-9-]+)\]$", run.stdout, re.M)))
-    warned = after == "wrong" and ": warning: " in run.stdout
+    findings = json.loads(run.stdout)["files"][0]["findings"]
+    rules = sorted({finding["rule"] for finding in findings})
+    warned = after != "right" and any(
+        finding["severity"] == "warning" and not finding["fixed"] for finding in findings
+    )
     verdict = verdict_of(before, after, reported=run.returncode == 1 or warned)
     return Result(before, verdict, " ".join(rules), " ".join(detail.split())[-200:])
 
 
-def table(counts: Counter[tuple[str, str]]) -> Iterator[str]:
-    yield "| As exported | Samples | " + " | ".join(v.capitalize() for v in VERDICTS) + " |"
-    yield "|---" * (len(VERDICTS) + 2) + "|"
+def table(counts: Counter[tuple[str, str]], verdicts: tuple[str, ...]) -> Iterator[str]:
+    yield "| As exported | Samples | " + " | ".join(v.capitalize() for v in verdicts) + " |"
+    yield "|---" * (len(verdicts) + 2) + "|"
     for state in ("right", "wrong", "fails"):
-        row = [counts[state, verdict] for verdict in VERDICTS]
+        row = [counts[state, verdict] for verdict in verdicts]
         yield f"| {state} | {sum(row)} | " + " | ".join(map(str, row)) + " |"
 
 
@@ -157,5 +160,5 @@ def compare_all(binary: Path, root: Path, patterns: list[str]) -> bool:
                 print(f"{result.verdict:12} {case.name} [{result.rules}]: {result.detail}")
     skipped = len(folders) - len(cases)
     print(f"\n{root.name}: {len(cases)} samples, and {skipped} that were not exported\n")
-    print(*table(counts), "", sep="\n")
+    print(*table(counts, VERDICTS), "", sep="\n")
     return not any(verdict == "broken" for _, verdict in counts)

@@ -1,21 +1,27 @@
 """Exports the random programs: plainly, to case folders, and through `onnx_fix.export`."""
 
 import contextlib
+import copy
 import io
 import json
 import logging
 import runpy
+import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
-from compare import Runtime
+from compare import Runtime, table
+from export import UnusableError
 from programs import Program
 from torch.utils import _pytree as pytree
+
+EXPORT_VERDICTS = ("right", "reported", "silent", "false alarm")
 
 
 def module_and_inputs(program: Program, folder: Path) -> tuple[Any, list[torch.Tensor]]:
@@ -45,20 +51,40 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def export_program(program: Program, folder: Path) -> None:
-    (folder / "program.py").write_text(program.source)
-    module, inputs = module_and_inputs(program, folder)
+def write_case(module: Any, inputs: list[torch.Tensor], folder: Path, dtype: str) -> None:
+    """Stores the inputs with the module's outputs. `dtype` chooses the tolerance."""
     for number, x in enumerate(inputs):
         with torch.no_grad():
             outputs = pytree.tree_leaves(module(x))
+            exact = pytree.tree_leaves(copy.deepcopy(module).double()(x.double()))
+        if any(not a.is_floating_point() and not a.equal(b) for a, b in zip(outputs, exact)):
+            raise UnusableError("rounding decides a tie in an argmax")
         data = folder / f"test_data_set_{number}"
         data.mkdir()
         onnx.save_tensor(onnx.numpy_helper.from_array(x.numpy(), "x"), data / "input_0.pb")
         for k, output in enumerate(outputs):
             onnx.save_tensor(onnx.numpy_helper.from_array(output.numpy()), data / f"output_{k}.pb")
+    (folder / "case.json").write_text(json.dumps({"dtype": dtype}))
+
+
+def export_program(program: Program, folder: Path) -> None:
+    (folder / "program.py").write_text(program.source)
+    module, inputs = module_and_inputs(program, folder)
     path = folder / "model.onnx"
     torch.onnx.export(module, (inputs[0],), path, external_data=False, **export_options(program))
-    (folder / "case.json").write_text(json.dumps({"dtype": "float32"}))
+    write_case(module, inputs, folder, "float32")
+
+
+def is_wrong_on(failure: Path, module: Any, path: Path, runtime: Runtime) -> bool:
+    """Repeats the input behind an alarm, with a tolerance that rounding does not reach."""
+    if not failure.exists():
+        return False
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            write_case(module, [torch.from_numpy(np.load(failure)["x"])], Path(scratch), "float16")
+        except UnusableError:
+            return False
+        return runtime.run(path, Path(scratch))[0] != "right"
 
 
 def export_programs(programs: Iterable[Program], root: Path) -> None:
@@ -76,28 +102,29 @@ def export_programs(programs: Iterable[Program], root: Path) -> None:
 
 
 def judge_exports(programs: Iterable[Program], root: Path, target: str) -> bool:
-    """Holds `onnx_fix.export` to results that it never sees. False if a fault is silent."""
+    """Judges `onnx_fix.export` on inputs that it never sees. False if a fault is silent."""
     import onnx_fix
 
-    counts: Counter[str] = Counter()
+    counts: Counter[tuple[str, str]] = Counter()
     with Runtime() as runtime:
         for program in programs:
             folder = root / program.name
             if not (folder / "case.json").exists():
                 continue
             module, inputs = module_and_inputs(program, folder)
-            path = folder / "exported.onnx"
+            path, failure = folder / "exported.onnx", folder / "failure.npz"
+            failure.unlink(missing_ok=True)
+            options = {**export_options(program), "target": target, "save_failure": failure}
             with quietly():
-                options = export_options(program)
-                report = onnx_fix.export(module, (inputs[0],), path, target=target, **options)
+                report = onnx_fix.export(module, (inputs[0],), path, **options)
             state, detail = runtime.run(path, folder)
-            if state == "right":
-                verdict = "right" if report.ok else "alarm"
+            if state == "right" and not is_wrong_on(failure, module, path, runtime):
+                verdict = "right" if report.ok else "false alarm"
             else:
                 verdict = "silent" if report.ok else "reported"
-            counts[verdict] += 1
+            counts[runtime.run(folder / "model.onnx", folder)[0], verdict] += 1
             if verdict != "right":
                 said = report.errors[-1].message if report.errors else detail
                 print(f"{verdict:12} {program.name}: {said}", flush=True)
-    print(f"\nonnx_fix.export: {dict(counts)}")
-    return not counts["silent"]
+    print("\nThrough onnx_fix.export:\n", *table(counts, EXPORT_VERDICTS), sep="\n")
+    return not any(verdict == "silent" for _, verdict in counts)

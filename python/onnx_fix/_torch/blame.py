@@ -1,4 +1,4 @@
-"""Says where the file first departs from the module, and which step of the export is at fault."""
+"""Says where the file first differs from the module, and which step of the export is at fault."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ from onnx_fix._torch.sensitivity import distance
 from onnx_fix._torch.sizes import DynamicSizes
 
 CAPTURE_HINT = (
-    "a size or a value was frozen where Python read it, as in int(), len(), .item() or an if; "
-    "compute it with tensors, use torch.cond, or declare only the sizes that hold"
+    "the capture freezes a size or a value that Python reads, as in int(), len(), .item() or an "
+    "if; compute it with tensors, use torch.cond, or declare only the sizes that you need"
 )
 TRANSLATION_HINT = "write that call in another way, or try the other exporter or another opset"
 
@@ -74,31 +74,37 @@ class Blame:
     def explain(self, case: Case, count: int, total: int, save_failure: FilePath | None) -> Finding:
         data = self.judge.test_data(case)
         symptom, finding = self.symptom(case, data)
-        module, step, hints = None, "", []
+        module, step, places, hints = None, "", [], []
         if capture := self.capture():
             values: dict[Any, Any] = {}
             captured = capture.outputs(case.inputs, values)
             if is_within_allowance(captured, case, self.reference.random_outputs):
                 self.is_translation = True
-                step = "The captured program is right, so the translation to ONNX is at fault"
+                step = (
+                    "PyTorch captured the module correctly, so the translation to ONNX is at fault"
+                )
                 hints.append(TRANSLATION_HINT)
                 finding, module = self.locate_translation(case, data, values, finding)
             else:
-                step = "The captured program departs too, so the capture is at fault"
+                step = "The program that PyTorch captured differs too, so the capture is at fault"
                 hints.append(CAPTURE_HINT)
                 if call := capture.first_lost_call(case.inputs):
                     finding = replace(finding, source=call.source(), op=None, node=None, scope=None)
                     module = call.module
-                    step += f", from the call of {call.function} on"
+                    places.append(f"the call of {call.function.strip('_')}")
         if save_failure is None:
             hints.append('save_failure="failure.npz" saves this input as test data')
         else:
             write_npz(Path(save_failure), data)
             hints.append(f"`onnx-fix check MODEL --test-data {save_failure}` repeats this")
-        sentences = [f"on {self.describe(case.inputs)}, {symptom}", step]
-        if module is not None:
-            sentences.append(f"It first departs in {self.describe_module(module)}")
-        sentences.append(f"Inputs that differ: {count} of {total}")
+        if module:
+            places.append(f"the submodule {self.describe_module(module)}")
+        sentences = [
+            f"the file differs from the module on {count} of {total} input{'s' * (total > 1)}",
+            f"On {self.describe(case.inputs)}, {symptom}",
+            step,
+            f"The first difference is in {', in '.join(places)}" if places else "",
+        ]
         message = ". ".join(filter(None, sentences))
         return replace(finding, rule="module-differs", message=message, hint="; ".join(hints))
 
@@ -117,6 +123,7 @@ class Blame:
         if not findings:
             count = len(self.file.graph.output)
             return f"the module returns {len(case.outputs)} tensors and the file {count}", blank
+        # The binary speaks of "the model" and of test data, which this user has not seen.
         text = re.sub(r" is not what .*?\.npz expects\. It ", " ", findings[0].message, count=1)
         text = re.sub(r"^the model (does not \w+)( on .*?\.npz)?", r"the file \1", text)
         text = re.sub(r", beyond --rtol.*|\. It is the first value.*", "", text)
@@ -134,7 +141,7 @@ class Blame:
     def locate_translation(
         self, case: Case, data: dict[str, Any], values: dict[Any, Any], finding: Finding
     ) -> tuple[Finding, str | None]:
-        """Gives the binary the inner values that are known, and it names the first that departs."""
+        """Gives the binary the inner values that are known, and it names the first that differs."""
         calls: dict[str, Call] = {}
         inner = self.values_of_nodes(values) if values else self.values_of_modules(case, calls)
         if inner and finding.rule == "result-differs":
@@ -143,7 +150,7 @@ class Blame:
                 if name not in data:
                     expected[name] = value
                     if value.is_floating_point() and value.numel():
-                        # Rounding errors in a large value are no departure.
+                        # Rounding errors in a large value are not a difference.
                         expected[f"{name}:allowance"] = (
                             value.double().abs().nan_to_num(0, 0).mean() * 1e-3
                         )
@@ -157,7 +164,7 @@ class Blame:
         return finding, module
 
     def values_of_nodes(self, values: dict[Any, Any]) -> dict[str, torch.Tensor]:
-        """The exporter names a value after the call that ends in it."""
+        """The program's values, by their names in the file. Each is named after its call."""
         computed = {node.name: value for node, value in values.items() if torch.is_tensor(value)}
         return {
             name: computed[name]
@@ -169,7 +176,7 @@ class Blame:
         }
 
     def values_of_modules(self, case: Case, calls: dict[str, Call]) -> dict[str, torch.Tensor]:
-        """A trace names no values, but a submodule's last result is its last node's."""
+        """The same for a trace, where a submodule's result is the output of its last node."""
         results: dict[str, Any] = {}
         order: list[str] = []
 
@@ -208,5 +215,4 @@ class Blame:
     def describe_module(self, name: str) -> str:
         module = self.eager.module
         parts = dict(module.named_modules()) if isinstance(module, torch.nn.Module) else {}
-        kind = type(parts.get(name, module)).__name__
-        return f'"{name}" ({kind})' if name in parts and name else f'"{name}"' if name else kind
+        return f'"{name}" ({type(parts[name]).__name__})' if name in parts else f'"{name}"'

@@ -26,6 +26,8 @@ class Call:
     module: str
     # The innermost line of the user's own code, or else of a package other than PyTorch.
     place: tuple[str, int] | None
+    # The innermost line in a `forward` method outside PyTorch. The exporter records no other lines.
+    recorded_place: tuple[str, int] | None
 
     def source(self) -> SourceLine | None:
         return self.place and SourceLine(*self.place, linecache.getline(*self.place).strip())
@@ -55,6 +57,7 @@ class CallWatcher(TorchFunctionMode):
     def locate(self, function: str) -> Call:
         module = None
         places = []
+        recorded = None
         frame = inspect.currentframe()
         frame = frame and frame.f_back and frame.f_back.f_back
         while frame is not None and not frame.f_code.co_filename.startswith(OWN_FOLDER):
@@ -63,6 +66,8 @@ class CallWatcher(TorchFunctionMode):
                 module = self.names.get(id(frame.f_locals.get("self")))
             if not file.startswith(TORCH_FOLDER):
                 places.append((file, frame.f_lineno))
+                if recorded is None and frame.f_code.co_name == "forward":
+                    recorded = places[-1]
             frame = frame.f_back
         own = [place for place in places if "-packages" + os.sep not in place[0]]
-        return Call(function, module or "", next(iter(own or places), None))
+        return Call(function, module or "", next(iter(own or places), None), recorded)

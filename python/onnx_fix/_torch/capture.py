@@ -83,7 +83,10 @@ class Capture:
         return tuple(tensors_in(inputs.arguments()))
 
     def run(self, inputs: Inputs, values: dict[Any, Any] | None = None) -> list[torch.Tensor]:
-        """A program's guards are passed over, as the file has none. `values` gets its nodes'."""
+        """Skips the program's checks on its inputs, since the file has none.
+
+        `values` is filled with the value of each node of an ExportedProgram.
+        """
         if self.program is None:
             with torch.jit.optimized_execution(False):
                 return flat_outputs(self.trace(*self.tensors(inputs)))
@@ -121,14 +124,14 @@ class Capture:
         return lost
 
     def first_lost_call(self, inputs: Inputs) -> Call | None:
-        """What is lost on the example too is dead code, unless nothing else is lost."""
+        """Prefers a call that is not lost on the example too, since that one may be dead code."""
         lost = self.lost_calls(inputs)
         dead = set() if inputs is self.example else set(self.lost_calls(self.example))
         return next(iter([call for call in lost if call not in dead] or lost), None)
 
 
 class FlatModule(torch.nn.Module):
-    """Takes the tensors of any inputs, and returns a tuple, as a trace needs."""
+    """Wraps a module so that it takes and returns flat tuples of tensors, as a trace needs."""
 
     def __init__(self, module: Any, example: Inputs) -> None:
         super().__init__()

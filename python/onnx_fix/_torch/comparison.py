@@ -1,4 +1,4 @@
-"""Hands the module's results to the binary as test data, and reports where the file departs."""
+"""Hands the module's results to the binary as test data, and reports where the file differs."""
 
 from __future__ import annotations
 
@@ -43,8 +43,10 @@ class Settings:
 class Outcome:
     findings: tuple[Finding, ...]
     verification: Verification | None = None
-    # The captured program is right where the file is wrong, so another translation may do.
+    # The captured program is right where the file is wrong, so exporting it differently may help.
     blames_translation: bool = False
+    # Sizes just outside each range that the exporter recorded were tried.
+    has_left_ranges: bool = False
 
 
 def not_compared(reason: object, severity: Any = "error", hint: str | None = None) -> Finding:
@@ -83,12 +85,12 @@ class Comparison:
         )
         cases = list(reference.cases(self.samples, self.sizes, settings.max_inputs))
         show_progress(f"running the file on {len(cases)} inputs")
-        suspects = judge.departing(cases)
-        faults, doubts = self.sort_out(judge, suspects)
+        suspects = judge.differing(cases)
+        faults, doubts = self.classify(judge, suspects)
         blame = Blame(reference, judge, self.sizes, program)
         findings = []
         if faults or doubts:
-            show_progress("looking for where the file departs")
+            show_progress("looking for where the file differs")
             shown = (faults or doubts)[0]
             finding = blame.explain(shown, len(faults or doubts), len(cases), settings.save_failure)
             findings.append(finding if faults else replace(finding, severity="warning"))
@@ -99,14 +101,22 @@ class Comparison:
         if reference.refused:
             details.append(f"derived inputs that the module refuses: {reference.refused}")
         if excused := len(suspects) - len(faults) - len(doubts):
-            details.append(f"inputs with differences that are no fault of the file: {excused}")
+            details.append(
+                f"inputs that differ only by rounding, ties or NaN in the module: {excused}"
+            )
         verification = Verification(
             judge.runtime, tuple(details), passed=not faults and not has_state
         )
-        return Outcome(tuple(findings), verification, bool(faults) and blame.is_translation)
+        has_left_ranges = reference.has_tried_all and self.sizes.can_leave_ranges
+        return Outcome(
+            tuple(findings), verification, bool(faults) and blame.is_translation, has_left_ranges
+        )
 
-    def sort_out(self, judge: Judge, suspects: list[Case]) -> tuple[list[Case], list[Case]]:
-        """The cases that show a fault, and those that show one only on an unlikely input."""
+    def classify(self, judge: Judge, suspects: list[Case]) -> tuple[list[Case], list[Case]]:
+        """Drops the cases that rounding explains, and splits the rest into faults and doubts.
+
+        A doubt is a difference on an input that the user is unlikely to feed.
+        """
         if not suspects:
             return [], []
         reference = self.reference
@@ -116,14 +126,14 @@ class Comparison:
         )
         faults: list[Case] = []
         doubts: list[Case] = []
-        # One fault decides, so a costly module is measured on one input at a time.
+        # One fault is enough, so a costly module is measured on one input at a time.
         for group in [suspects] if reference.is_cheap else [[case] for case in suspects]:
             show_progress("measuring the module's own sensitivity")
             for case in group:
                 case.sensitivity = case.sensitivity or measure_sensitivity(
                     reference.eager, case.inputs, case.outputs
                 )
-            for case in judge.departing(group):
+            for case in judge.differing(group):
                 inputs, seen = case.inputs, case.sensitivity or usual
                 if inputs.is_derived and seen.saw_nan and not usual.saw_nan:
                     continue
@@ -164,7 +174,7 @@ def compare_file(
 ) -> Report:
     from onnx_fix._api import check
 
-    # The binary says best why a file is no model.
+    # This raises the binary's own error if the file cannot be read as a model.
     check(path, ignore="*", extra_args=["--isolated", "--follow-data-links"])
     file = File(path)
     with preserved(model) as state:

@@ -1,4 +1,4 @@
-"""Inputs like the example, on which a faulty export departs from the module."""
+"""Inputs like the example, on which a faulty export differs from the module."""
 
 from __future__ import annotations
 
@@ -17,11 +17,16 @@ MOST_ELEMENTS = 1 << 17
 
 
 def is_real(x: torch.Tensor) -> bool:
-    return (x.is_floating_point() and x.element_size() > 1) or x.is_complex()
+    return bool((x.is_floating_point() and x.element_size() > 1) or x.is_complex())
 
 
 def is_integer(x: torch.Tensor) -> bool:
     return x.dtype in (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+
+
+def may_be_indices(x: torch.Tensor) -> bool:
+    """Whether negating it could give indices that count from the end. A mask is left alone."""
+    return is_integer(x) and x.dtype != torch.uint8 and bool((x > 1).any())
 
 
 def stretched(x: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
@@ -52,7 +57,7 @@ class Deriver:
         self.generator = torch.Generator().manual_seed(0)
 
     def other_reals(self, x: torch.Tensor, *, keeps_sign: bool = True) -> torch.Tensor:
-        """Of the example's scale. An example of zeros or ones has none, and gets the usual one."""
+        """Random numbers on the example's scale, or on a scale of 1 if it is all zeros."""
         if not is_real(x) or x.numel() == 0:
             return x
         noise = torch.randn(x.shape, generator=self.generator)
@@ -72,7 +77,7 @@ class Deriver:
         return (noise * (finite.square().mean().sqrt().item() or 1)).to(x.dtype)
 
     def other_integers(self, x: torch.Tensor) -> torch.Tensor:
-        """In the example's range, and with repeats."""
+        """Random integers in the example's range, with repeats."""
         if not (is_integer(x) or x.dtype == torch.bool) or x.numel() == 0:
             return x
         least, most = int(x.min()), int(x.max())
@@ -91,7 +96,7 @@ class Deriver:
         return drawn
 
     def resized(self, shapes: Shapes) -> Iterator[Inputs]:
-        """Then with integers below the smallest size, in case they index what has shrunk."""
+        """The example at these shapes, then with smaller integers in case they are indices."""
         leaves = self.example.leaves
         if any(math.prod(s) > max(MOST_ELEMENTS, 8 * leaves[k].numel()) for k, s in shapes.items()):
             return
@@ -121,15 +126,15 @@ class Deriver:
         yield derive("inverted masks", lambda _, x: ~x if x.dtype == torch.bool else x)
         for _ in range(3):
             yield derive("other values", lambda _, x: self.other_integers(self.other_reals(x)))
-        # One input at a time, since a fault may need them to differ, or the module refuse the rest.
+        # Change one input at a time too. A fault may show only where two inputs differ, or the
+        # module may refuse a change to one of them.
         for place in range(len(self.example.leaves))[:8]:
             for label, change in (("other signs", torch.neg), ("zeros", torch.zeros_like)):
                 yield derive(
                     f"{label} in one input",
                     lambda k, x, p=place, f=change: f(x) if k == p and is_real(x) else x,  # type: ignore[misc]
                 )
-        is_signed = lambda x: is_integer(x) and x.dtype != torch.uint8 and bool((x > 1).any())  # noqa: E731
-        negative = derive("negative integers", lambda _, x: -x if is_signed(x) else x)
+        negative = derive("negative integers", lambda _, x: -x if may_be_indices(x) else x)
         yield replace(negative, is_speculative=True)
 
 

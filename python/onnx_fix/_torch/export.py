@@ -84,7 +84,7 @@ class Export:
         path.parent.mkdir()
         program = self.write(eager, path, rewrites=rewrites)
         show_progress("repairing the file")
-        # The user's own assumptions come later, and so prevail.
+        # The user's own assumptions come last, so that they override these.
         known = as_flags(
             assume=assumed_output_sizes(eager, self.example, File(path))
             if self.uses_dynamo
@@ -99,7 +99,7 @@ class Export:
         return report, compare_with_module(eager, self.example, file, self.settings, program)
 
     def run(self, scratch: Path, name: str) -> tuple[Path, Report]:
-        """Gives the folder that holds the model and its data."""
+        """Returns the folder that holds the model and its data, and the report."""
         in_eval_mode = (
             not self.uses_dynamo and self.option("training") == torch.onnx.TrainingMode.EVAL
         )
@@ -118,9 +118,11 @@ class Export:
         fails_on_warnings = (
             report.fail_on == "warning" or self.fix_options.get("fail_on") == "warning"
         )
+        # That note only advises a comparison outside the recorded ranges.
+        answered = "size-range-narrow" if outcome.has_left_ranges else None
         return folder, replace(
             report,
-            findings=(*report.findings, *outcome.findings),
+            findings=(*(f for f in report.findings if f.rule != answered), *outcome.findings),
             verification=outcome.verification or report.verification,
             unchecked=None if is_compared else report.unchecked,
             fail_on="warning" if fails_on_warnings else "error",
@@ -130,7 +132,7 @@ class Export:
 def export_and_compare(
     model: Any, args: Any, f: FilePath | IO[bytes], settings: Settings, options: dict[str, Any]
 ) -> Report:
-    """All happens in a folder beside the destination, which is replaced only at the end."""
+    """Works in a temporary folder, and replaces the destination only at the end."""
     if not isinstance(f, (str, os.PathLike)):
         export = Export(model, args, settings, {**options, "external_data": False})
         with tempfile.TemporaryDirectory(prefix="onnx-fix-") as scratch:

@@ -14,13 +14,13 @@ from torch.utils import _pytree as pytree
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The leaves of `(args, kwargs)`, and where they came from."""
+    """`(args, kwargs)` as a flat tuple of leaves. A leaf's place is its index in that tuple."""
 
     leaves: tuple[Any, ...]
     structure: Any
     label: str
     is_derived: bool = False
-    # They leave the range of the example's integers, and may be nothing that the user would feed.
+    # Its integers are outside the example's range, so the user may never feed such an input.
     is_speculative: bool = False
 
     @staticmethod
@@ -33,7 +33,7 @@ class Inputs:
         return Inputs(tuple(leaves), structure, label)
 
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Every tensor is a copy of its own, so no two inputs are one and a call changes none."""
+        """Copies every tensor, so that no two inputs share one and a call changes no original."""
         copies = [x.detach().clone() if torch.is_tensor(x) else x for x in self.leaves]
         args, kwargs = pytree.tree_unflatten(copies, self.structure)
         return args, kwargs
@@ -56,7 +56,7 @@ class Inputs:
         return [tuple(x.shape) for x in self.leaves if torch.is_tensor(x)]
 
     def named_leaves(self, module: Any) -> dict[str, int]:
-        """The places of the leaves, in the order of the signature, by the exporter's names."""
+        """Maps the exporter's name for each leaf to its place, in the order of the signature."""
         args, kwargs = pytree.tree_unflatten(list(range(len(self.leaves))), self.structure)
         named = {}
         for name, value in bound_arguments(module, args, kwargs).items():
@@ -89,7 +89,7 @@ def bound_arguments(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 
 def with_traced_defaults(example: Inputs, module: Any) -> Inputs:
-    """The TorchScript exporter makes an input of a default that is a number, too."""
+    """Adds the numeric defaults of `forward`, which the TorchScript exporter makes inputs."""
     args, kwargs = pytree.tree_unflatten(list(example.leaves), example.structure)
     signature = signature_of(module)
     for name, parameter in list(signature.parameters.items() if signature else ())[len(args) :]:

@@ -1,4 +1,4 @@
-"""Which of the module's inputs and outputs are which in the file."""
+"""Matches the module's inputs and outputs to those of the file."""
 
 from __future__ import annotations
 
@@ -132,7 +132,7 @@ def match_inputs(
     """The name of a leaf for each input. An exporter may rename inputs, and drop unread ones."""
     ports = file.inputs
     if not all(port.type.HasField("tensor_type") for port in ports):
-        raise NotComparableError("it has an input that is no tensor")
+        raise NotComparableError("it has an input that is not a tensor")
     names = list(named)
     given = {} if file.is_from_dynamo else dict(zip(input_names, names))
     hinted = []

@@ -63,7 +63,8 @@ class Judge:
         outcomes = [run["outcome"] for run in entry["verification"]["runs"]]
         return outcomes, [f for f in findings if f.rule in ("run-failed", "result-differs")]
 
-    def departing(self, cases: list[Case]) -> list[Case]:
+    def differing(self, cases: list[Case]) -> list[Case]:
+        """The cases on which the file fails, or gives other results than the module."""
         outcomes, _ = self.run([self.test_data(case) for case in cases])
         return [
             case

@@ -1,8 +1,8 @@
 """The exporter's optimizer, without the steps that lose something.
 
-Left out are its rules that drop `+ 1e-8` and `* 1.00001`, that take views around a matrix product
-or a scatter with a reduction for nothing, and that pad a dilated convolution wrongly. Equal nodes
-are merged only where that hides no recorded call.
+Left out are its rules that drop `+ 1e-8` and `* 1.00001`, that delete the views around a matrix
+product or the reduction of a scatter, and that pad a dilated convolution wrongly. Equal nodes are
+merged only if they came from equal calls.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ KEPT_RULES = """
     fuse_batchnorm_into_conv fuse_batchnorm_into_conv_transpose fuse_batchnorm_into_gemm
     remove_optional_bias_from_conv remove_optional_bias_from_conv_transpose
     remove_optional_bias_from_gemm"""
-# They only move or describe elements, so it does not matter which call they were made for.
+# These operators only move or describe elements, so it does not matter which call they came from.
 PLUMBING = re.compile(
     "Cast(Like)?|Concat|Expand|Gather|Range|(Res|S)hape|Slice|(Uns|S)queeze|Transpose"
 )
@@ -42,7 +42,10 @@ def exact_no_op_rules() -> list[Any]:
 
 
 def merge_key(node: ir.Node) -> Any:
-    """None for a node that must stay. A pool may be an adaptive one that was frozen."""
+    """Nodes with equal keys can be merged. None for a node that must not be.
+
+    A pool is never merged, since it may be an adaptive pool that only looks like a plain one.
+    """
     kinds = (ir.AttributeType.GRAPH, ir.AttributeType.GRAPHS, ir.AttributeType.TENSORS)
     if (
         re.search("Pool|Random|Bernoulli|Multinomial|Dropout", node.op_type)
@@ -79,6 +82,7 @@ def optimize(model: ir.Model, *, rewrites: bool) -> None:
     """Without `rewrites`, it only folds constants."""
     # A rule that this release of onnxscript lacks costs only a node or two.
     kept = [rule for name in KEPT_RULES.split() if (rule := getattr(common, f"{name}_rule", None))]
+    names = [value.name for value in (*model.graph.inputs, *model.graph.outputs)]
     passes.InlinePass()(model)
     for _ in range(2):
         optimizer.fold_constants(model, onnx_shape_inference=True)
@@ -93,6 +97,11 @@ def optimize(model: ir.Model, *, rewrites: bool) -> None:
         passes.DeduplicateInitializersPass(),
     )(model)
     merge_equal_calls(model.graph)
-    ir.passes.Sequential(passes.OutputFixPass(), passes.NameFixPass())(model)
+    passes.OutputFixPass()(model)
+    # An input that is also returned loses its name to the output. The exporter does not notice,
+    # since it applies input_names after its optimizer.
+    for value, name in zip((*model.graph.inputs, *model.graph.outputs), names):
+        value.name = name
+    passes.NameFixPass()(model)
     if rewrites:
         onnx_fusions.fuse(model)

@@ -37,7 +37,7 @@ class Pool:
 
     def may_be(self, node: onnx.NodeProto) -> bool:
         trace = metadata(node, "pkg.torch.onnx.stack_trace")
-        place = self.call.place
+        place = self.call.recorded_place
         return (
             node.op_type == ("MaxPool" if "max" in self.call.function else "AveragePool")
             and module_of(node) == self.call.module

@@ -18,8 +18,8 @@ from onnx_fix._torch.progress import show_progress
 from onnx_fix._torch.sensitivity import Sensitivity, distance
 from onnx_fix._torch.sizes import DynamicSizes
 
-# Unless the user says otherwise, the runs of a comparison together read and write about so many
-# elements. A count of work, unlike a time, gives the same inputs on every machine.
+# Unless the user says otherwise, the runs of a comparison together read and write about this many
+# elements. Counting elements, and not seconds, gives the same inputs on every machine.
 WORK_BUDGET = 1 << 30
 FEWEST_INPUTS, MOST_INPUTS = 5, 64
 
@@ -40,13 +40,15 @@ def is_finite(outputs: list[torch.Tensor]) -> list[bool]:
 
 
 class Reference:
-    """What runs on the example show of a module: its cost, and whether it is random or stateful."""
+    """Runs the module. The example shows what a run costs, and whether the module is random."""
 
     def __init__(self, eager: Eager, example: Inputs) -> None:
         self.eager = eager
         self.work = 0
         self.used_leaves: set[int] = set()
         self.refused = 0
+        # Whether `cases` went through every derived input, with none left out for its cost.
+        self.has_tried_all = False
         try:
             self.example = Case(example, eager.run(example))
         except Exception as error:
@@ -78,7 +80,7 @@ class Reference:
             found |= {k for k, pair in enumerate(zip(outputs, again)) if not are_identical(*pair)}
         if not found:
             return found
-        # Parallel sums differ from run to run under one seed as well. That is rounding.
+        # A parallel sum varies even with the same seed. That is rounding, and not randomness.
         same_seed = self.eager.run(self.example.inputs)
         return {
             k
@@ -93,7 +95,7 @@ class Reference:
             return False
         try:
             outputs = self.eager.run(first.inputs, after=first.inputs)
-        except Exception:  # It is not meant to be called twice.
+        except Exception:  # The module is not meant to be called twice.
             return False
         pairs = [
             p for k, p in enumerate(zip(first.outputs, outputs)) if k not in self.random_outputs
@@ -124,6 +126,7 @@ class Reference:
             if case := self.first_accepted(group, tried):
                 count += 1
                 yield case
+        self.has_tried_all = self.is_cheap
 
     def first_accepted(self, group: Iterator[Inputs], tried: list[Inputs]) -> Case | None:
         for inputs in group:
@@ -135,7 +138,7 @@ class Reference:
             except Exception:  # A module refuses an input with any type of error.
                 self.refused += 1
                 continue
-            # NaN and infinity are how a formula refuses what is outside its domain.
+            # A new NaN or infinity means that the input is outside the module's domain.
             if all(
                 now or not was
                 for now, was in zip(is_finite(outputs), is_finite(self.example.outputs))

@@ -1,7 +1,7 @@
 """How far the module's own results move when its arithmetic is rounded a little differently.
 
 Another runtime sums in another order and breaks ties in another way. Where that alone moves a
-result, as at a threshold or after cancellation, a difference is no fault.
+result, as at a threshold or after cancellation, a difference is not a fault.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from onnx_fix._torch.calls import tensors_in
 from onnx_fix._torch.eager import Eager
 from onnx_fix._torch.inputs import Inputs
 
-# Their results are exact in every runtime.
+# These operators give exact results in every runtime.
 EXACT_OPERATORS = """
     _to_copy _unsafe_view abs alias amax amin arange cat ceil clamp clamp_max clamp_min clone
     constant_pad_nd copy embedding eye fill flip floor floor_divide full full_like gather hardtanh
@@ -25,8 +25,10 @@ EXACT_OPERATORS = """
     minimum neg new_full new_ones new_zeros ones ones_like relu repeat roll round scalar_tensor
     scatter sign sort stack topk tril triu trunc where zero zeros zeros_like"""
 EXACT = frozenset(EXACT_OPERATORS.split())
-# Their rounding errors follow the size of the terms, and not that of the result.
+# The rounding errors of these follow the size of the terms, and not that of the result.
 SUMS = re.compile("mm$|conv|norm|sum|mean|attention|linear|dot|fft|rnn|pool|transformer")
+# These round a position between pixels, so their errors grow with the size of the image.
+INTERPOLATIONS = re.compile("upsample_.*(linear|cubic)|grid_sampler")
 # Every runtime rounds these correctly, so only a fused form differs.
 BASIC = frozenset(["add", "sub", "rsub", "mul"])
 
@@ -78,6 +80,8 @@ class Rounding(TorchDispatchMode):
             scale = scale * (scale != scale.round())
         elif SUMS.search(name):
             scale = scale + scale[scale > 0].mean().nan_to_num(0) * (scale > 0)
+        elif INTERPOLATIONS.search(name) and x.element_size() > 2:
+            scale = scale + scale.mean() * max(x.shape[2:]) / 8
         units = 1 if x.element_size() == 2 or name in BASIC else 8
         noise = torch.rand(x.shape, generator=self.generator).to(x.device) * 2 - 1
         noise = (noise + noise.sign()) / 2 * self.direction * units * torch.finfo(x.dtype).eps
@@ -87,7 +91,7 @@ class Rounding(TorchDispatchMode):
 
 @dataclass
 class Sensitivity:
-    # For each output and element, how far it may be off. None where even the shape is unsteady.
+    # For each output and element, how far it may be off. None where even the shape changes.
     allowances: list[torch.Tensor | None]
     saw_nan: bool
     saw_empty: bool
@@ -107,7 +111,7 @@ def measure_sensitivity(eager: Eager, inputs: Inputs, outputs: list[torch.Tensor
     for mode in modes:
         try:
             moved = eager.run(inputs, watcher=mode)
-        except Exception:  # The module's own checks may refuse what the errors made.
+        except Exception:  # The module's own checks may reject the disturbed values.
             continue
         for k, (before, after, spread) in enumerate(zip(outputs, moved, spreads)):
             is_steady = spread is not None and before.shape == after.shape

@@ -19,6 +19,8 @@ from onnx_fix._torch.interface import Binding, declared_shape, metadata
 Sizes = dict[str, int]
 # Shapes by the place of the leaf.
 Shapes = dict[int, tuple[int, ...]]
+# A recorded range that ends beyond this is too costly to leave.
+LARGEST_TRIED_BOUND = 1 << 12
 
 
 @dataclass
@@ -34,7 +36,8 @@ def declared_ranges(
 ) -> dict[Any, tuple[int, Any]]:
     """The bounds that the user gave: by a size's name, and by leaf and axis.
 
-    The ranges that the exporter records are no use here. A branch on a size narrows them too.
+    The ranges that the exporter records cannot stand in for these, since a frozen branch on a size
+    narrows them too, and that is a fault to find.
     """
 
     def is_axes(entry: Any) -> bool:
@@ -74,7 +77,7 @@ def parse_size(text: str) -> Any:
 
 
 class DynamicSizes:
-    """The free sizes of a model, and the shapes that follow from them."""
+    """The dynamic sizes that can be chosen freely, and the shapes that follow from them."""
 
     def __init__(self, binding: Binding, example: Inputs, dynamic_shapes: Any) -> None:
         self.example = example
@@ -101,6 +104,10 @@ class DynamicSizes:
             }
         )
 
+    @property
+    def can_leave_ranges(self) -> bool:
+        return all(bound <= LARGEST_TRIED_BOUND for bound in self.recorded_bounds)
+
     def find_free_sizes(self) -> None:
         parsed = {axis.name: parse_size(axis.name) for axis in self.axes}
         for axis in self.axes:
@@ -111,7 +118,7 @@ class DynamicSizes:
             if formula.is_Symbol:
                 continue
             unknown = [s for s in formula.free_symbols if s.name not in self.free]
-            # The user's "2*half" holds. The exporter's "4*s0" may be a branch that it froze.
+            # Keep to the user's "2*half", but not to the exporter's "4*s0", which may be a fault.
             if len(unknown) == 1 and unknown[0].name in self.ranges:
                 solutions = sympy.solve(formula.subs(self.known(self.free)) - axis.size, unknown[0])
                 self.free.update({unknown.pop().name: int(x) for x in solutions[:1]})
@@ -167,7 +174,10 @@ class DynamicSizes:
         return {name: first.setdefault(self.free[name], size) for name, size in sizes.items()}
 
     def proposals(self, *, is_cheap: bool) -> Iterator[list[Sizes]]:
-        """The most telling first. Each comes with what to try if the module refuses it."""
+        """Sizes to try, the likeliest to show a fault first.
+
+        Each list holds one proposal, and then its fallbacks in case the module refuses it.
+        """
         free = self.free
         if not free:
             return
@@ -198,7 +208,7 @@ class DynamicSizes:
             yield alone(name, max(size * 4, 70) + 1, size * 12, size * 3 + 1)
         # Just beyond a range that the exporter recorded, the module may take another branch.
         for bound, (name, size) in itertools.product(self.recorded_bounds, free.items()):
-            if 2 < bound <= 1 << 12:
+            if 2 < bound <= LARGEST_TRIED_BOUND:
                 yield alone(name, bound + 1 if bound >= size else bound - 1)
         for name, size in free.items():
             for choices in ((size - 1,), (2,), (3,), (size + 2,), (size * 2,), (size * 100, 600)):
