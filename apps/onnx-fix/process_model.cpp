@@ -162,6 +162,8 @@ void find_runtime_if_needed(Options& options) {
   verify::Runtime& runtime = options.verification.runtime;
   runtime = verify::find_runtime(options.onnxruntime_library);
   log_debug(fmt::format("ONNX Runtime {} from {}", runtime.version, runtime.library));
+  if (const auto& target = options.settings.target)
+    options.verification.target = verify::find_target_runtime(target->runtime, target->title);
 }
 
 report::FileReport process_model(const Job& job, const Options& options) {

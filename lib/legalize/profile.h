@@ -95,6 +95,8 @@ class Profile {
   std::string title = "ONNX";
   /// What its kernels are called in messages.
   std::string kernel = "kernel";
+  /// The runtime that --verify can run a model in for this target. Empty if there is none.
+  std::string runtime;
   /// The newest versions that it loads.
   std::optional<int> opset;
   std::optional<int> ir_version;

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 #include <ranges>
@@ -17,6 +18,7 @@ namespace onnx_fix {
 namespace {
 
 constexpr std::string_view base_profile = "onnx";
+constexpr std::array<std::string_view, 3> verifiable_runtimes{"onnxruntime", "openvino", "tract"};
 
 template <class Map>
 std::vector<std::string_view> keys_of(const Map& map) {
@@ -60,12 +62,14 @@ class ProfileReader {
 
   Profile read(const TomlEntry& file, Profile base) && {
     profile_ = std::move(base);
-    file.allow_keys({"name", "title", "kernel", "extends", "advises", "opset", "oldest_opset",
+    file.allow_keys({"name", "title", "kernel", "runtime", "extends", "advises", "opset", "oldest_opset",
                      "ir_version", "ml_opset", "operators", "without", "own_operators", "types",
                      "functions", "release", "limit", "workaround", "probed"});
     profile_.title = profile_.name = file["name"] ? file["name"].text() : file.file_stem();
     if (const auto title = file["title"]) profile_.title = title.text();
     if (const auto kernel = file["kernel"]) profile_.kernel = kernel.text();
+    if (const auto runtime = file["runtime"])
+      profile_.runtime = runtime.one_of(verifiable_runtimes);
     profile_.advises = file["advises"] ? file["advises"].one_of(keys_of(vocabulary_.profiles)) : "";
     read_versions(file);
     read_releases(file["release"]);

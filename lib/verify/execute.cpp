@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <memory>
 #include <utility>
 
 #include "lib/platform/child_process.h"
 #include "lib/platform/packing.h"
 #include "lib/verify/ort_session.h"
+#include "lib/verify/runtime_api.h"
 
 namespace onnx_fix::verify {
 
@@ -18,6 +20,8 @@ static auto members_of(Run& run) { return std::tie(run.error, run.values); }
 namespace {
 
 using Clock = std::chrono::steady_clock;
+/// Called in the child process.
+using Loader = std::function<LoadedModel()>;
 
 template <class Work>
 void send_outcome(const platform::Channel& parent, Work work) {
@@ -31,29 +35,23 @@ void send_outcome(const platform::Channel& parent, Work work) {
 }
 
 /// Sends one message once the model is loaded, and one for each set.
-void serve_runs(const platform::Channel& parent, const Session& session,
-                std::span<const DataSet> sets, const Runtime& runtime) {
+void serve_runs(const platform::Channel& parent, const Loader& load,
+                std::span<const DataSet> sets) {
   platform::discard_output();
-  std::optional<OrtModel> model;
+  LoadedModel model;
   send_outcome(parent, [&] {
-    model.emplace(runtime.library, session.path, session.optimizes);
+    model = load();
     return std::vector<Datum>();
   });
   if (!model) return;
-  for (const DataSet& set : sets) {
-    send_outcome(parent, [&] {
-      std::vector<Datum> values = model->run(set.inputs, session.fetched);
-      if (session.summarize) std::ranges::for_each(values, session.summarize);
-      return values;
-    });
-  }
+  for (const DataSet& set : sets) send_outcome(parent, [&] { return model(set.inputs); });
 }
 
 /// Adds the runs that one child process gets through.
-void run_in_child(const Session& session, std::span<const DataSet> sets, const Runtime& runtime,
-                  Clock::time_point deadline, Execution& execution) {
+void run_in_child(const Loader& load, std::span<const DataSet> sets, Clock::time_point deadline,
+                  Execution& execution) {
   platform::ChildProcess child(
-      [&](const platform::Channel& parent) { serve_runs(parent, session, sets, runtime); });
+      [&](const platform::Channel& parent) { serve_runs(parent, load, sets); });
   const std::array<const platform::ChildProcess*, 1> watched{&child};
   for (std::size_t step = 0; step <= sets.size(); ++step) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
@@ -75,18 +73,36 @@ void run_in_child(const Session& session, std::span<const DataSet> sets, const R
   }
 }
 
+Execution run_in_children(const Loader& load, std::span<const DataSet> sets, double seconds) {
+  const std::chrono::duration<double> allowed(std::min(seconds, 1e6));
+  const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(allowed);
+  Execution execution;
+  while (execution.runs.size() < sets.size() && !execution.load_error && !execution.timed_out)
+    run_in_child(load, sets.subspan(execution.runs.size()), deadline, execution);
+  return execution;
+}
+
 }  // namespace
 
 Execution execute(const Session& session, std::span<const DataSet> sets,
                   const VerifySettings& settings) {
-  const std::chrono::duration<double> allowed(std::min(settings.seconds, 1e6));
-  const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(allowed);
-  Execution execution;
-  while (execution.runs.size() < sets.size() && !execution.load_error && !execution.timed_out) {
-    run_in_child(session, sets.subspan(execution.runs.size()), settings.runtime, deadline,
-                 execution);
-  }
-  return execution;
+  const auto load = [&]() -> LoadedModel {
+    const auto model =
+        std::make_shared<OrtModel>(settings.runtime.library, session.path, session.optimizes);
+    return [model, &session](const std::vector<Datum>& inputs) {
+      std::vector<Datum> values = model->run(inputs, session.fetched);
+      if (session.summarize) std::ranges::for_each(values, session.summarize);
+      return values;
+    };
+  };
+  return run_in_children(load, sets, settings.seconds);
+}
+
+Execution execute_in_target(const std::string& path, const std::vector<std::string>& outputs,
+                            std::span<const DataSet> sets, const VerifySettings& settings) {
+  const TargetRuntime& target = *settings.target;
+  return run_in_children([&] { return target.api->load(target.installed.library, path, outputs); },
+                         sets, settings.seconds);
 }
 
 }  // namespace onnx_fix::verify

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <span>
@@ -25,6 +26,9 @@ struct Execution {
   std::vector<Run> runs;
 
   [[nodiscard]] bool ran(std::size_t set) const { return set < runs.size() && !runs[set].error; }
+  [[nodiscard]] bool ran_any() const {
+    return std::ranges::any_of(runs, [](const Run& run) { return !run.error; });
+  }
   /// Null unless that set ran and the value was fetched.
   [[nodiscard]] const Datum* value(std::size_t set, const std::string& name) const {
     return ran(set) ? find_datum(runs[set].values, name) : nullptr;
@@ -41,8 +45,12 @@ struct Session {
   std::function<void(Datum&)> summarize;
 };
 
-/// Runs a model on each set, in a child process. A set that crashes the runtime fails alone.
+/// Runs a model in ONNX Runtime on each set, in a child process. A set that crashes the runtime
+/// fails alone.
 Execution execute(const Session& session, std::span<const DataSet> sets,
                   const VerifySettings& settings);
+/// The same in the target's runtime, which must be installed. `outputs` names all the model's.
+Execution execute_in_target(const std::string& path, const std::vector<std::string>& outputs,
+                            std::span<const DataSet> sets, const VerifySettings& settings);
 
 }  // namespace onnx_fix::verify

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "lib/verify/compare.h"
@@ -13,6 +14,8 @@ using InputShapes = std::map<std::string, Ints>;
 
 struct VerifySettings {
   Runtime runtime;
+  /// Nothing if the model is meant for ONNX Runtime.
+  std::optional<TargetRuntime> target;
   /// Empty to generate inputs.
   std::string test_data;
   InputShapes input_shapes;

@@ -12,6 +12,8 @@
 #include "lib/verify/batch_rows.h"
 #include "lib/verify/expectations.h"
 #include "lib/verify/failures.h"
+#include "lib/verify/runtime_api.h"
+#include "lib/verify/target_run.h"
 #include "lib/verify/trial.h"
 
 namespace onnx_fix::verify {
@@ -61,16 +63,16 @@ std::vector<std::string> describe_runs(const Trial& trial, const VerifySettings&
                             describe_sets(trial, only_repaired), original.runs[first].error->text)};
 }
 
-/// Throws Error if there is no verdict to be had.
-Verdict reach_verdict(const Repair& repair, const VerifySettings& settings) {
-  const RunnableModel tested(repair.repaired_path, settings);
-  std::optional<RunnableModel> original;
-  if (repair.changed) original.emplace(repair.original_path, settings);
-  const Trial trial =
-      run_trial(tested, original ? &*original : nullptr, repair.corrected_values, settings);
+std::string onnxruntime_title(const VerifySettings& settings) {
+  return "ONNX Runtime " + settings.runtime.version;
+}
 
+Verdict judge_in_onnxruntime(const RunnableModel& tested, const RunnableModel* original,
+                             const Trial& trial, const Repair& repair,
+                             const VerifySettings& settings) {
   Verdict verdict{.findings = find_failures(tested, trial)};
   Verification& verification = verdict.verification;
+  verification.runtime = onnxruntime_title(settings);
   Expectations expectations = judge_expectations(tested, trial, settings.tolerance);
   verification.runs = std::move(expectations.runs);
   append_all(verdict.findings, std::move(expectations.findings));
@@ -81,7 +83,7 @@ Verdict reach_verdict(const Repair& repair, const VerifySettings& settings) {
       verification.details.emplace_back("each float16 value was rounded, as on a GPU");
     }
     append_all(verdict.findings, find_overflow(tested, trial));
-    if (original)
+    if (original != nullptr)
       judge_batch_rows(tested, original->interface(), trial, settings.tolerance, verdict);
     Agreement agreement = judge_agreement(tested, trial, repair.corrected_values, settings);
     append_all(verification.details, std::move(agreement.details));
@@ -94,17 +96,79 @@ Verdict reach_verdict(const Repair& repair, const VerifySettings& settings) {
   return verdict;
 }
 
+/// The target's runtime has the last word. A failure is put down to it alone.
+void add_target_run(TargetRun run, const TargetRuntime& target, Verdict& verdict) {
+  Verification& verification = verdict.verification;
+  std::vector<std::string> reasons = error_sentences(run.findings);
+  const std::string title = fmt::format("{} {}", target.api->title, target.installed.version);
+  if (reasons.empty()) {
+    verification.runtime += (verification.runtime.empty() ? "" : " and ") + title;
+    append_all(verification.details, std::move(run.details));
+  } else {
+    verification.status = Verification::Status::failed;
+    verification.runtime = title;
+    verification.details = std::move(reasons);
+  }
+  for (std::size_t i = 0; i < run.outcomes.size(); ++i) {
+    auto& outcome = verification.runs[i].outcome;
+    outcome = std::max(outcome, run.outcomes[i].value_or(outcome));
+  }
+  append_all(verdict.findings, std::move(run.findings));
+}
+
+/// The verdict before the target's runtime is heard, for a model that ONNX Runtime cannot run.
+Verdict verdict_without_onnxruntime(const Trial& trial) {
+  const Execution& tested = trial.tested;
+  const RuntimeError& error = tested.load_error ? *tested.load_error : *tested.runs.front().error;
+  Verdict verdict{.verification = {.status = Verification::Status::passed}};
+  verdict.verification.details.push_back(
+      fmt::format("ONNX Runtime does not run the model ({})", error.text));
+  for (const DataSet& set : trial.sets) verdict.verification.runs.push_back({.inputs = set.label});
+  return verdict;
+}
+
+/// Throws Error if there is no verdict to be had.
+Verdict reach_verdict(const Repair& repair, const VerifySettings& settings) {
+  const RunnableModel tested(repair.repaired_path, settings);
+  std::optional<RunnableModel> opened;
+  const RunnableModel* original =
+      repair.changed ? &opened.emplace(repair.original_path, settings) : nullptr;
+  const Trial trial = run_trial(tested, original, repair.corrected_values, settings);
+  const auto judge = [&] { return judge_in_onnxruntime(tested, original, trial, repair, settings); };
+  if (!settings.target) return judge();
+
+  const std::string obstacle = obstacle_to_target_run(tested.interface(), *settings.target);
+  if (!obstacle.empty()) {
+    Verdict verdict = judge();
+    verdict.verification.details.push_back("only ONNX Runtime was run, since " + obstacle);
+    return verdict;
+  }
+  // The target may have kernels that ONNX Runtime lacks, so it can vouch for a model alone.
+  if (!trial.tested.ran_any() && !(trial.original && trial.original->ran_any())) {
+    TargetRun run = run_in_target(tested, repair.repaired_path, trial, settings);
+    if (!run.ran_any) return judge();
+    Verdict verdict = verdict_without_onnxruntime(trial);
+    add_target_run(std::move(run), *settings.target, verdict);
+    return verdict;
+  }
+  Verdict verdict = judge();
+  if (verdict.verification.status == Verification::Status::passed) {
+    add_target_run(run_in_target(tested, repair.repaired_path, trial, settings), *settings.target,
+                   verdict);
+  }
+  return verdict;
+}
+
 }  // namespace
 
 Verdict verify_repair(const Repair& repair, const VerifySettings& settings) {
-  Verdict verdict;
   try {
-    verdict = reach_verdict(repair, settings);
+    return reach_verdict(repair, settings);
   } catch (const Error& error) {
-    verdict.verification = {.status = Verification::Status::not_run, .details = {error.what()}};
+    return {.verification = {.status = Verification::Status::not_run,
+                             .runtime = onnxruntime_title(settings),
+                             .details = {error.what()}}};
   }
-  verdict.verification.runtime = "ONNX Runtime " + settings.runtime.version;
-  return verdict;
 }
 
 Verdict verify_model(const std::string& path, const VerifySettings& settings) {

@@ -23,6 +23,8 @@ struct Repair {
   std::set<std::string> corrected_values;
 };
 
+// Both run the model in ONNX Runtime, and then in the target's runtime if that is installed.
+
 /// Runs a model as it is.
 Verdict verify_model(const std::string& path, const VerifySettings& settings);
 /// Runs the repaired model, and the original beside it.
