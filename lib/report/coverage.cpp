@@ -48,10 +48,12 @@ std::vector<std::string> not_checked_in(const FileReport& file, const Report& re
   }
   // A title may end in a version.
   const std::string target = report.target.substr(0, report.target.find_first_of("0123456789"));
-  if (!was_run(file)) {
+  const std::string runtimes = was_run(file) ? file.verification->runtime : "ONNX Runtime";
+  const bool is_elsewhere = runtimes.find(target) == std::string::npos;
+  if (is_elsewhere) {
+    open.push_back("whether the model runs in " + report.target);
+  } else if (!was_run(file)) {
     open.emplace_back("whether the model runs");
-  } else if (file.verification->runtime.find(target) == std::string::npos) {
-    open.push_back("whether it runs in " + report.target);
   }
   if (was_compared(file)) {
     open.emplace_back("other inputs");

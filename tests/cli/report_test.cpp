@@ -118,7 +118,7 @@ TEST_CASE("a report ends with what was checked, what was not, and the next step"
                              has("\nNext: add --verify"));
   CHECK_THAT(report({"--verify", "--target", "tvm"}),
              has("the known limits of TVM and runs in ONNX Runtime") &&
-                 has("Not checked: whether it runs in TVM") && has("fix.compare("));
+                 has("Not checked: whether the model runs in TVM") && has("fix.compare("));
   CHECK_THAT(report({"--verify", "--target", "onnxruntime:1.18"}), !has("whether it runs"));
   CHECK_THAT(report({"--select", "axis-*"}),
              has("Not checked: the rules that --select") && !has("the recorded PyTorch calls"));

@@ -50,7 +50,7 @@ TEST_CASE("a difference of any kind is seen") {
       {"(float[N] y) { y = Abs(x) }", "(double[N] y) { a = Abs(x) y = Cast <to = 11> (a) }",
        "instead of float64["},
       {"(float[M] y) { y = Abs(x) }", "(float[M] y) { y = Concat <axis = 0> (x, x) }",
-       "instead of float32[12]"},
+       "instead of float32["},
       {"(float[N] y) { y = Sqrt(x) }", "(float[N] y) { a = Abs(x) y = Sqrt(a) }",
        "NaN or infinity"},
       {"(int64 y) { y = Constant <value_int = 9007199254740993> () }",

@@ -89,7 +89,8 @@ class Blame:
                 step = "The program that PyTorch captured differs too, so the capture is at fault"
                 hints.append(CAPTURE_HINT)
                 if call := capture.first_lost_call(case.inputs):
-                    finding = replace(finding, source=call.source(), op=None, node=None, scope=None)
+                    finding = replace(finding, op=None, node=None, scope=None)
+                    finding = replace(finding, source=call.source(), innermost_source=None)
                     module = call.module
                     places.append(f"the call of {call.function.strip('_')}")
         if save_failure is None:
@@ -106,7 +107,10 @@ class Blame:
             f"The first difference is in {', in '.join(places)}" if places else "",
         ]
         message = ". ".join(filter(None, sentences))
-        return replace(finding, rule="module-differs", message=message, hint="; ".join(hints))
+        hint = "; ".join(hints)
+        return replace(
+            finding, rule="module-differs", message=message, hint=hint, module=module or None
+        )
 
     def explain_state(self) -> Finding:
         return finding_of(

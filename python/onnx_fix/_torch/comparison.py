@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from onnx_fix._api import FilePath
-from onnx_fix._report import Error, Finding, Report, Verification
+from onnx_fix._report import Coverage, Error, Finding, Report, Verification
 from onnx_fix._torch.blame import Blame, finding_of
 from onnx_fix._torch.eager import Eager, preserved
 from onnx_fix._torch.inputs import Inputs, with_traced_defaults
@@ -47,6 +47,23 @@ class Outcome:
     blames_translation: bool = False
     # Sizes just outside each range that the exporter recorded were tried.
     has_left_ranges: bool = False
+    inputs_compared: int = 0
+
+    def coverage(self, of_rules: Coverage) -> Coverage:
+        """Adds the comparison to what the rules covered, in place of the advice to make one."""
+        if self.verification is None:
+            return of_rules
+        count = self.inputs_compared
+        compared = (
+            f"the module's results on {count} input{'s' * (count > 1)} "
+            f"in {self.verification.runtime}"
+        )
+        elsewhere = [gap for gap in of_rules.not_checked if gap.startswith("whether the model runs in")]
+        return Coverage(
+            (*of_rules.checked, compared),
+            ("other inputs", *elsewhere),
+            "pass real inputs as samples=, to reach branches that depend on values",
+        )
 
 
 def not_compared(reason: object, severity: Any = "error", hint: str | None = None) -> Finding:
@@ -108,8 +125,9 @@ class Comparison:
             judge.runtime, tuple(details), passed=not faults and not has_state
         )
         has_left_ranges = reference.has_tried_all and self.sizes.can_leave_ranges
+        blames_translation = bool(faults) and blame.is_translation
         return Outcome(
-            tuple(findings), verification, bool(faults) and blame.is_translation, has_left_ranges
+            tuple(findings), verification, blames_translation, has_left_ranges, len(cases)
         )
 
     def classify(self, judge: Judge, suspects: list[Case]) -> tuple[list[Case], list[Case]]:
@@ -181,4 +199,7 @@ def compare_file(
         # The TorchScript exporter switches a module to eval mode, and the other one does not.
         eager = Eager(model, state, in_eval_mode=not file.is_from_dynamo)
         outcome = compare_with_module(eager, Inputs.of(args, kwargs, "the example"), file, settings)
-    return Report(path, None, False, outcome.findings, None, (), outcome.verification)
+    coverage = outcome.coverage(Coverage(not_checked=("whether its results match the module's",)))
+    return Report(
+        path, None, False, outcome.findings, None, (), outcome.verification, coverage=coverage
+    )

@@ -126,6 +126,7 @@ class Export:
             verification=outcome.verification or report.verification,
             unchecked=None if is_compared else report.unchecked,
             fail_on="warning" if fails_on_warnings else "error",
+            coverage=outcome.coverage(report.coverage),
         )
 
 

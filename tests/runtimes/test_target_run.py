@@ -1,0 +1,98 @@
+"""--verify in OpenVINO and tract. `./dev test-runtimes` installs them."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx_fix
+import pytest
+
+RUNTIMES = {"openvino": "OpenVINO", "tract": "tract"}
+LOG_SOFTMAX = "g (float[N, 3] x) => (float[N, 3] y) { [soft] y = LogSoftmax <axis = 1> (x) }"
+each_runtime = pytest.mark.parametrize(("target", "title"), RUNTIMES.items())
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+
+
+def save(graph):
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {graph}')
+    onnx.save(model, "model.onnx")
+    return "model.onnx"
+
+
+@each_runtime
+@pytest.mark.parametrize("dtype", ["float", "int32", "int64"])
+def test_a_sound_model_is_run_in_both(target, title, dtype):
+    model = save(f"""g ({dtype}[N, 3] x, {dtype} k, float[2] unread) => ({dtype}[N, 3] y, bool[N, 3] z)
+        {{ y = Add(x, k) z = Greater(x, k) }}""")
+
+    report = onnx_fix.fix(model, "fixed.onnx", target=target, verify=True)
+
+    assert report.verification.runtime.startswith("ONNX Runtime")
+    assert f" and {title} " in report.verification.runtime
+    assert f"y, z in {title}: agrees with ONNX Runtime" in report.verification.details
+    assert not [gap for gap in report.coverage.not_checked if "runs" in gap]
+
+
+def test_a_defect_shows_before_its_repair_and_not_after():
+    model = save(LOG_SOFTMAX)
+    options = {"target": "tract", "test_data": {"x": np.float32([[1000, 999, 0]])}}
+
+    before = onnx_fix.check(model, **options)
+    after = onnx_fix.fix(model, "fixed.onnx", verify=True, **options)
+
+    (differs,) = [finding for finding in before.findings if finding.rule == "result-differs"]
+    assert differs.node == "soft"
+    assert differs.message.startswith('in tract, "y" is not what ONNX Runtime gives')
+    assert after.verification.passed
+
+
+def test_a_model_that_the_target_gets_wrong_is_not_written():
+    model = save("g (int64[1] x) => (int64[1] y) { y = Mul(x, x) }")
+    data = {"x": np.int64([2**20]), "y": np.int64([2**40])}
+
+    with pytest.raises(onnx_fix.Error, match='in OpenVINO, "y" is not what'):
+        onnx_fix.fix(model, "fixed.onnx", target="openvino", verify=True, test_data=data)
+
+    assert not Path("fixed.onnx").exists()
+
+
+@each_runtime
+def test_a_refusal_is_a_finding(target, title):
+    model = save("g (float[2, 2] x) => (float y) { [det] y = Det(x) }")
+
+    report = onnx_fix.check(model, target=target, verify=True)
+
+    (failed,) = [finding for finding in report.findings if finding.rule == "run-failed"]
+    assert failed.message.startswith(f"{title} does not load the model: ")
+    assert "\n" not in failed.message
+
+
+@each_runtime
+def test_without_the_runtime_the_report_says_so(target, title, monkeypatch):
+    import onnxruntime
+
+    monkeypatch.setenv("ONNX_FIX_ONNXRUNTIME", str(Path(onnxruntime.__file__).parent))
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"):
+        monkeypatch.delenv(variable, raising=False)
+
+    report = onnx_fix.fix(save(LOG_SOFTMAX), "fixed.onnx", target=target, verify=True)
+
+    assert f"only ONNX Runtime was run, since {title} is not" in report.verification.details[-1]
+    assert f"whether the model runs in {title}" in report.coverage.not_checked
+
+
+@each_runtime
+def test_a_wrong_library_setting_is_named(target, title, monkeypatch):
+    variable = f"ONNX_FIX_{target.upper()}"
+    monkeypatch.setenv(variable, "nothing.so")
+
+    with pytest.raises(onnx_fix.Error, match=f"nothing.so, from {variable}, as {title}"):
+        onnx_fix.check(save(LOG_SOFTMAX), target=target, verify=True)
