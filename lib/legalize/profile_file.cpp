@@ -62,9 +62,10 @@ class ProfileReader {
 
   Profile read(const TomlEntry& file, Profile base) && {
     profile_ = std::move(base);
-    file.allow_keys({"name", "title", "kernel", "runtime", "extends", "advises", "opset", "oldest_opset",
-                     "ir_version", "ml_opset", "operators", "without", "own_operators", "types",
-                     "functions", "release", "limit", "workaround", "probed"});
+    file.allow_keys({"name", "title", "kernel", "runtime", "extends", "advises", "opset",
+                     "oldest_opset", "ir_version", "ml_opset", "operators", "without",
+                     "own_operators", "types", "functions", "release", "limit", "workaround",
+                     "probed"});
     profile_.title = profile_.name = file["name"] ? file["name"].text() : file.file_stem();
     if (const auto title = file["title"]) profile_.title = title.text();
     if (const auto kernel = file["kernel"]) profile_.kernel = kernel.text();

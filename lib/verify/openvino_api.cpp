@@ -171,8 +171,8 @@ LoadedModel load_in_openvino(const std::string& library, const std::string& path
                              const std::vector<std::string>& outputs) {
   const Openvino openvino(library);
   const Openvino::Handle core = openvino.make("ov_core_free", "ov_core_create");
-  return [openvino, core, model = openvino.compile(core, path),
-          outputs](const std::vector<Datum>& inputs) { return openvino.run(model, inputs, outputs); };
+  return [openvino, core, model = openvino.compile(core, path), outputs](
+             const std::vector<Datum>& inputs) { return openvino.run(model, inputs, outputs); };
 }
 
 }  // namespace

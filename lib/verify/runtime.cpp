@@ -102,12 +102,14 @@ TargetRuntime find_installed(const RuntimeApi& api) {
                                      : try_setting(api.library, setting, failure);
   if (found) return {.api = &api, .installed = *found};
   if (!setting.empty()) {
-    throw Error(fmt::format("--verify cannot use {}, from {}, as {} ({}). Correct the setting, or "
-                            "drop it.",
-                            setting, api.library.variable, api.title, failure));
+    throw Error(
+        fmt::format("--verify cannot use {}, from {}, as {} ({}). Correct the setting, or "
+                    "drop it.",
+                    setting, api.library.variable, api.title, failure));
   }
   if (failure.empty())
-    return {.why_absent = fmt::format("{} is not installed (`pip install {}`)", api.title, api.name)};
+    return {.why_absent =
+                fmt::format("{} is not installed (`pip install {}`)", api.title, api.name)};
   return {.why_absent = fmt::format("the installed {} cannot be used ({})", api.title, failure)};
 }
 

@@ -14,9 +14,9 @@ struct Runtime {
   std::string version;
 };
 
-/// Finds ONNX Runtime. `setting` is the library or a folder that holds it. If it is empty, the search goes on to
-/// ONNX_FIX_ONNXRUNTIME, this program's folder, Python's packages and the system's libraries.
-/// Throws Error, saying how to get one.
+/// Finds ONNX Runtime. `setting` is the library or a folder that holds it. If it is empty, the
+/// search goes on to ONNX_FIX_ONNXRUNTIME, this program's folder, Python's packages and the
+/// system's libraries. Throws Error, saying how to get one.
 Runtime find_runtime(std::string setting);
 
 /// The runtime that --target names, where that is not ONNX Runtime.

@@ -41,7 +41,8 @@ Node node_in_message(const Model& model, const std::string& message) {
 Datum excusing_non_finite(const Datum& reference) {
   Datum allowance;
   for (const Array& array : reference.arrays) {
-    Array& excuse = allowance.arrays.emplace_back(Array{.dtype = DType::float32, .dims = array.dims});
+    Array& excuse =
+        allowance.arrays.emplace_back(Array{.dtype = DType::float32, .dims = array.dims});
     for (std::size_t i = 0, size = array.size(); i < size; ++i)
       excuse.push_back(std::isfinite(array.real(i)) ? 0 : std::numeric_limits<double>::infinity());
   }
@@ -77,9 +78,9 @@ class TargetJudge {
                      fmt::format("{} runs the model on {}, but not on {}", title_,
                                  describe_sets(trial_, ran), describe_sets(trial_, failed)));
     } else if (error != nullptr) {
-      report_failure(run_failed, *error,
-                     fmt::format("{} does not run the model on {}", title_,
-                                 describe_sets(trial_, failed)));
+      report_failure(
+          run_failed, *error,
+          fmt::format("{} does not run the model on {}", title_, describe_sets(trial_, failed)));
     }
     result_.ran_any = !ran.empty();
     for (const auto& [verdict, names] : verdicts_) {

@@ -134,7 +134,9 @@ Verdict reach_verdict(const Repair& repair, const VerifySettings& settings) {
   const RunnableModel* original =
       repair.changed ? &opened.emplace(repair.original_path, settings) : nullptr;
   const Trial trial = run_trial(tested, original, repair.corrected_values, settings);
-  const auto judge = [&] { return judge_in_onnxruntime(tested, original, trial, repair, settings); };
+  const auto judge = [&] {
+    return judge_in_onnxruntime(tested, original, trial, repair, settings);
+  };
   if (!settings.target) return judge();
 
   const std::string obstacle = obstacle_to_target_run(tested.interface(), *settings.target);

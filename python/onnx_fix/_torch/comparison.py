@@ -58,7 +58,9 @@ class Outcome:
             f"the module's results on {count} input{'s' * (count > 1)} "
             f"in {self.verification.runtime}"
         )
-        elsewhere = [gap for gap in of_rules.not_checked if gap.startswith("whether the model runs in")]
+        elsewhere = [
+            gap for gap in of_rules.not_checked if gap.startswith("whether the model runs in")
+        ]
         return Coverage(
             (*of_rules.checked, compared),
             ("other inputs", *elsewhere),
