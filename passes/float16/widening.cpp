@@ -46,12 +46,11 @@ class Widener {
         producer.graph() == rw_.graph()) {
       return wide(producer.input(0));
     }
+    if (value.dtype() == DType::float16)
+      return wide_[value.data()] = convert(rw_, value, DType::float32);
     // A value that is only declared as float16 needs its Cast too, since a later repair narrows it.
-    const Value cast =
-        value.dtype() == DType::float16
-            ? convert(rw_, value, DType::float32)
-            : rw_.op("Cast", {value}, {{"to", static_cast<std::int64_t>(DType::float32)}});
-    return wide_[value.data()] = cast;
+    return wide_[value.data()] =
+               rw_.op("Cast", {value}, {{"to", static_cast<std::int64_t>(DType::float32)}});
   }
 
   Rewriter& rw_;
