@@ -88,8 +88,11 @@ class SizeParser {
 std::string format_as(Size size) {
   if (size.is_constant()) return std::to_string(size.offset());
   if (!size.is_known()) return "?";
+  // "a - b" is easier to read than "-b + a".
+  auto terms = size.polynomial()->terms;
+  std::ranges::stable_partition(terms, [](const Term& term) { return term.coefficient > 0; });
   std::string text;
-  for (const Term& term : size.polynomial()->terms) {
+  for (const Term& term : terms) {
     const bool leads_with_minus = text.empty() && term.coefficient < 0;
     if (leads_with_minus) text = "-";
     if (!text.empty() && !leads_with_minus) text += term.coefficient < 0 ? " - " : " + ";

@@ -23,10 +23,13 @@ Ints trailing_axes(const Site& s) {
 }
 
 /// The square root of the mean square and epsilon. The square is a Pow, which runtimes fuse back
-/// into a norm.
+/// into a norm. In float64 it is a Mul, because ONNX Runtime's fusion would lose the epsilon.
 Value root_mean_square(const Site& s, Value x, const Ints& axes) {
   Builder& b = s.b;
-  const Value mean = b.reduce("ReduceMean", b.op("Pow", {x, b.scalar(2, x.dtype())}), axes, true);
+  const bool is_fusable = x.dtype() != DType::float64;
+  const Value square =
+      b.op(is_fusable ? "Pow" : "Mul", {x, is_fusable ? b.scalar(2, x.dtype()) : x});
+  const Value mean = b.reduce("ReduceMean", square, axes, true);
   return s.call("Sqrt", b.add(mean, b.scalar(s.real("epsilon"), x.dtype())));
 }
 

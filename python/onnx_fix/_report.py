@@ -118,16 +118,16 @@ def is_normalisation(finding: Finding) -> bool:
 
 
 def read_finding(entry: dict[str, Any]) -> Finding:
-    values = {field.name: entry[field.name] for field in fields(Finding)}
+    values: dict[str, Any] = {field.name: entry.get(field.name) for field in fields(Finding)}
     for key in ("source", "innermost_source"):
-        if source := entry[key]:
+        if source := entry.get(key):
             values[key] = SourceLine(source["file"], source["line"], source["code"])
     return Finding(**values)
 
 
 def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: int = 0) -> Report:
     """From one element of the report's `files`, and the command's exit status."""
-    verification, coverage = entry["verification"], entry["coverage"]
+    verification, coverage = entry["verification"], entry.get("coverage", {})
     if entry["status"] == "failed":
         raise Error(f"{path}: {entry['error']}")
     report = Report(
@@ -144,7 +144,9 @@ def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: 
             verification["status"] == "passed",
         ),
         coverage=Coverage(
-            tuple(coverage["checked"]), tuple(coverage["not_checked"]), coverage["next_step"]
+            tuple(coverage.get("checked", ())),
+            tuple(coverage.get("not_checked", ())),
+            coverage.get("next_step"),
         ),
     )
     # The configuration file can ask for this too.

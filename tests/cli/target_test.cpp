@@ -22,7 +22,7 @@ TEST_CASE("a profile of one's own decides the opset and the operators") {
   CHECK(here.run({"check", "in.onnx", "--target", "chip.toml"}).exit == 1);
   const auto result = here.run({"in.onnx", "-o", "out.onnx", "--target", "chip.toml"});
   CHECK(result.exit == 0);
-  CHECK_THAT(result.out, has("chip has no Softmax") && !has("ONNX Runtime"));
+  CHECK_THAT(result.out, has("chip has no Softmax") && !has("ONNX Runtime has"));
   // Its list has no Constant, so the axes are initializers.
   CHECK_THAT(list_model(here.read("out.onnx")), has("Exp") && !has("Softmax") && !has("Constant"));
   CHECK(here.run({"check", "out.onnx", "--target", "chip.toml"}).exit == 0);

@@ -125,7 +125,7 @@ TEST_CASE("--assume takes a node name with colons, and Python's spellings") {
   })");
 
   const auto result =
-      here.run({"check", "m.onnx", "--assume", "onnx::p*:0:reduce=mean, include_self=False"});
+      here.run({"check", "-v", "m.onnx", "--assume", "onnx::p*:0:reduce=mean, include_self=False"});
 
   CHECK(result.exit == 1);
   CHECK_THAT(result.out, has("evidence: --assume"));

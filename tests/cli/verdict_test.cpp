@@ -40,8 +40,8 @@ TEST_CASE("only a corrected output may differ from the original's") {
   CHECK(unexpected.status == VerdictStatus::failed);
   CHECK_THAT(unexpected.details.at(0), has("no repair should have changed \"y\""));
   CHECK(meant.status == VerdictStatus::passed);
-  CHECK(meant.details.at(2) == "kept: agrees with the original");
-  CHECK_THAT(meant.details.at(3), has("y: the original differs by up to"));
+  CHECK(meant.details.at(meant.details.size() - 2) == "kept: agrees with the original");
+  CHECK_THAT(meant.details.back(), has("y: the original differs by up to"));
   CHECK(verdict_on(before, after, {"kept"}).status == VerdictStatus::failed);
 }
 

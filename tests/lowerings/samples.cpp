@@ -26,7 +26,6 @@ void add_elementwise(std::vector<Sample>& all) {
                          "Softplus",
                          "Mish",
                          "Softsign",
-                         "Erf",
                          "Gelu",
                          "Gelu <approximate = \"tanh\">",
                          "Neg",
@@ -43,6 +42,8 @@ void add_elementwise(std::vector<Sample>& all) {
        {"Sign", "Cos", "Tan", "Cosh", "Sinh", "ThresholdedRelu", "Shrink", "Celu <alpha = -1.5>"}) {
     all.push_back({20, "float[N, 5] x", "", fmt::format("y = {} (x)", op)});
   }
+  // On some processors ONNX Runtime's Erf turns NaN into 1.
+  all.push_back({20, "float[8] x {-100, -1.5, -1e-4, 0, 0.2, 0.7, 3, 20}", "", "y = Erf (x)"});
   all.push_back({24, "float[N, 5] x", "", "y = Swish <alpha = 2.0> (x)"});
   all.push_back({20, "float[5] x {-0.99, -1e-5, 0, 0.3, 0.9}", "", "y = Atanh (x)"});
   all.push_back({20, "float[N, 5] x", "", "t = Identity (x)\n y = Identity (t)"});

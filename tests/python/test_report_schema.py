@@ -120,7 +120,7 @@ def test_a_sarif_fingerprint_outlasts_a_new_node_name_and_a_moved_line():
 
 
 def test_sarif_describes_each_rule_without_links_into_the_repository():
-    (run,) = report("check", "in", output_format="sarif")["runs"]
+    (run,) = report("check", "in", "--opset", "13", output_format="sarif")["runs"]
 
     rules = run["tool"]["driver"]["rules"]
     pages = [(TOP / f"docs/rules/{rule['id']}.md").read_text() for rule in rules]
