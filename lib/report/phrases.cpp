@@ -46,7 +46,7 @@ std::string check_totals(const Totals& totals) {
   const Totals::Counts found{.errors = totals.fixed.errors + totals.unfixed.errors,
                              .warnings = totals.fixed.warnings + totals.unfixed.warnings,
                              .notes = totals.fixed.notes + totals.unfixed.notes};
-  const std::string line =
+  std::string line =
       found.all() == 0 ? nothing_found(totals) : fmt::format("Found {}.", by_severity(found));
   std::vector<std::string> effects;
   if (totals.fixed.all() > 0) effects.push_back("fix " + by_severity(totals.fixed));

@@ -28,8 +28,8 @@ def save(graph):
 @each_runtime
 @pytest.mark.parametrize("dtype", ["float", "int32", "int64"])
 def test_a_sound_model_is_run_in_both(target, title, dtype):
-    model = save(f"""g ({dtype}[N, 3] x, {dtype} k, float[2] unread) => ({dtype}[N, 3] y, bool[N, 3] z)
-        {{ y = Add(x, k) z = Greater(x, k) }}""")
+    model = save(f"""g ({dtype}[N, 3] x, {dtype} k, float[2] unread)
+        => ({dtype}[N, 3] y, bool[N, 3] z) {{ y = Add(x, k) z = Greater(x, k) }}""")
 
     report = onnx_fix.fix(model, "fixed.onnx", target=target, verify=True)
 

@@ -136,7 +136,7 @@ onnx::ModelProto parse_model(std::string_view text) {
   Directives directives;
   const auto plain = with_half_bits(directives.extract(text));
   onnx::ModelProto model;
-  const auto status = onnx::OnnxParser::Parse(model, plain.c_str());
+  const auto status = onnx::OnnxParser::Parse(model, plain);
   if (!status.IsOK()) throw std::runtime_error(status.ErrorMessage());
 
   directives.apply(*model.mutable_graph()->mutable_node());

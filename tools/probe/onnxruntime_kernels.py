@@ -82,7 +82,7 @@ def read_samples() -> dict[str, list[Sample]]:
     """ONNX's one-node tests on plain tensors, by operator."""
     samples = defaultdict(list)
     warnings.simplefilter("ignore")
-    for case in sorted(collect_testcases(None), key=lambda case: case.name):  # type: ignore[arg-type]
+    for case in sorted(collect_testcases(None), key=lambda case: case.name):
         graph = case.model.graph
         if len(graph.node) != 1 or (node := graph.node[0]).domain or node.op_type in SKIPPED:
             continue

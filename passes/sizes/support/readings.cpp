@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <ranges>
 
 namespace onnx_fix::passes {
 
@@ -86,11 +87,11 @@ std::optional<std::vector<Dims>> group_factors(const Dims& factors, const Dims& 
                                                const Example& example) {
   // Static factors that are next to each other may be cut anywhere. The next factor is the last.
   Dims pending;
-  for (auto factor = factors.rbegin(); factor != factors.rend(); ++factor) {
-    if (!pending.empty() && !example.varies(pending.back()) && !example.varies(*factor)) {
-      pending.back() = pending.back() * *factor;
-    } else if (*factor != 1) {
-      pending.push_back(*factor);
+  for (const Size factor : std::views::reverse(factors)) {
+    if (!pending.empty() && !example.varies(pending.back()) && !example.varies(factor)) {
+      pending.back() = pending.back() * factor;
+    } else if (factor != 1) {
+      pending.push_back(factor);
     }
   }
   std::vector<Dims> groups;
