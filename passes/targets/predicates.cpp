@@ -33,6 +33,14 @@ bool merges_into_clip(Node relu) {
          clip.is("Clip") && clip.input(0) == relu.output() && clip.input(1).constant();
 }
 
+/// Whether another reader may get the input from the same register of a fused kernel. A float32
+/// input of the graph is loaded for each reader, and so is the result of a Softmax.
+bool input_shares_register(Node node) {
+  const Value x = node.input(0);
+  const bool is_loaded = !x.producer() || x.producer().is("Softmax");
+  return !x.only_consumer() && !(is_loaded && x.dtype() == DType::float32);
+}
+
 bool is_dilated(Node node) {
   return std::ranges::any_of(node.ints_attr("dilations").value_or(Ints{}),
                              [](auto dilation) { return dilation > 1; });
@@ -162,6 +170,7 @@ std::map<std::string_view, bool (*)(Node)> limit_predicates() {
       {"float64", [](Node node) { return node.input(0).dtype() == DType::float64; }},
       {"further-outputs", [](Node node) { return node.outputs().size() > 1; }},
       {"indices-are-longer", has_longer_indices},
+      {"input-shares-register", input_shares_register},
       {"k-is-over-3840", [](Node node) { return node.input(1).uniform() > 3840; }},
       {"length-is-fed", is_length_fed},
       {"mask-has-one-row", lowerings::mask_has_one_row},

@@ -52,6 +52,18 @@ def test_a_defect_shows_before_its_repair_and_not_after():
     assert after.verification.passed
 
 
+@pytest.mark.parametrize("op", ["IsNaN", "IsInf"])
+def test_a_fused_test_leaves_its_input_whole_in_openvino(op):
+    model = save(f"""g (float[N] x) => (float[N] y) <float fill = {{7}}>
+        {{ a = Neg(x) found = {op}(a) y = Where(found, fill, a) }}""")
+    data = {"x": np.float32([1, np.nan, np.inf, -2] * 5)}
+
+    report = onnx_fix.fix(model, "fixed.onnx", target="openvino", verify=True, test_data=data)
+
+    assert report.changed
+    assert "y in OpenVINO: agrees with ONNX Runtime" in report.verification.details
+
+
 def test_a_model_that_the_target_gets_wrong_is_not_written():
     model = save("g (int64[1] x) => (int64[1] y) { y = Mul(x, x) }")
     data = {"x": np.int64([2**20]), "y": np.int64([2**40])}

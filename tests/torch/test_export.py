@@ -92,13 +92,13 @@ def test_keywords_and_nested_inputs_and_outputs(dynamo):
 
 
 def test_an_input_that_is_returned_keeps_its_name():
-    names = {"input_names": ["x"], "output_names": ["sine", "same"]}
+    names = {"input_names": ["x"], "output_names": ["sine", "same", "again"]}
 
-    module = Function(lambda x: (x.sin(), x))
+    module = Function(lambda x: (x.sin(), x, x))
     assert onnx_fix.export(module, (torch.randn(3),), "m.onnx", verbose=False, **names).ok
 
     graph = onnx.load("m.onnx").graph
-    assert [value.name for value in (*graph.input, *graph.output)] == ["x", "sine", "same"]
+    assert [value.name for value in (*graph.input, *graph.output)] == ["x", *names["output_names"]]
 
 
 def test_a_caller_that_ignores_the_report_is_warned():

@@ -71,7 +71,8 @@ class Export:
         if self.option("optimize"):
             from onnx_fix._torch.optimize import optimize
 
-            optimize(program.model, rewrites=rewrites)
+            names = self.settings.input_names, self.option("output_names") or ()
+            optimize(program.model, *names, rewrites=rewrites)
         program.save(
             path,
             include_initializers=self.option("export_params"),

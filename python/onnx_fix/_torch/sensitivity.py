@@ -81,7 +81,7 @@ class Rounding(TorchDispatchMode):
         elif SUMS.search(name):
             scale = scale + scale[scale > 0].mean().nan_to_num(0) * (scale > 0)
         elif INTERPOLATIONS.search(name) and x.element_size() > 2:
-            scale = scale + scale.mean() * max(x.shape[2:]) / 8
+            scale = scale + scale.mean() * max(x.shape[2:]) / 2
         units = 1 if x.element_size() == 2 or name in BASIC else 8
         noise = torch.rand(x.shape, generator=self.generator).to(x.device) * 2 - 1
         noise = (noise + noise.sign()) / 2 * self.direction * units * torch.finfo(x.dtype).eps
