@@ -81,7 +81,10 @@ class Worklist {
         (changed || had_fault != (node.fault != nullptr))) {
       journal_.calls_stale = true;
     }
-    for (std::size_t i = 0; changed && i < node.outputs.size(); ++i) {
+    // A Constant's elements are decoded on demand, so its readers may learn more than `changed`
+    // says.
+    const bool is_news = changed || Node(&node).is("Constant");
+    for (std::size_t i = 0; is_news && i < node.outputs.size(); ++i) {
       if (node.outputs[i] == nullptr) continue;
       const auto [type, had_elements] = before[i];
       add_readers(*node.outputs[i], !had_elements && still_holds(type, node.outputs[i]->type));

@@ -245,9 +245,9 @@ Legalizer::Legalizer(const Profile& profile, std::span<const Lowering> lowerings
     : profile_(profile), lowerings_(lowerings) {}
 
 const std::vector<const Lowering*>& Legalizer::lowerings_of(Node node) {
-  // Another domain's operator may have the name of one of ONNX's.
-  const std::string_view op = node.domain().empty() && !node.callee() ? node.op() : "";
-  const auto [entry, is_new] = by_operator_.try_emplace(std::string(op));
+  // A local function may have the name of an operator.
+  const std::string op = node.callee() ? "" : qualified_op(node);
+  const auto [entry, is_new] = by_operator_.try_emplace(op);
   if (is_new) {
     for (const Lowering& lowering : lowerings_) {
       if (lowering.ops.empty() || names_operator(lowering.ops, op))

@@ -15,11 +15,6 @@ using Kind = Objection::Kind;
 
 std::uint64_t type_bit(DType dtype) { return std::uint64_t{1} << static_cast<unsigned>(dtype); }
 
-std::string qualified_op(Node node) {
-  return node.domain().empty() ? std::string(node.op())
-                               : fmt::format("{}::{}", node.domain(), node.op());
-}
-
 /// Empty where the node has no value for it.
 std::string attribute_text(Node node, const std::string& name) {
   auto value = node.attr(name);
@@ -65,6 +60,11 @@ std::string with_details(std::string text, const Objection& objection, Node node
 }
 
 }  // namespace
+
+std::string qualified_op(Node node) {
+  return node.domain().empty() ? std::string(node.op())
+                               : fmt::format("{}::{}", node.domain(), node.op());
+}
 
 bool Profile::lists(Node node) const {
   const auto is_in = [&](const auto& names) {

@@ -132,4 +132,7 @@ class Profile {
   mutable std::unordered_map<const Schema*, OperatorLimits> by_schema_;
 };
 
+/// An operator's name in a profile and in the table of lowerings: "Add", "com.microsoft::Gelu".
+std::string qualified_op(Node node);
+
 }  // namespace onnx_fix

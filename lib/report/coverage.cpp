@@ -30,7 +30,7 @@ std::vector<std::string> checked_in(const FileReport& file, const Report& report
   } else if (file.facts.is_understood) {
     checked.emplace_back("the selected rules");
   }
-  if (was_run(file)) checked.push_back("runs in " + file.verification->runtime);
+  if (was_run(file)) checked.push_back("a run in " + file.verification->runtime);
   if (was_compared(file)) checked.emplace_back("the test data's expected values");
   return checked;
 }
@@ -56,7 +56,7 @@ std::vector<std::string> not_checked_in(const FileReport& file, const Report& re
     open.emplace_back("whether the model runs");
   }
   if (was_compared(file)) {
-    open.emplace_back("other inputs");
+    open.emplace_back("its results on other inputs");
   } else {
     open.emplace_back(file.facts.is_from_pytorch ? "whether its results match PyTorch's"
                                                  : "whether its results are right");

@@ -98,7 +98,7 @@ std::string_view in_words(Evidence evidence) {
     case Evidence::graph_form:
       return "the form of the graph";
     case Evidence::assumption:
-      return "--assume";
+      return "what you specified";
     case Evidence::runtime:
       return "the runtime's known behaviour";
     case Evidence::guess:

@@ -45,6 +45,11 @@ Results cast_past_cast(Site& s) {
   return b.cast(b.where(b.less(rest, b.scalar(0, DType::int32)), b.add(rest, modulus), rest), to);
 }
 
+Results shape_past_cast(Site& s) {
+  require(s.x.producer().is("Cast"), "its input is stored or fed in that type");
+  return s.b.copy(s.node, {s.x.producer().input(0)});
+}
+
 Results cast_of_bool(Site& s) {
   const DType to = wanted_type(s);
   require(s.dtype() == DType::boolean && is_ordinary(to), "");

@@ -39,6 +39,39 @@ Results range_by_counting(Site& s) {
   return b.add(b.op("CumSum", {ones, b.integer(0)}, {{"exclusive", std::int64_t{1}}}), s.x);
 }
 
+// A Range of floats gets its length from the data even where nothing else does. The fill is made
+// with a size of 1 along each open axis, and a Gather repeats it once for each step of the Range.
+Results fill_by_range(Site& s) {
+  require(s.inputs() == s.node.inputs() && !s.inputs().empty(), "");
+  Builder& b = s.b;
+  const Value shape = s.inputs().back();
+  const sizes::Sizes& known = sizes::of(shape);
+  const auto& result = known.dims(s.node.output());
+  const auto length = shape.dim(0).value_or(-1);
+  require(result && length > 0 && length <= std::ssize(*result) && !shape.constant(), "");
+
+  Ints smallest;
+  Ints open_axes;
+  for (std::int64_t axis = -length; axis < 0; ++axis) {
+    const auto size = result->end()[axis].constant();
+    smallest.push_back(size.value_or(1));
+    if (size) continue;
+    require(!s.node.is("Expand") || s.rank() < -axis || s.x.dim(axis) == 1, "");
+    open_axes.push_back(axis);
+  }
+  Values inputs = s.inputs();
+  inputs.back() = b.ints(smallest);
+  Value fill = b.copy(s.node, inputs);
+  for (const std::int64_t axis : open_axes) {
+    const Value size = b.cast(b.op("Gather", {shape, b.integer(axis + length)}), DType::float64);
+    const Value zero = b.scalar(0, DType::float64);
+    const Value steps = b.op("Range", {zero, size, b.scalar(1, DType::float64)});
+    const Value zeros = b.cast(b.less(steps, zero), DType::int32);
+    fill = b.op("Gather", {fill, zeros}, {{"axis", axis + std::ssize(*result)}});
+  }
+  return fill;
+}
+
 bool counts_up_to_size(Node range) {
   if (range.output().dtype() != DType::int64 || range.input(2).uniform() != 1 ||
       range.input(0).rank() != 0 || range.input(1).rank() != 0)

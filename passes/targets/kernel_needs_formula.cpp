@@ -24,6 +24,12 @@ Outcome repair(const IllegalNode& illegal, Rewriter& rw) {
 
   const Legalized legalized = legalize(node, *objection, rw, options);
   if (!legalized) return no_match("no other operators give the same result");
+  // The model as it came has no such fault.
+  if (node.is("Constant") && !node.origin().is("Constant")) {
+    return fixed("{}, so the constant that a repair added here is stored in another form",
+                 rw.profile().describe(*objection, node))
+        .as(Severity::note);
+  }
   const bool would_not_run = !objection->is_about_type() || !legalized.assumption.empty();
   return outcome_of(legalized, rw.profile().describe(*objection, node),
                     node.callee() ? "the body takes the place of the call"

@@ -117,7 +117,7 @@ TEST_CASE("a report ends with what was checked, what was not, and the next step"
                              has("\nNot checked: whether the model runs and whether its results") &&
                              has("\nNext: add --verify"));
   CHECK_THAT(report({"--verify", "--target", "tvm"}),
-             has("the known limits of TVM and runs in ONNX Runtime") &&
+             has("the known limits of TVM and a run in ONNX Runtime") &&
                  has("Not checked: whether the model runs in TVM") && has("fix.compare("));
   CHECK_THAT(report({"--verify", "--target", "onnxruntime:1.18"}), !has("whether it runs"));
   CHECK_THAT(report({"--select", "axis-*"}),

@@ -128,7 +128,7 @@ TEST_CASE("--assume takes a node name with colons, and Python's spellings") {
       here.run({"check", "-v", "m.onnx", "--assume", "onnx::p*:0:reduce=mean, include_self=False"});
 
   CHECK(result.exit == 1);
-  CHECK_THAT(result.out, has("evidence: --assume"));
+  CHECK_THAT(result.out, has("evidence: what you specified"));
 }
 
 TEST_CASE("rule lists every rule, and prints each one's page") {

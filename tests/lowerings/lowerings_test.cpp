@@ -141,6 +141,7 @@ TEST_CASE("every lowering gives the results of its operator") {
                                                     cast_of_bool,
                                                     cast_by_example,
                                                     cast_past_cast,
+                                                    shape_past_cast,
                                                     squeeze_by_fed_axes,
                                                     unsqueeze_by_fed_axes,
                                                     reduce_then_squeeze,
@@ -150,7 +151,12 @@ TEST_CASE("every lowering gives the results of its operator") {
                                                     resize_by_meant_pixels,
                                                     conv_with_explicit_pads,
                                                     average_pool_after_pad,
-                                                    max_pool_indices};
+                                                    max_pool_indices,
+                                                    fill_by_range,
+                                                    fused_gemm,
+                                                    fused_matmul,
+                                                    bias_gelu,
+                                                    skip_layer_norm};
   for (const Lowering& lowering : pipeline.lowerings) {
     CAPTURE(lowering.ops, lowering.cost);
     const bool is_tested = applied.contains(&lowering) || elsewhere.contains(lowering.build) ||

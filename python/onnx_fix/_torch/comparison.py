@@ -63,7 +63,7 @@ class Outcome:
         ]
         return Coverage(
             (*of_rules.checked, compared),
-            ("other inputs", *elsewhere),
+            ("its results on other inputs", *elsewhere),
             "pass real inputs as samples=, to reach branches that depend on values",
         )
 

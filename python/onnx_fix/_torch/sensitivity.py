@@ -78,10 +78,10 @@ class Rounding(TorchDispatchMode):
         if name in BASIC:
             # Whole numbers in a float type are counts and masks, and are exact.
             scale = scale * (scale != scale.round())
-        elif SUMS.search(name):
-            scale = scale + scale[scale > 0].mean().nan_to_num(0) * (scale > 0)
         elif INTERPOLATIONS.search(name) and x.element_size() > 2:
             scale = scale + scale.mean() * max(x.shape[2:]) / 2
+        elif SUMS.search(name):
+            scale = scale + scale[scale > 0].mean().nan_to_num(0) * (scale > 0)
         units = 1 if x.element_size() == 2 or name in BASIC else 8
         noise = torch.rand(x.shape, generator=self.generator).to(x.device) * 2 - 1
         noise = (noise + noise.sign()) / 2 * self.direction * units * torch.finfo(x.dtype).eps
@@ -121,6 +121,8 @@ def measure_sensitivity(eager: Eager, inputs: Inputs, outputs: list[torch.Tensor
         3 * spread.clamp(min=spread.median().nan_to_num(0, 0).item())
         if spread is not None and spread.numel() and (x.is_floating_point() or x.is_complex())
         else spread
+        if spread is None
+        else 3 * spread
         for spread, x in zip(spreads, outputs)
     ]
     return Sensitivity(allowances, modes[0].saw_nan, modes[0].saw_empty)
