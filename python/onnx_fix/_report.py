@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -96,7 +97,7 @@ class Report:
         """The faults, the gravest first, and then what was checked."""
         faults = [f for f in self.findings if not is_normalisation(f)]
         faults.sort(key=lambda f: (("error", "warning", "note").index(f.severity), f.fixed))
-        lines = [*map(str, faults), *(f"note: {notice}" for notice in self.notices)]
+        lines = [*folded(faults), *(f"note: {notice}" for notice in self.notices)]
         if normalisations := len(self.findings) - len(faults):
             lines.append(f"Normalisations, which change no result: {normalisations}.")
         return "\n".join([*lines, str(self.coverage)])
@@ -115,6 +116,22 @@ class Report:
 
 def is_normalisation(finding: Finding) -> bool:
     return finding.fixable and finding.severity == "note" and not finding.changes_results
+
+
+def folded(findings: list[Finding]) -> list[str]:
+    """One entry for a fault that recurs in each layer, with a * for the layer's number."""
+    groups: dict[object, list[Finding]] = {}
+    for number, f in enumerate(findings):
+        layers = re.sub(r"\d+", "*", f.module or "")
+        fault = (f.rule, f.severity, f.fixed, f.op, f.message, f.innermost_source, layers)
+        groups.setdefault(fault if f.module else number, []).append(f)
+    entries = []
+    for first, *rest in groups.values():
+        message = f"{first.message} (and at {len(rest)} more node{'s' * (len(rest) > 1)})"
+        is_one_layer = all(f.module == first.module for f in rest)
+        module = first.module if is_one_layer else re.sub(r"\d+", "*", first.module or "")
+        entries.append(str(replace(first, message=message, module=module) if rest else first))
+    return entries
 
 
 def read_finding(entry: dict[str, Any]) -> Finding:

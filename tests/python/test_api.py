@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import onnx_fix
@@ -59,6 +60,18 @@ def test_a_finding_prints_its_hint():
     unmatched = onnx_fix.check(EXAMPLE, ignore=RULE, assume="absent:reduce=sum").findings[0]
 
     assert str(unmatched).endswith(f"[assumption-unmatched]\n  hint: {unmatched.hint}")
+
+
+def test_a_report_prints_the_same_fault_in_each_layer_once():
+    report = onnx_fix.check(EXAMPLE)
+    (fault,) = report.findings
+    layers = [replace(fault, node=f"n{k}", module=f"layers.{k}.pool") for k in range(3)]
+
+    text = str(replace(report, findings=(*layers, replace(fault, module="head"))))
+
+    assert text.count(RULE) == 2
+    assert "(and at 2 more nodes) (in layers.*.pool)" in text
+    assert "(in head)" in text
 
 
 def test_a_model_can_be_repaired_in_place():

@@ -89,6 +89,19 @@ def test_rounded_pixel_positions_in_a_large_image_draw_no_alarm():
     assert report.ok, report.errors
 
 
+def test_a_mask_is_not_given_a_batch_of_its_own():
+    class Masked(nn.Module):
+        def forward(self, x, mask):
+            return x * (mask[torch.arange(x.shape[0])] if torch.compiler.is_exporting() else mask)
+
+    args = (torch.randn(2, 4), torch.rand(2, 4))
+    shapes = ({0: torch.export.Dim.DYNAMIC},) * 2
+
+    report = onnx_fix.export(Masked().eval(), args, "m.onnx", dynamic_shapes=shapes, verbose=False)
+
+    assert report.ok, report.errors
+
+
 def test_a_small_fault_is_not_taken_for_rounding():
     module = Function(lambda x, net: net(x).topk(2).values, nn.Linear(8, 8))
     x = torch.randn(3, 8)

@@ -173,6 +173,15 @@ class DynamicSizes:
         first: dict[int, int] = {}
         return {name: first.setdefault(self.free[name], size) for name, size in sizes.items()}
 
+    def aligned_with(self, name: str) -> list[str]:
+        """The size, and those that equal it on the same axis of the example's other inputs.
+
+        They become 1 together. A module may broadcast a mask of one row without being meant to.
+        """
+        places = {(a.axis, a.size) for a in self.axes if a.name == name}
+        others = [a.name for a in self.axes if (a.axis, a.size) in places and a.name in self.free]
+        return [name, *others]
+
     def proposals(self, *, is_cheap: bool) -> Iterator[list[Sizes]]:
         """Sizes to try, the likeliest to show a fault first.
 
@@ -191,7 +200,9 @@ class DynamicSizes:
         def alone(name: str, *choices: int) -> list[Sizes]:
             twins = [other for other in free if free[other] == free[name]]
             return [
-                {**free, **dict.fromkeys(names, n)} for n in choices for names in ([name], twins)
+                {**free, **dict.fromkeys(names, n)}
+                for n in choices
+                for names in (self.aligned_with(name) if n == 1 else [name], twins)
             ]
 
         yield together(lambda size, k: size + 1 + 2 * k)
