@@ -24,6 +24,16 @@ jobs:
           name: packages
           path: dist/
 
+  sanitize:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v7
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
+      - run: ./dev sanitize
+
   action:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
