@@ -41,8 +41,35 @@ std::vector<std::string> error_sentences(const std::vector<Finding>& findings) {
   return sentences;
 }
 
+/// Whether an input has another size than one that the model declares as a number.
+bool breaks_fixed_size(const DataSet& set, const Interface& interface) {
+  return std::ranges::any_of(set.inputs, [&](const Datum& input) {
+    const Port* port = find_port(interface.inputs, input.name);
+    if (port == nullptr || !port->element.shape || input.arrays.empty()) return false;
+    return !std::ranges::equal(*port->element.shape, input.arrays.front().dims,
+                               [](const Dim& declared, std::int64_t size) {
+                                 return declared.size.value_or(size) == size;
+                               });
+  });
+}
+
+std::string why_original_failed(const Trial& trial, const Interface& interface,
+                                const std::vector<std::size_t>& sets) {
+  const Execution& original = *trial.original;
+  if (original.load_error)
+    return fmt::format("the original does not load ({})", original.load_error->text);
+  const auto other = std::ranges::find_if(
+      sets, [&](std::size_t set) { return !breaks_fixed_size(trial.sets[set], interface); });
+  if (other == sets.end())
+    return "the original has fixed sizes, and was not compared at other ones";
+  if (*other >= original.runs.size()) return "the original did not finish in time";
+  return fmt::format("the original does not run on {} ({})", describe_sets(trial, sets),
+                     original.runs[*other].error->text);
+}
+
 /// Which model ran on what.
-std::vector<std::string> describe_runs(const Trial& trial, const VerifySettings& settings) {
+std::vector<std::string> describe_runs(const Trial& trial, const RunnableModel* original,
+                                       const VerifySettings& settings) {
   std::vector<std::size_t> ran;
   std::vector<std::size_t> only_repaired;
   for (std::size_t i = 0; i < trial.sets.size(); ++i) {
@@ -52,15 +79,8 @@ std::vector<std::string> describe_runs(const Trial& trial, const VerifySettings&
   const std::string inputs = trial.is_generated ? describe_sets(trial, ran) : settings.test_data;
   if (!trial.original) return {"the model runs on " + inputs};
   if (only_repaired.empty()) return {"both models run on " + inputs};
-  const Execution& original = *trial.original;
-  const std::size_t first = only_repaired.front();
   return {"the repaired model runs on " + inputs,
-          original.load_error
-              ? fmt::format("the original does not load ({})", original.load_error->text)
-          : first >= original.runs.size()
-              ? "the original did not finish in time"
-              : fmt::format("the original does not run on {} ({})",
-                            describe_sets(trial, only_repaired), original.runs[first].error->text)};
+          why_original_failed(trial, original->interface(), only_repaired)};
 }
 
 std::string onnxruntime_title(const VerifySettings& settings) {
@@ -78,7 +98,7 @@ Verdict judge_in_onnxruntime(const RunnableModel& tested, const RunnableModel* o
   append_all(verdict.findings, std::move(expectations.findings));
   std::vector<std::string> reasons = error_sentences(verdict.findings);
   if (reasons.empty()) {
-    verification.details = describe_runs(trial, settings);
+    verification.details = describe_runs(trial, original, settings);
     if (tested.computes_in_float16()) {
       verification.details.emplace_back("each float16 value was rounded, as on a GPU");
     }

@@ -72,6 +72,9 @@ TEST_CASE("a batch that was made dynamic must give the rows of its items") {
   CHECK(by_row.verification.status == Status::passed);
   CHECK(std::ranges::count(by_row.verification.details,
                            "y: the same rows with batch = 3 as item by item") == 1);
+  CHECK(std::ranges::count(by_row.verification.details,
+                           "the original has fixed sizes, and was not compared at other ones") ==
+        1);
   CHECK(mixed.verification.status == Status::failed);
   CHECK(length.verification.status == Status::passed);
   REQUIRE(length.findings.size() == 1);
