@@ -13,15 +13,42 @@ if(ONNX_FIX_SANITIZE)
   target_compile_definitions(onnx_fix_options INTERFACE NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
 endif()
 
-# onnx_fix_library(NAME [PUBLIC deps...] [PRIVATE deps...])
+# onnx_fix_precompile(NAME HEADERS headers... LIBRARIES deps...)
+# Parsing other projects' headers takes longer than most of our own code, so it is done once.
+function(onnx_fix_precompile name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;LIBRARIES")
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(${name} PUBLIC onnx_fix_options fmt::fmt ${arg_LIBRARIES})
+  target_precompile_headers(${name} PRIVATE
+    <algorithm> <array> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional>
+    <ranges> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>
+    <fmt/format.h> <fmt/ranges.h> ${arg_HEADERS})
+endfunction()
+
+onnx_fix_precompile(onnx_fix_standard_headers)
+onnx_fix_precompile(onnx_fix_onnx_headers HEADERS <onnx/onnx_pb.h> LIBRARIES ONNX::onnx)
+
+# onnx_fix_reuse_headers(TARGET [HEADERS]), where HEADERS is a name from onnx_fix_precompile.
+function(onnx_fix_reuse_headers target)
+  list(APPEND ARGN onnx_fix_standard_headers)
+  list(GET ARGN 0 headers)
+  target_precompile_headers(${target} REUSE_FROM ${headers})
+endfunction()
+
+# onnx_fix_library(NAME [HEADERS precompiled] [PUBLIC deps...] [PRIVATE deps...])
 # The static library onnx_fix_NAME, from every source file under the current folder.
 function(onnx_fix_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADERS" "PUBLIC;PRIVATE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(onnx_fix_${name} STATIC ${sources})
   target_link_libraries(onnx_fix_${name}
     PUBLIC onnx_fix_options ${arg_PUBLIC}
     PRIVATE ${arg_PRIVATE})
+  if(NOT arg_HEADERS AND ONNX::onnx IN_LIST arg_PRIVATE)
+    set(arg_HEADERS onnx_fix_onnx_headers)
+  endif()
+  onnx_fix_reuse_headers(onnx_fix_${name} ${arg_HEADERS})
 endfunction()
 
 # onnx_fix_embed(TARGET FUNCTION PATTERN)

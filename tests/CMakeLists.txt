@@ -5,6 +5,10 @@ find_package(onnxruntime CONFIG REQUIRED)
 # Tests take far longer to optimise than to run.
 add_compile_options(-O0)
 
+onnx_fix_precompile(onnx_fix_test_headers
+  HEADERS <onnx/onnx_pb.h> <nlohmann/json.hpp> <catch2/catch_test_macros.hpp> <random>
+  LIBRARIES ONNX::onnx nlohmann_json::nlohmann_json Catch2::Catch2)
+
 add_subdirectory(support)
 
 # onnx_fix_test(AREA [more libraries...])
@@ -15,6 +19,7 @@ function(onnx_fix_test area)
   list(TRANSFORM ONNX_FIX_LIBRARIES PREPEND onnx_fix_ OUTPUT_VARIABLE libraries)
   target_link_libraries(test_${area} PRIVATE
     onnx_fix_test_support Catch2::Catch2WithMain ${libraries} ${ARGN})
+  onnx_fix_reuse_headers(test_${area} onnx_fix_test_headers)
   add_test(NAME ${area} COMMAND test_${area})
 endfunction()
 

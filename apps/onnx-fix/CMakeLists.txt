@@ -2,11 +2,17 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 
+# Everything but main, so that a test can repair many models without starting a process for each.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(onnx-fix ${sources})
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(onnx_fix_cli STATIC ${sources})
+onnx_fix_reuse_headers(onnx_fix_cli)
 # `onnx-fix rule NAME` prints the page from docs/rules.
-onnx_fix_embed(onnx-fix rule_pages ${PROJECT_SOURCE_DIR}/docs/rules/*.md)
-target_compile_definitions(onnx-fix PRIVATE ONNX_FIX_VERSION="${PROJECT_VERSION}")
-target_link_libraries(onnx-fix PRIVATE
-  onnx_fix_io onnx_fix_passes onnx_fix_platform onnx_fix_report onnx_fix_verify
-  CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)
+onnx_fix_embed(onnx_fix_cli rule_pages ${PROJECT_SOURCE_DIR}/docs/rules/*.md)
+target_compile_definitions(onnx_fix_cli PRIVATE ONNX_FIX_VERSION="${PROJECT_VERSION}")
+target_link_libraries(onnx_fix_cli
+  PUBLIC onnx_fix_io onnx_fix_passes onnx_fix_platform onnx_fix_report onnx_fix_verify
+  PRIVATE CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)
+
+add_executable(onnx-fix main.cpp)
+target_link_libraries(onnx-fix PRIVATE onnx_fix_cli)

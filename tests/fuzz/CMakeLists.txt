@@ -1,5 +1,6 @@
 # libFuzzer targets, in the sanitizer build. tests/fuzz/run runs them.
-foreach(library IN ITEMS builder graph infer io legalize passes provenance rewrite schema tensor validate)
+# Clang wants the same instrumentation in precompiled headers and in all the code that reuses them.
+foreach(library IN LISTS ONNX_FIX_LIBRARIES ITEMS passes cli standard_headers onnx_headers)
   target_compile_options(onnx_fix_${library} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 

@@ -1,4 +1,4 @@
-onnx_fix_library(test_support
+onnx_fix_library(test_support HEADERS onnx_fix_test_headers
   PUBLIC Catch2::Catch2 fmt::fmt ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json
   PRIVATE onnxruntime::onnxruntime)
 

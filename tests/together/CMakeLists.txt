@@ -1,1 +1,1 @@
-onnx_fix_test(together onnx_fix_passes)
+onnx_fix_test(together onnx_fix_cli)

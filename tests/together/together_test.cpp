@@ -1,10 +1,14 @@
 // Runs every rule case again, with all the default rules, under each built-in target.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <regex>
 #include <set>
 
+#include "apps/onnx-fix/command_line.h"
+#include "apps/onnx-fix/process_model.h"
 #include "passes/targets/profiles.h"
 #include "tests/support/case_runner.h"
 #include "tests/support/runtime.h"
@@ -44,6 +48,28 @@ Flags following(const std::string& hint, Flags flags) {
   return flags;
 }
 
+/// As `repair`, but in this process: thousands of starts of the binary would take minutes.
+Repair repair_here(const std::string& input, const std::string& output, const Flags& flags) {
+  std::vector<const char*> arguments{"onnx-fix", input.c_str(), "-o", output.c_str(), "--isolated"};
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
+  const auto options =
+      cli::parse_command_line(static_cast<int>(arguments.size()), arguments.data()).value();
+  const auto file = cli::process_model(cli::plan_jobs(options).at(0), options);
+  INFO(file.error);
+  REQUIRE(file.error.empty());
+
+  const report::Report report{.fail_on = options.fail_on};
+  Repair done;
+  for (const Finding& finding : file.findings) {
+    if (report.fails_on(finding)) done.exit = 1;
+    done.text += fmt::format("{} [{}] {}: {}\n", finding.fixed ? "fixed" : "left", finding.rule,
+                             finding.node, finding.message);
+    done.findings.push_back({finding.rule, finding.fixed, finding.changes_results, finding.node,
+                             finding.message, finding.hint});
+  }
+  return done;
+}
+
 class Trial {
  public:
   explicit Trial(const RuleCase& rule_case)
@@ -80,14 +106,13 @@ class Trial {
  private:
   Repair repair_twice(const Flags& flags, bool has_numbers) {
     CAPTURE(flags);
-    Repair first = repair(folder_, "model.onnx", "fixed.onnx", flags);
+    Repair first = repair_here(original_, folder_ / "fixed.onnx", flags);
     CAPTURE(first.text);
-    REQUIRE(first.exit != 2);
     const std::string repaired = read_file(folder_ / "fixed.onnx");
     const bool changed = repaired != case_.model;
     CHECK(changed == std::ranges::any_of(first.findings, &ReportedFinding::fixed));
     if (changed) {
-      const Repair second = repair(folder_, "fixed.onnx", "again.onnx", flags);
+      const Repair second = repair_here(folder_ / "fixed.onnx", folder_ / "again.onnx", flags);
       CAPTURE(second.text);
       CHECK(std::ranges::none_of(second.findings, &ReportedFinding::fixed));
       CHECK(second.exit <= first.exit);
