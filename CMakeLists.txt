@@ -16,6 +16,9 @@ find_package(ONNX CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+# ONNX_DIR is lib/cmake/ONNX in the conda environment.
+cmake_path(SET ONNX_FIX_ENVIRONMENT NORMALIZE ${ONNX_DIR}/../../..)
+
 include(cmake/Targets.cmake)
 
 # Each folder declares its own target and what it depends on.

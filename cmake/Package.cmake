@@ -3,17 +3,14 @@
 #   bin/onnx-fix   libexec/onnx-fix/*.so   share/{licenses,bash-completion,zsh}
 install(TARGETS onnx-fix)
 
-# ONNX_DIR is lib/cmake/ONNX in the conda environment.
-cmake_path(SET environment NORMALIZE ${ONNX_DIR}/../../..)
-
 # The folders are relative to the prefix, or absolute.
 function(onnx_fix_bundle component scripts data)
   install(CODE "
     cmake_path(APPEND CMAKE_INSTALL_PREFIX [[${scripts}]] OUTPUT_VARIABLE scripts)
     cmake_path(APPEND CMAKE_INSTALL_PREFIX [[${data}]] OUTPUT_VARIABLE data)
     execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
-      [[${environment}bin/python]] -I [[${PROJECT_SOURCE_DIR}/packaging/bundle.py]]
-      [[$<TARGET_FILE:onnx-fix>]] [[${environment}]] \"\${scripts}\" \"\${data}\")"
+      [[${ONNX_FIX_ENVIRONMENT}bin/python]] -I [[${PROJECT_SOURCE_DIR}/packaging/bundle.py]]
+      [[$<TARGET_FILE:onnx-fix>]] [[${ONNX_FIX_ENVIRONMENT}]] \"\${scripts}\" \"\${data}\")"
     COMPONENT ${component} EXCLUDE_FROM_ALL)
 endfunction()
 

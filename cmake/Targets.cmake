@@ -9,6 +9,12 @@ if(ONNX_FIX_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(onnx_fix_options INTERFACE ${sanitizers})
   target_link_options(onnx_fix_options INTERFACE ${sanitizers})
+  # UBSan's checks and the fuzzers' counters in other projects' templates are slow to compile and to
+  # run, and say nothing about our code. ASan still checks those templates.
+  set(foreign ${PROJECT_BINARY_DIR}/foreign-sources.txt)
+  file(CONFIGURE OUTPUT ${foreign} CONTENT "[{undefined,coverage}]\nsrc:${ONNX_FIX_ENVIRONMENT}*\n")
+  target_compile_options(onnx_fix_options INTERFACE
+    $<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${foreign}>)
   # Under ASan, Abseil's containers otherwise take a layout that the prebuilt libraries lack.
   target_compile_definitions(onnx_fix_options INTERFACE NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
 endif()

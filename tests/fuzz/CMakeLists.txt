@@ -1,7 +1,8 @@
 # libFuzzer targets, in the sanitizer build. tests/fuzz/run runs them.
 # Clang wants the same instrumentation in precompiled headers and in all the code that reuses them.
 foreach(library IN LISTS ONNX_FIX_LIBRARIES ITEMS passes cli standard_headers onnx_headers)
-  target_compile_options(onnx_fix_${library} PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(onnx_fix_${library} PRIVATE
+    -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=${foreign})
 endforeach()
 
 function(onnx_fix_fuzzer name)
