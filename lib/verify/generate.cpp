@@ -124,11 +124,13 @@ class InputGenerator {
 
 std::vector<Recipe> recipes_for(const Interface& interface) {
   // The first recipe avoids 0, since an integer division by it kills ONNX Runtime.
-  std::vector<Recipe> recipes{{.lowest = 1, .highest = 4}};
+  // The second is for floats that hold an index or a size, as the boxes of RoiAlign do.
+  std::vector<Recipe> recipes{{.lowest = 1, .highest = 4},
+                              {.lowest = 1, .highest = 4, .is_positive = true}};
   const auto holds_integers = [](const Port& port) { return is_integer(port.element.dtype); };
   if (std::ranges::any_of(interface.inputs, holds_integers)) {
-    recipes.push_back({.lowest = 0, .highest = 1, .small_indices = true});
-    recipes.push_back({.lowest = 0, .highest = 0, .small_indices = true});
+    recipes.push_back({.lowest = 0, .highest = 1, .small_indices = true, .is_positive = true});
+    recipes.push_back({.lowest = 0, .highest = 0, .small_indices = true, .is_positive = true});
   }
   return recipes;
 }

@@ -10,7 +10,7 @@
 
 namespace onnx_fix::verify {
 
-/// One guess at the elements that a model takes. A file does not say which integers it accepts, so
+/// One guess at the elements that a model takes. A file does not say which values it accepts, so
 /// there are several.
 struct Recipe {
   /// Integers, other than indices, run from `lowest` to `highest`.
@@ -22,7 +22,7 @@ struct Recipe {
   bool is_positive = false;
 };
 
-/// The recipes to try, the widest range first. Only one if all would give the same inputs.
+/// The recipes to try, the widest range first.
 std::vector<Recipe> recipes_for(const Interface& interface);
 
 /// The same set on every run. Indices are in range, and repeat. `shapes` has every input. Throws

@@ -55,7 +55,7 @@ class TrialRunner {
     return run_both(read_test_data(settings_.test_data, interface));
   }
 
-  /// Tries other integers only where neither model runs, so that no retry hides a bad repair.
+  /// Tries other values only where neither model runs, so that no retry hides a bad repair.
   [[nodiscard]] Trial on_generated_inputs() const {
     std::vector<InputShapes> shapes = choose_input_shapes(
         tested_.model(), tested_.interface(),
@@ -64,7 +64,7 @@ class TrialRunner {
     shapes.insert(shapes.begin(), InputShapes(shapes.front()));
     const auto generate = [&](std::size_t set, Recipe recipe) {
       // Positive too, or a logarithm or a root would leave only NaN to compare.
-      recipe.is_positive = set % 2 == 1;
+      recipe.is_positive |= set % 2 == 1;
       return generate_inputs(tested_.interface(), tested_.model(), shapes[set], recipe);
     };
     const std::vector<Recipe> recipes = recipes_for(tested_.interface());

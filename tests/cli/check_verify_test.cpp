@@ -57,6 +57,22 @@ TEST_CASE("a model that runs at only some sizes gets a warning, and is still wri
              !has("warning"));
 }
 
+TEST_CASE("the sizes are not blamed where a model refuses only negative floats") {
+  const Workspace here;
+  here.add_graph("m.onnx", R"(g (float[N, 8] x) => (float[M] y) <int64[1] axes = {0}> {
+    least = ReduceMin <keepdims = 0> (x)
+    sign = Sign(least)
+    count = Cast <to = 7> (sign)
+    shape = Unsqueeze(count, axes)
+    y = ConstantOfShape(shape)
+  })");
+
+  const auto result = here.run({"check", "m.onnx", "--verify", "--fail-on", "warning"});
+
+  CHECK(result.exit == 0);
+  CHECK_THAT(result.out, has("the model runs on") && !has("run-sizes-limited"));
+}
+
 TEST_CASE("a model that never runs is at fault, unless its integers may be") {
   const Workspace here;
   here.add_graph("m.onnx", R"(g (float[2] x) => (float[2] y) <float far = {99}> {
