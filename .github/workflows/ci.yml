@@ -33,6 +33,7 @@ jobs:
         with:
           init-shell: none
       - run: ./dev sanitize
+      - run: ./dev fuzz --quick
 
   action:
     runs-on: ubuntu-24.04

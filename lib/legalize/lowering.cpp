@@ -46,7 +46,8 @@ Ints Site::list(std::string_view name) const {
   const Value given = input(*position);
   if (!given || given.static_shape() == Ints{0}) return {};
   if (auto elements = given.ints()) return *std::move(elements);
-  throw Obstacle(fmt::format("its {} are only known at run time", name));
+  const std::string_view plural = name == "split" ? "split sizes" : name;
+  throw Obstacle(fmt::format("its {} are only known at run time", plural));
 }
 
 }  // namespace onnx_fix
