@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "apps/onnx-fix/console.h"
+#include "lib/graph/infer/infer.h"
 #include "lib/graph/model.h"
-#include "lib/infer/infer.h"
 #include "lib/io/model_file.h"
 #include "lib/platform/error.h"
 #include "lib/rewrite/pass_manager.h"

@@ -1,1 +1,1 @@
-onnx_fix_library(builder PUBLIC onnx_fix_infer)
+onnx_fix_library(builder PUBLIC onnx_fix_graph)

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "lib/graph/edit.h"
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 
 namespace onnx_fix {
 namespace {

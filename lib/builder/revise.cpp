@@ -8,7 +8,7 @@
 
 #include "lib/builder/builder.h"
 #include "lib/graph/edit.h"
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 
 namespace onnx_fix {
 

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "lib/graph/edit.h"
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 #include "lib/legalize/regions.h"
 
 namespace onnx_fix {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "lib/graph/infer/infer.h"
 #include "lib/graph/miswired.h"
-#include "lib/infer/infer.h"
 
 namespace onnx_fix {
 namespace {

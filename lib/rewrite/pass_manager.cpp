@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "lib/graph/edit.h"
-#include "lib/infer/infer.h"
-#include "lib/infer/specialize.h"
+#include "lib/graph/infer/infer.h"
+#include "lib/graph/infer/specialize.h"
 #include "lib/platform/error.h"
 #include "lib/rewrite/assumptions.h"
 #include "lib/rewrite/rule_runner.h"

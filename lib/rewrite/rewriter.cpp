@@ -7,9 +7,9 @@
 #include "lib/graph/annotations.h"
 #include "lib/graph/edit.h"
 #include "lib/graph/generated_name.h"
+#include "lib/graph/infer/infer.h"
 #include "lib/graph/names.h"
 #include "lib/graph/versions.h"
-#include "lib/infer/infer.h"
 #include "lib/rewrite/assumptions.h"
 #include "lib/rewrite/node_text.h"
 

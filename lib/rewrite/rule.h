@@ -7,8 +7,6 @@
 #include "lib/rewrite/outcome.h"
 #include "lib/rewrite/rewriter.h"
 
-// The one header that a rule needs.
-
 namespace onnx_fix {
 
 /// A node that a profile does not take.

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "lib/graph/edit.h"
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 
 namespace onnx_fix {
 

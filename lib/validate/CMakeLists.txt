@@ -1,1 +1,1 @@
-onnx_fix_library(validate PUBLIC onnx_fix_infer PRIVATE ONNX::onnx protobuf::libprotobuf)
+onnx_fix_library(validate PUBLIC onnx_fix_graph PRIVATE ONNX::onnx protobuf::libprotobuf)

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "lib/infer/detail/inference.h"
+#include "lib/graph/detail/inference.h"
 #include "lib/tensor/proto.h"
 #include "lib/validate/checks.h"
 

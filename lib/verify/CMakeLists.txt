@@ -5,6 +5,6 @@ find_path(ONNXRUNTIME_C_API_FOLDER onnxruntime_c_api.h
 
 onnx_fix_library(verify
   PUBLIC onnx_fix_graph onnx_fix_report
-  PRIVATE onnx_fix_infer onnx_fix_io onnx_fix_platform onnx_fix_provenance onnx_fix_sizes
+  PRIVATE onnx_fix_io onnx_fix_platform onnx_fix_provenance onnx_fix_sizes
     ONNX::onnx protobuf::libprotobuf ZLIB::ZLIB)
 target_include_directories(onnx_fix_verify SYSTEM PRIVATE ${ONNXRUNTIME_C_API_FOLDER})

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 #include "lib/platform/error.h"
 #include "lib/verify/float16.h"
 #include "lib/verify/probe.h"

@@ -1,15 +1,10 @@
 // ONNX Runtime's converter turns the author's `x.float()` into a Cast from float16 to float16.
 //   Log(Exp(Cast<float16>(x)))  ->  Cast<float16>(Log(Exp(Cast<float32>(x))))
 
-#include <algorithm>
-#include <cstddef>
-#include <string_view>
+#include "passes/rule.h"
 
-#include "lib/graph/traits.h"
 #include "lib/legalize/substitute.h"
-#include "lib/provenance/exporter.h"
 #include "lib/provenance/half_conversion.h"
-#include "lib/rewrite/rule.h"
 #include "passes/float16/float32_regions.h"
 
 namespace onnx_fix::passes::cast_float32_narrowed {

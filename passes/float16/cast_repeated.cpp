@@ -2,11 +2,7 @@
 //   a = Resize(x); a = Cast(a)  ->  a = Resize(x)
 //   a = Cast(x); a = Cast(x)    ->  a = Cast(x)
 
-#include <algorithm>
-#include <string_view>
-#include <unordered_map>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::cast_repeated {
 namespace {

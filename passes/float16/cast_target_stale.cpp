@@ -4,12 +4,10 @@
 //   MatMul(Exp(Cast<float32>(x)), w)  ->  MatMul(Cast<float16>(Exp(Cast<float32>(x))), w)
 //   Mul(Cast<float32>(mask), x)       ->  Mul(Cast<float16>(mask), x)
 
-#include <algorithm>
-#include <cstddef>
+#include "passes/rule.h"
 
 #include "lib/legalize/bindings.h"
 #include "lib/legalize/substitute.h"
-#include "lib/rewrite/rule.h"
 #include "passes/float16/float32_regions.h"
 
 namespace onnx_fix::passes::cast_target_stale {

@@ -1,10 +1,7 @@
 // Converters to float16 clamp constants, and the recorded call still has the number.
 //   Div(x, 10000)  ->  Div(x, 32768), or in float32 if float16 cannot hold the number
 
-#include <cmath>
-
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::constant_float16_clamped {
 namespace {

@@ -2,18 +2,11 @@
 // infinite from 256 on.
 //   x / Sqrt(ReduceMean(x * x) + eps)  ->  the same nodes between Casts to float32 and back
 
-#include <algorithm>
-#include <cmath>
-#include <cstddef>
 #include <initializer_list>
-#include <set>
-#include <string_view>
+#include "passes/rule.h"
 
-#include "lib/graph/traits.h"
 #include "lib/legalize/substitute.h"
 #include "lib/provenance/half_conversion.h"
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
 #include "passes/float16/widening.h"
 
 namespace onnx_fix::passes::norm_float16_overflow {

@@ -1,7 +1,7 @@
 // PyTorch accumulates half-precision values in float32. ONNX leaves that to the runtime.
 //   ReduceSum(x)  ->  Cast(ReduceSum(Cast(x, float32)), float16)
 
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::reduction_half_accumulation {
 namespace {

@@ -1,14 +1,11 @@
 // On the test data a value leaves float16's range. The nodes that make and read it go to float32.
 //   Log(ReduceSum(Exp(x)))  ->  Cast<float16>(Log(ReduceSum(Exp(Cast<float32>(x)))))
 
-#include <algorithm>
-#include <cstddef>
-#include <string>
+#include "passes/rule.h"
 
 #include "lib/legalize/substitute.h"
 #include "lib/platform/error.h"
 #include "lib/provenance/half_conversion.h"
-#include "lib/rewrite/rule.h"
 #include "passes/float16/range_faults.h"
 
 namespace onnx_fix::passes::value_float16_range {

@@ -9,7 +9,7 @@
 #include "lib/legalize/bindings.h"
 #include "lib/legalize/substitute.h"
 #include "lib/provenance/half_conversion.h"
-#include "passes/spec/types/meant_type.h"
+#include "passes/support/meant_type.h"
 
 namespace onnx_fix::passes::float16 {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "passes/lowerings/erfc.h"
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/erfc.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

@@ -2,8 +2,8 @@
 #include <cstddef>
 #include <limits>
 
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 // The operators of opset 23 that transformers are exported with.
 

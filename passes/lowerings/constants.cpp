@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 

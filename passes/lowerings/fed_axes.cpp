@@ -1,7 +1,7 @@
 // Axes that are known only at run time, for runtimes that take a computed shape.
 
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "lib/sizes/sizes.h"
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

@@ -1,7 +1,7 @@
 // The body of a local function, or the one by which ONNX defines an operator.
 
+#include "lib/graph/infer/infer.h"
 #include "lib/graph/versions.h"
-#include "lib/infer/infer.h"
 #include "passes/lowerings/lowerings.h"
 #include "passes/spec/versions/conversion.h"
 #include "passes/spec/versions/stepping.h"

@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

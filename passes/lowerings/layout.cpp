@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

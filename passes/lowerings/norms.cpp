@@ -1,8 +1,8 @@
 // Normalisations. The variance is taken of the centred values, so that a large mean costs no
 // digits.
 
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

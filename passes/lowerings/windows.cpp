@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "lib/graph/model.h"
-#include "passes/lowerings/formulas.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

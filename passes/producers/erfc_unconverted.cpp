@@ -1,9 +1,8 @@
 // tf2onnx leaves TensorFlow's Erfc in the model, and no opset has it.
 //   Erfc(x)  ->  a formula that keeps its digits in the tail, where 1 - Erf(x) cancels
 
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/erfc.h"
-#include "passes/lowerings/formulas.h"
+#include "passes/rule.h"
+#include "passes/support/erfc.h"
 
 namespace onnx_fix::passes::erfc_unconverted {
 namespace {

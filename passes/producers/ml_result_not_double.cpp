@@ -1,8 +1,8 @@
 // The operators of ai.onnx.ml give float32 whatever they read. skl2onnx treats it as float64.
 //   double y = LinearRegressor(x)  ->  double y = Cast<float64>(LinearRegressor(x))
 
-#include "lib/rewrite/rule.h"
-#include "passes/spec/types/meant_type.h"
+#include "passes/rule.h"
+#include "passes/support/meant_type.h"
 
 namespace onnx_fix::passes::ml_result_not_double {
 namespace {

@@ -1,14 +1,7 @@
 // tf2onnx writes Select as products with the mask, and 0 times a NaN or an infinity is NaN.
 //   Cast(c) * a + Cast(Not(c)) * b  ->  Where(c, a, b)
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <string_view>
-
-#include "lib/graph/traits.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::select_as_products {
 namespace {

@@ -1,14 +1,8 @@
 // With dynamic sizes, an adaptive pool is exported with the windows that suit the example.
 //   AveragePool(x, kernel = 4, stride = 4)  ->  the mean of windows computed from Shape(x)
 
-#include <fmt/ranges.h>
+#include "passes/rule.h"
 
-#include <algorithm>
-#include <cmath>
-#include <string>
-
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
 #include "passes/sizes/support/adaptive_pool.h"
 #include "passes/sizes/support/declarations.h"
 #include "passes/sizes/support/resized.h"

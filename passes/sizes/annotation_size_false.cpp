@@ -2,13 +2,9 @@
 // Shape from declared numbers. It throws, or computes with a wrong size, where they are false.
 //   y: float[n//2 + 1] = DFT(x, n, inverse = 1)  ->  y = DFT(x, n, inverse = 1)
 
-#include <algorithm>
-#include <map>
-#include <string>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
 #include "lib/sizes/samples.h"
-#include "lib/sizes/sizes.h"
 #include "passes/sizes/support/hazards.h"
 
 namespace onnx_fix::passes::annotation_size_false {

@@ -2,12 +2,7 @@
 // has a number subtracted from it: `-(-n // 8)` rounds up in Python, and down in the export.
 //   Div(a, b)  ->  Div(a - Mod(a, b), b)
 
-#include <algorithm>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::divide_size_truncated {
 namespace {

@@ -1,6 +1,4 @@
-#include <algorithm>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 // Tracing unrolls `for row in rows` into a Split with one output for each row of the example.
 

@@ -1,11 +1,7 @@
 // `if padded: x = x[:, :h, :w]` is traced as nothing when the example needs no padding. The graph
 // still pads at other sizes, and then fails where the padding should have been cut off.
 
-#include <algorithm>
-#include <set>
-
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::padding_never_removed {
 namespace {

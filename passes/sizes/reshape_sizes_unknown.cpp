@@ -1,12 +1,7 @@
 // Some tools declare an unknown size as -1, and an optimizer then folds it into a shape.
 //   Reshape(x: [?, ?, 6], [-1, -1, 2, 3])  ->  Reshape(x, [0, 0, 2, 3])
 
-#include <fmt/ranges.h>
-
-#include <algorithm>
-
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::reshape_sizes_unknown {
 namespace {

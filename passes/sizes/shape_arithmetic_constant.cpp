@@ -1,11 +1,8 @@
 // Once sizes are pinned, what is computed from them is known.
 //   Reshape(x, Concat(Gather(Shape(x), [0]), [-1]))  ->  Reshape(x, [3, -1])
 
-#include <algorithm>
-#include <unordered_map>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
 #include "passes/sizes/support/declarations.h"
 #include "passes/sizes/support/evaluator.h"
 

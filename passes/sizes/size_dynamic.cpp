@@ -1,12 +1,8 @@
 // --dim, or a number in --shape, pins a dynamic size.
 //   x: [batch, 3]  ->  x: [2, 3]
 
-#include <fmt/ranges.h>
+#include "passes/rule.h"
 
-#include <algorithm>
-
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
 #include "passes/sizes/support/adaptive_pool.h"
 #include "passes/sizes/support/declarations.h"
 

@@ -1,12 +1,8 @@
 // An input is dynamic, and the graph holds the example's size as a constant.
 //   Reshape(x: [length, 2, 8], [5, 4, 4])  ->  Reshape(x, [-1, 4, 4])
 
-#include <algorithm>
-#include <map>
-#include <utility>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
 #include "passes/sizes/support/declarations.h"
 #include "passes/sizes/support/dynamic_size_search.h"
 #include "passes/sizes/support/pins.h"

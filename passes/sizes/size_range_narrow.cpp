@@ -2,12 +2,9 @@
 // An upper limit, or a lower limit above 2, often marks a Python branch of which only one side was
 // traced.
 
-#include <fmt/ranges.h>
+#include "passes/rule.h"
 
 #include <charconv>
-
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
 
 namespace onnx_fix::passes::size_range_narrow {
 namespace {

@@ -1,9 +1,8 @@
 // --shape makes a static size dynamic, or gives it another value.
 //   Reshape(x: [1, 6, 4, 4], [1, 32, 3])  ->  Reshape(x: [batch, 6, 4, 4], [-1, 32, 3])
 
-#include <map>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
 #include "passes/sizes/support/declarations.h"
 #include "passes/sizes/support/dynamic_size_search.h"
 

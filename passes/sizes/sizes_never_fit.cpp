@@ -1,9 +1,6 @@
 // A node that fails at every size of the inputs, which ONNX's own inference cannot see.
 
-#include <algorithm>
-
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::sizes_never_fit {
 namespace {

@@ -1,7 +1,8 @@
 // Some runtimes need constant axes, even where the computed ones never change.
 //   Op(x, Reshape(1, [-1]))  ->  Op(x, [1])
 
-#include "passes/spec/axes/axis_operand.h"
+#include "passes/rule.h"
+#include "passes/support/axis_operand.h"
 
 namespace onnx_fix::passes::axis_computed {
 namespace {

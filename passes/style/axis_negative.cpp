@@ -1,12 +1,9 @@
 // Not every runtime handles an axis that counts from the back.
 //   Op<axis=-1>(x)  ->  Op<axis=rank - 1>(x)
 
-#include <fmt/ranges.h>
+#include "passes/rule.h"
 
-#include <algorithm>
-#include <string>
-
-#include "passes/spec/axes/axis_operand.h"
+#include "passes/support/axis_operand.h"
 
 namespace onnx_fix::passes::axis_negative {
 namespace {

@@ -1,7 +1,8 @@
 // Some runtimes do not normalise axes that are fed at run time.
 //   Op(x, axes)  ->  Op(x, Where(axes < 0, axes + rank, axes))
 
-#include "passes/spec/axes/axis_operand.h"
+#include "passes/rule.h"
+#include "passes/support/axis_operand.h"
 
 namespace onnx_fix::passes::axis_negative_at_runtime {
 namespace {

@@ -2,9 +2,9 @@
 // values.
 //   Add(a, b)  ->  Cast(Add(Cast(a, float32), Cast(b, float32)), bfloat16)
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "passes/spec/illegal_nodes.h"
+#include "passes/support/illegal_nodes.h"
 
 namespace onnx_fix::passes::kernel_missing {
 namespace {

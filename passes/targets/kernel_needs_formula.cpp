@@ -2,7 +2,8 @@
 // result.
 //   Softplus(x)  ->  Relu(x) + Log1p(Exp(-Abs(x)))
 
-#include "passes/spec/illegal_nodes.h"
+#include "passes/rule.h"
+#include "passes/support/illegal_nodes.h"
 
 namespace onnx_fix::passes::kernel_needs_formula {
 namespace {

@@ -1,7 +1,8 @@
 // The target has a kernel only for a type with fewer digits.
 //   Conv(x, w)  ->  Cast(Conv(Cast(x, float32), Cast(w, float32)), float64)
 
-#include "passes/spec/illegal_nodes.h"
+#include "passes/rule.h"
+#include "passes/support/illegal_nodes.h"
 
 namespace onnx_fix::passes::kernel_needs_narrowing {
 namespace {

@@ -1,6 +1,7 @@
 // Reports each node for which the legalizer finds no way to the target. The graph stays as it is.
 
-#include "passes/spec/illegal_nodes.h"
+#include "passes/rule.h"
+#include "passes/support/illegal_nodes.h"
 
 namespace onnx_fix::passes::kernel_unavailable {
 namespace {

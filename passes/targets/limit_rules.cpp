@@ -2,8 +2,9 @@
 // the repair, so each of these is only a name and a severity.
 
 #include "passes/targets/limit_rules.h"
+#include "passes/rule.h"
 
-#include "passes/spec/illegal_nodes.h"
+#include "passes/support/illegal_nodes.h"
 
 namespace onnx_fix::passes {
 

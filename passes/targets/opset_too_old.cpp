@@ -2,13 +2,13 @@
 // opset spells a scatter reduction.
 //   Scatter at opset 13, meant to add  ->  ScatterElements<reduction = "add"> at opset 16
 
-#include <algorithm>
+#include "passes/rule.h"
 
 #include "lib/graph/edit.h"
 #include "lib/rewrite/selection.h"
-#include "passes/lowerings/scatter/scatter.h"
 #include "passes/rules.h"
 #include "passes/spec/versions/conversion.h"
+#include "passes/support/scatter/scatter.h"
 
 namespace onnx_fix::passes::opset_too_old {
 namespace {

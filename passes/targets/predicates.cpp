@@ -7,8 +7,8 @@
 #include "lib/sizes/sizes.h"
 #include "passes/lowerings/counted_sizes.h"
 #include "passes/lowerings/forms.h"
-#include "passes/lowerings/scatter/scatter.h"
 #include "passes/lowerings/windows.h"
+#include "passes/support/scatter/scatter.h"
 
 namespace onnx_fix::passes {
 namespace {

@@ -7,8 +7,8 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "lib/graph/edit.h"
-#include "lib/infer/infer.h"
-#include "lib/infer/specialize.h"
+#include "lib/graph/infer/infer.h"
+#include "lib/graph/infer/specialize.h"
 #include "tests/core/loaded.h"
 
 namespace onnx_fix::testing {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 #include "tests/support/model_listing.h"
 #include "tests/support/model_text.h"
 

@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "lib/graph/infer/infer.h"
 #include "lib/graph/model.h"
-#include "lib/infer/infer.h"
 #include "lib/io/model_file.h"
 #include "lib/platform/error.h"
 #include "lib/rewrite/pass_manager.h"

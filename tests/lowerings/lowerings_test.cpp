@@ -11,7 +11,7 @@
 #include <regex>
 #include <set>
 
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 #include "passes/rules.h"
 #include "passes/targets/profiles.h"
 #include "tests/lowerings/samples.h"

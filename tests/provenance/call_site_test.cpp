@@ -4,8 +4,8 @@
 
 #include <catch2/catch_test_macros.hpp>
 
+#include "lib/graph/infer/infer.h"
 #include "lib/graph/model.h"
-#include "lib/infer/infer.h"
 #include "lib/provenance/signature.h"
 #include "tests/support/model_text.h"
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 #include "lib/sizes/sizes.h"
 #include "tests/support/model_text.h"
 

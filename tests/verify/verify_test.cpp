@@ -9,7 +9,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cstdlib>
 
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 #include "lib/io/model_file.h"
 #include "lib/platform/child_process.h"
 #include "lib/platform/environment.h"

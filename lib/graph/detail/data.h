@@ -24,7 +24,7 @@
 #include "lib/schema/operator.h"
 #include "lib/tensor/proto.h"
 
-// What the handles point at. For lib/graph, lib/infer and lib/validate only.
+// What the handles point at. For lib/graph only.
 
 namespace onnx_fix {
 

@@ -2,12 +2,8 @@
 // type. Its own type promotion then widens the attention, and everything that follows it.
 //   MatMul(Softmax(scores + mask), v)  ->  Cast<half>(MatMul(Softmax(scores + mask), v))
 
-#include <limits>
-#include <unordered_set>
+#include "passes/rule.h"
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/retype.h"
-#include "lib/rewrite/rule.h"
 #include "lib/rewrite/type_flow.h"
 #include "passes/pytorch/attention/softmax_attention.h"
 

@@ -2,11 +2,8 @@
 // that row NaN, and then zeroes it, but it fills in the lowest finite number instead.
 //   MatMul(Softmax(scores + Where(mask, 0, lowest)), v)  ->  Where(Any(mask, -1), MatMul(...), 0)
 
-#include <cmath>
+#include "passes/rule.h"
 
-#include "lib/provenance/exporter.h"
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
 #include "passes/pytorch/attention/softmax_attention.h"
 
 namespace onnx_fix::passes::attention_mask_finite {

@@ -2,9 +2,8 @@
 // Runtime's Attention averages all the values.
 //   attention(q, k, v, mask)  ->  Where(Any(mask, -1), attention(q, k, v, mask), 0)
 
-#include <limits>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
 #include "passes/pytorch/attention/softmax_attention.h"
 
 namespace onnx_fix::passes::attention_row_masked {

@@ -2,7 +2,7 @@
 // the batch, and RotaryEmbedding does not.
 //   RotaryEmbedding(x, cos, sin)  ->  RotaryEmbedding(x, Expand(cos), Expand(sin))
 
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::rotary_cache_not_broadcast {
 namespace {

@@ -2,11 +2,7 @@
 // operand, which are in another order, or have gaps between them, if the operand is a view.
 //   Gather(Reshape(Transpose(x), [-1]), offsets)  ->  reported, since the file has no strides
 
-#include <algorithm>
-#include <limits>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::as_strided_of_view {
 namespace {

@@ -2,10 +2,7 @@
 // several dimensions, it applies only the first index.
 //   Squeeze(Transpose(NonZero(i)))  ->  i, where i holds integers
 
-#include <algorithm>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::index_integers_as_mask {
 namespace {

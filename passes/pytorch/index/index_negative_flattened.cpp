@@ -2,15 +2,7 @@
 // then points into the previous row.
 //   Gather(Flatten(x), j + i * n)  ->  Gather(Flatten(x), Where(j < 0, j + n, j) + i * n)
 
-#include <cstddef>
-#include <cstdint>
-#include <string_view>
-#include <vector>
-
-#include "lib/graph/traits.h"
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::index_negative_flattened {
 namespace {

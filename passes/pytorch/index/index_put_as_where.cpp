@@ -2,10 +2,7 @@
 // and cannot accumulate.
 //   Where(mask, values, x)  ->  ScatterND(x, Transpose(NonZero(mask)), values)
 
-#include "lib/provenance/call_site.h"
-#include "lib/provenance/fx_name.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::index_put_as_where {
 namespace {

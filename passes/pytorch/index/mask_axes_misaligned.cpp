@@ -2,14 +2,7 @@
 // masked_fill, which lines it up with the last.
 //   Where(mask, number, x)  ->  Where(Unsqueeze(mask, the axes of x that it lacks), number, x)
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <numeric>
-
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::mask_axes_misaligned {
 namespace {

@@ -1,11 +1,7 @@
 // masked_scatter broadcasts its mask to the input. Old exports do so only for a mask of lower rank.
 //   ScatterND(x, Transpose(NonZero(mask)), src)  ->  the same with NonZero(Expand(mask, Shape(x)))
 
-#include <cstdint>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::masked_scatter_not_broadcast {
 namespace {

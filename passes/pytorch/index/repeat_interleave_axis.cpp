@@ -2,10 +2,7 @@
 // put one place too early in the shape to expand to.
 //   Expand(Unsqueeze(x, 1), [count, 1, 1])  ->  Expand(Unsqueeze(x, 1), [1, count, 1])
 
-#include <algorithm>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::repeat_interleave_axis {
 namespace {

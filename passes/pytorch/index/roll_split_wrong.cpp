@@ -2,15 +2,7 @@
 // for a shift longer than the axis. For dim=-1 they also fail to read the length.
 //   Concat(x[k:], x[:k]) with k = length - shift  ->  the same with k = -shift mod length
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <vector>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::roll_split_wrong {
 namespace {

@@ -2,11 +2,7 @@
 // NaN.
 //   Where(x < 0, pi, 0)  ->  Where(IsNaN(x), x, Where(x < 0, pi, 0)), in float32 for integers
 
-#include <numbers>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::angle_of_real {
 namespace {

@@ -2,13 +2,9 @@
 // from the float32 operands, and gets 101.
 //   Range(start, end, step)  ->  Range(start, start + (count - 0.5) * step, step)
 
-#include <cmath>
-#include <cstdlib>
+#include "passes/rule.h"
 
-#include "lib/provenance/exporter.h"
-#include "lib/provenance/fx_name.h"
 #include "lib/provenance/merged_calls.h"
-#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::arange_length_rounded {
 namespace {

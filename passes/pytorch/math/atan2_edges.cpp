@@ -2,12 +2,7 @@
 //   Where(x < 0, Where(y > 0, a + pi, a - pi), a)
 //     ->  the same with tests of the sign bits, and with a slope for 0 / 0 and inf / inf
 
-#include <numbers>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::atan2_edges {
 namespace {

@@ -1,11 +1,7 @@
 // 0 * inf is NaN, so one masked logit anywhere in a column spoils that column's diagonal element.
 //   Mul(x, EyeLike(x))  ->  Where(EyeLike(x), x, 0)
 
-#include <algorithm>
-
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::diagonal_by_product {
 namespace {

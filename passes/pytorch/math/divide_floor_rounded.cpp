@@ -1,12 +1,7 @@
 // 1 / 0.1 rounds up to 10, though 0.1 goes into 1 only 9 times.
 //   Floor(a / b)  ->  Round((a - r) / b), minus 1 where r and b differ in sign, with r = fmod(a, b)
 
-#include <cmath>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::divide_floor_rounded {
 namespace {

@@ -2,14 +2,7 @@
 // writes torch.div(a, b, rounding_mode="trunc") in the same way, so the file cannot decide.
 //   Cast<float>(Cast<int64>(a / b))  ->  Floor(a / b)
 
-#include <algorithm>
-#include <array>
-#include <string_view>
-
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::divide_floor_truncated {
 namespace {

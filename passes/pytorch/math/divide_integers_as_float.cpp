@@ -1,15 +1,7 @@
 // A division of integers with a rounding_mode is exported in float32, which is wrong from 2^24 on.
 //   Cast(Floor(Cast(a) / Cast(b)))  ->  (a - Mod(a, b)) / b, or a / b for "trunc"
 
-#include <algorithm>
-#include <cmath>
-
-#include "lib/graph/traits.h"
-#include "lib/provenance/call_site.h"
-#include "lib/provenance/fx_name.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::divide_integers_as_float {
 namespace {

@@ -1,10 +1,7 @@
 // PyTorch scales only what goes into the exponential. The export scales the whole input.
 //   Elu(x * scale)  ->  Where(x < 0, alpha * (Exp(x * scale) - 1), x)
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::elu_input_scale {
 namespace {

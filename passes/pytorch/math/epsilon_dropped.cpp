@@ -2,14 +2,10 @@
 // that read the sum still names it, and that call's line of Python may still hold the number.
 //   Div(x, n)  ->  Div(x, n + epsilon), and the same for a logarithm, a root or a power
 
-#include <algorithm>
-#include <array>
+#include "passes/rule.h"
 
-#include "lib/provenance/call_site.h"
-#include "lib/provenance/fx_name.h"
 #include "lib/provenance/source_addends.h"
 #include "lib/provenance/source_line.h"
-#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::epsilon_dropped {
 namespace {

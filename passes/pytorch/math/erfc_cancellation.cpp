@@ -1,13 +1,9 @@
 // erfc is exported as 1 - erf(x), which cancels to 0 in the tail.
 //   1 - Erf(x)  ->  erfcx(|x|) * Exp(-x * x), or 2 minus that for x < 0; erfcx is a polynomial
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/erfc.h"
-#include "passes/lowerings/formulas.h"
+#include "passes/support/erfc.h"
 
 namespace onnx_fix::passes::erfc_cancellation {
 namespace {

@@ -2,12 +2,7 @@
 //   Exp(x) - 1  ->  Tanh(x / 2) * (Exp(x) + 1)
 //   Log(u)      ->  Log(u) + (x - (u - 1)) / u, where u = x + 1
 
-#include <algorithm>
-
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::expm1_cancellation {
 namespace {

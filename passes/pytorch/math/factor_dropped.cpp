@@ -3,16 +3,10 @@
 // call that read the product still names it, and that call's line may still hold the number.
 //   Atanh(x)  ->  Atanh(x * factor)
 
-#include <cmath>
-#include <cstddef>
-#include <optional>
-#include <string>
+#include "passes/rule.h"
 
-#include "lib/provenance/call_site.h"
-#include "lib/provenance/fx_name.h"
 #include "lib/provenance/source_addends.h"
 #include "lib/provenance/source_line.h"
-#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::factor_dropped {
 namespace {

@@ -1,15 +1,10 @@
 // ONNX's Hamming window is built on 25/46, and PyTorch's on 0.54.
 //   HammingWindow(n)  ->  gain * HammingWindow(n) + 1 - gain, with gain = 0.46 / (21/46)
 
-#include <algorithm>
-#include <cmath>
-#include <numbers>
+#include "passes/rule.h"
 
-#include "lib/provenance/call_site.h"
 #include "lib/provenance/merged_calls.h"
 #include "lib/provenance/signature.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::hamming_window_coefficients {
 namespace {

@@ -2,11 +2,7 @@
 // treats the default atol of 1e-8 as 0, and drops it.
 //   |a - b| <= rtol * |b|  ->  a == b, or |a - b| is finite and <= atol + rtol * |b|
 
-#include <limits>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::isclose_edges {
 namespace {

@@ -1,8 +1,7 @@
 // isinf is exported with a Cast to float32, in which a large float64 is infinite.
 //   IsInf(Cast<float32>(x))  ->  IsInf(x)
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::isinf_narrowed {
 namespace {

@@ -1,10 +1,7 @@
 // log_sigmoid(x) is exported as Log(Sigmoid(x)), which is -inf once Sigmoid underflows.
 //   Log(Sigmoid(x))  ->  Min(x, 0) - Log(1 + Exp(-Abs(x)))
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::log_sigmoid_underflow {
 namespace {

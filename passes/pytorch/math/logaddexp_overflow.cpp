@@ -2,13 +2,7 @@
 // by log(2).
 //   Log(Exp(a) + Exp(b))  ->  Max(a, b) + Log(1 + Exp(-Abs(a - b)))
 
-#include <numbers>
-
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::logaddexp_overflow {
 namespace {

@@ -1,11 +1,7 @@
 // logcumsumexp is shifted by the maximum of the row, so elements before a much larger one are -inf.
 //   Log(CumSum(Exp(x - max))) + max  ->  the same if x has a small range, or else a logaddexp scan
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::logcumsumexp_underflow {
 namespace {

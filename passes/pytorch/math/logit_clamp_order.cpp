@@ -2,9 +2,7 @@
 // export tests the outcome of the first test, r = Where(x < eps, eps, x), against the second.
 //   Where(r <= 1 - eps, r, 1 - eps)  ->  Where(x < eps, eps, 1 - eps)
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::logit_clamp_order {
 namespace {

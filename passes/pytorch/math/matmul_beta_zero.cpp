@@ -2,11 +2,7 @@
 // by 0.
 //   product + input * 0  ->  product
 
-#include <cmath>
-
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::matmul_beta_zero {
 namespace {

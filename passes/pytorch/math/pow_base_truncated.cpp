@@ -1,9 +1,7 @@
 // A float to an integer power is exported in the exponent's type, so 1.5 ** n is 1 ** n.
 //   Pow(Cast<int>(base), n)  ->  Pow(base, Cast<float32>(n)), with float32 carried to its consumers
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/retype.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::pow_base_truncated {
 namespace {

@@ -2,12 +2,9 @@
 // quant_max.
 //   QuantizeLinear(x, s, z)  ->  QuantizeLinear(Min(Max(x, (min - z) * s), (max - z) * s), s, z)
 
-#include <cmath>
-#include <cstddef>
+#include "passes/rule.h"
 
-#include "lib/provenance/call_site.h"
 #include "lib/provenance/signature.h"
-#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::quantize_range_ignored {
 namespace {

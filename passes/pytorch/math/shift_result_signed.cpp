@@ -2,10 +2,7 @@
 // to the signed type.
 //   Cast<int8>(BitShift(x, n))  ->  BitShift(x, n), where x is uint8
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/retype.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::shift_result_signed {
 namespace {

@@ -1,9 +1,7 @@
 // signbit(x) is exported as x < 0, which is false for -0. The reciprocal of -0 is -inf.
 //   Less(x, 0)  ->  Or(Less(x, 0), Less(1 / x, 0))
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::signbit_negative_zero {
 namespace {

@@ -2,9 +2,7 @@
 // order.
 //   Where(x == 0, x, Where(IsNaN(y), y, p))  ->  Where(IsNaN(y), y, Where(x == 0, x, p))
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::xlogy_nan_lost {
 namespace {

@@ -2,18 +2,10 @@
 //   y = Op(x); f(y); g(y)  ->  y = Op(x); f(y); z = Op(x); g(z)     where g's record names the twin
 // A twin is the later of two merged calls, whose own nodes and record are gone.
 
-#include <algorithm>
-#include <cstddef>
-#include <unordered_map>
-#include <unordered_set>
-#include <utility>
-#include <vector>
+#include "passes/rule.h"
 
-#include "lib/provenance/fx_name.h"
 #include "lib/provenance/merged_calls.h"
 #include "lib/rewrite/pass_manager.h"
-#include "lib/rewrite/retype.h"
-#include "lib/rewrite/rule.h"
 #include "passes/pytorch/merged/hidden_arguments.h"
 #include "passes/rules.h"
 

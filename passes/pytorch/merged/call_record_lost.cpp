@@ -1,14 +1,10 @@
 // A merged node keeps the record of the first call only, so the other call cannot be checked.
 //   avg_pool2d(x, 2), avg_pool2d(x, 2, divisor_override=?)  ->  one AveragePool, which is reported
 
-#include <algorithm>
-#include <array>
-#include <string>
+#include "passes/rule.h"
 
-#include "lib/provenance/fx_name.h"
 #include "lib/provenance/merged_calls.h"
 #include "lib/provenance/source_line.h"
-#include "lib/rewrite/rule.h"
 #include "passes/pytorch/merged/hidden_arguments.h"
 
 namespace onnx_fix::passes::call_record_lost {

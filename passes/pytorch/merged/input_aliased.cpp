@@ -2,13 +2,7 @@
 // them.
 //   f(a, b), exported with (t, t)  ->  f(b, b), which is reported
 
-#include <algorithm>
-#include <cstddef>
-#include <map>
-#include <string>
-
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::input_aliased {
 namespace {

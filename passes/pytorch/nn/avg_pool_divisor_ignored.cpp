@@ -1,12 +1,9 @@
 // PyTorch divides each window's sum by divisor_override. The exporter drops the argument.
 //   AveragePool(x)  ->  AveragePool(x) * cells / divisor
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/nn/pool_windows.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/support/pool_windows.h"
 
 namespace onnx_fix::passes::avg_pool_divisor_ignored {
 namespace {

@@ -2,12 +2,10 @@
 // are empty. The exporter fills them from the running statistics, as CUDA does.
 //   y, running_mean, 1 / Sqrt(running_var + eps)  ->  y, [], []
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
 #include "passes/pytorch/nn/batch_norm_call.h"
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/support/emptiness.h"
 
 namespace onnx_fix::passes::batch_norm_saved_statistics {
 namespace {

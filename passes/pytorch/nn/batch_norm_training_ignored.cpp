@@ -3,15 +3,10 @@
 //   BatchNormalization(x, w, b, running_mean, running_var)
 //     ->  BatchNormalization(x, w, b, mean(x), var(x))
 
-#include <string>
+#include "passes/rule.h"
 
-#include "lib/provenance/call_site.h"
 #include "lib/provenance/signature.h"
-#include "lib/rewrite/match.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
 #include "passes/pytorch/nn/batch_norm_call.h"
-#include "passes/pytorch/support/formulas.h"
 
 namespace onnx_fix::passes::batch_norm_training_ignored {
 namespace {

@@ -2,14 +2,9 @@
 //   Conv<dilations=d, pads=k - 1 in all>(x, w)
 //     ->  Conv<dilations=d, pads=d * (k - 1) in all>(x, w)
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
+#include "passes/rule.h"
 
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/nn/pool_windows.h"
+#include "passes/support/pool_windows.h"
 
 namespace onnx_fix::passes::conv_same_padding_short {
 namespace {

@@ -1,10 +1,7 @@
 // ONNX's loss takes class numbers only, and the exporter writes it for every cross entropy.
 //   SoftmaxCrossEntropyLoss(x, t)  ->  (1 - s) * Sum(-t * LogSoftmax(x)) + s * Mean(-LogSoftmax(x))
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::cross_entropy_soft_target {
 namespace {

@@ -3,10 +3,7 @@
 //   BatchNormalization(Gemm<beta>(x, w, b))
 //     ->  Gemm<beta>(x, w * s, (b - mean) * s + shift), which is reported
 
-#include <string_view>
-
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::gemm_beta_folded {
 namespace {

@@ -1,8 +1,7 @@
 // PyTorch gates the hidden state after the linear layer. ONNX's default gates it before.
 //   GRU(...)  ->  GRU<linear_before_reset=1>(...)
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::gru_reset_order {
 namespace {

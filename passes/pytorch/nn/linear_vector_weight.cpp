@@ -1,9 +1,7 @@
 // linear with a weight of one dimension drops the last axis. Old exports keep it, with size 1.
 //   MatMul(x, Unsqueeze(w, 1))  ->  Squeeze(MatMul(x, Unsqueeze(w, 1)), -1)
 
-#include "lib/provenance/call_site.h"
-#include "lib/provenance/fx_name.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::linear_vector_weight {
 namespace {

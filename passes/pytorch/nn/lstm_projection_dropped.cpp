@@ -3,11 +3,7 @@
 //   lstm(x, [w_ih, w_hh, b_ih, b_hh, w_hr])
 //     ->  LSTM(x, part of w_ih, part of w_hh), which is reported
 
-#include <cstddef>
-#include <cstdint>
-
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::lstm_projection_dropped {
 namespace {

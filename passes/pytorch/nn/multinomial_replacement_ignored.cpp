@@ -2,8 +2,7 @@
 // Gumbel noise are a sample without replacement, in the order drawn.
 //   Multinomial<sample_size=k>(x)  ->  the indices of TopK(x - Log(-Log(uniform)), k)
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::multinomial_replacement_ignored {
 namespace {

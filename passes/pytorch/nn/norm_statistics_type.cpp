@@ -1,11 +1,9 @@
 // A norm returns its mean and inverse deviation in the input's type. The export gives float32.
 //   mean, deviation  ->  Cast(mean), Cast(deviation), computed again for float64
 
-#include "lib/provenance/call_site.h"
 #include "lib/provenance/signature.h"
-#include "lib/rewrite/rule.h"
 #include "passes/pytorch/nn/batch_norm_call.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::norm_statistics_type {
 namespace {

@@ -2,9 +2,7 @@
 // channel first.
 //   SpaceToDepth(x)  ->  Reshape(Transpose(Reshape(SpaceToDepth(x))))
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::pixel_unshuffle_order {
 namespace {

@@ -2,12 +2,9 @@
 // Before opset 22 ONNX's shape inference counts it, so shapes are folded to the wrong size.
 //   Pool<ceil_mode=1, pads>(x)  ->  Pool<ceil_mode=1, only the pads that the last window covers>(x)
 
-#include <algorithm>
-#include <cstddef>
+#include "passes/rule.h"
 
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/nn/pool_windows.h"
+#include "passes/support/pool_windows.h"
 
 namespace onnx_fix::passes::pool_window_in_padding {
 namespace {

@@ -1,10 +1,7 @@
 // With scale_factor=0.6, 7 pixels become 4. PyTorch still steps by 1/0.6, and the export by 7/4.
 //   Resize(x, sizes)  ->  Resize(x, scales)
 
-#include <cmath>
-
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::resize_scale_ignored {
 namespace {

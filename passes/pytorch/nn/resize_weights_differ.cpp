@@ -2,12 +2,7 @@
 //   pytorch_half_pixel for one pixel  ->  half_pixel
 //   antialias  ->  antialias, exclude_outside=1 and cubic_coeff_a=-0.5
 
-#include <fmt/ranges.h>
-
-#include <algorithm>
-
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::resize_weights_differ {
 namespace {

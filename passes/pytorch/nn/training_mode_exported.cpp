@@ -2,11 +2,7 @@
 //   Dropout(x, ratio, true)  ->  Dropout(x, ratio, false)
 //   BatchNormalization<training_mode=1>(x, ...)  ->  BatchNormalization(x, ...)
 
-#include <algorithm>
-#include <ranges>
-
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::training_mode_exported {
 namespace {

@@ -2,9 +2,8 @@
 // elements is the lowest integer, which counts as true. ONNX Runtime 1.26 gives 0 for both.
 //   ReduceMax(x)  ->  ReduceMax(x) if there are elements, and 0 otherwise; 1 for ReduceMin
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/rule.h"
+#include "passes/support/emptiness.h"
 
 namespace onnx_fix::passes::any_all_of_nothing {
 namespace {

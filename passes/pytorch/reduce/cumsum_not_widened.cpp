@@ -1,11 +1,7 @@
 // PyTorch counts a cumsum of integers in int64. The TorchScript exporter keeps the input's type.
 //   CumSum(x)  ->  CumSum(Cast<int64>(x))
 
-#include <algorithm>
-
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/retype.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::cumsum_not_widened {
 namespace {

@@ -2,14 +2,8 @@
 //   Cast<dtype>(Reduce(x))  ->  Reduce(Cast<dtype>(x))
 //   Reduce(x)               ->  Reduce(Cast<dtype>(x)), with the new type carried to its consumers
 
-#include <algorithm>
-#include <optional>
-#include <string>
-#include <utility>
+#include "passes/rule.h"
 
-#include "lib/provenance/call_site.h"
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/retype.h"
 #include "passes/pytorch/reduce/dtype_request.h"
 
 namespace onnx_fix::passes::mean_dtype_ignored {

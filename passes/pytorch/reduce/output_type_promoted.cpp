@@ -3,16 +3,11 @@
 // conversion back.
 //   output = ReduceSum(Cast<float32>(x))  ->  output = Cast<type of x>(ReduceSum(Cast<float32>(x)))
 
-#include <algorithm>
-#include <array>
+#include "passes/rule.h"
 
-#include "lib/provenance/fx_name.h"
 #include "lib/provenance/output_call.h"
-#include "lib/provenance/recorded_call.h"
 #include "lib/provenance/signature.h"
 #include "lib/provenance/source_line.h"
-#include "lib/rewrite/retype.h"
-#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::output_type_promoted {
 namespace {

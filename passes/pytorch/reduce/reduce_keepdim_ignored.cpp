@@ -1,9 +1,7 @@
 // A reduction over all dimensions flattens its input, and so loses keepdim=True.
 //   Reduce(Reshape(x, [-1]))  ->  Reshape(Reduce(Reshape(x, [-1])), [1, ..., 1])
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::reduce_keepdim_ignored {
 namespace {

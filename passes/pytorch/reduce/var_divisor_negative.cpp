@@ -2,8 +2,7 @@
 // too few elements give a negative variance in place of infinity.
 //   Div(sum, count - correction)  ->  Div(sum, Max(count - correction, 0))
 
-#include "lib/provenance/call_site.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::var_divisor_negative {
 namespace {

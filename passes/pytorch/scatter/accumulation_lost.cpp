@@ -2,12 +2,11 @@
 // overwrite, which keeps one of the updates to a slot and loses the rest.
 //   Add(x, Scatter(zeros, index, src))  ->  Add(x, Scatter<reduction="add">(zeros, index, src))
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "lib/provenance/exporter.h"
-#include "passes/lowerings/scatter/building.h"
 #include "passes/pytorch/scatter/support/equal_updates.h"
 #include "passes/pytorch/scatter/support/intent.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_accumulation_lost {
 namespace {

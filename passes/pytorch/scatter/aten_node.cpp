@@ -2,9 +2,9 @@
 //   ATen::scatter_reduce(self, dim, index, src, reduce)
 //     ->  ScatterElements<reduction>(self, index, src)
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "passes/lowerings/scatter/building.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_aten_node {
 namespace {

@@ -3,10 +3,10 @@
 //   Scatter<max>(Scatter<min>(self, i, lowest), i, src)
 //     ->  Scatter<max>(Scatter(self, i, -inf), i, src)
 
-#include <cmath>
+#include "passes/rule.h"
 
-#include "passes/lowerings/scatter/building.h"
 #include "passes/pytorch/scatter/support/intent.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_fill_finite {
 namespace {

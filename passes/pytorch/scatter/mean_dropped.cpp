@@ -1,10 +1,9 @@
 // The exporter writes a scatter mean with reduction="none", so the last update to a slot wins.
 //   ScatterElements(self, index, src)  ->  Where(count > 0, sum / count, self)
 
-#include "lib/provenance/exporter.h"
-#include "lib/provenance/recorded_call.h"
-#include "passes/lowerings/scatter/building.h"
 #include "passes/pytorch/scatter/support/intent.h"
+#include "passes/rule.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_mean_dropped {
 namespace {

@@ -1,7 +1,8 @@
 // Before opset 29 ONNX has no mean, and ONNX Runtime runs it as an overwrite.
 //   ScatterElements<reduction = "mean">(x, i, src)  ->  (x + sum of src) / (1 + count)
 
-#include "passes/lowerings/scatter/building.h"
+#include "passes/rule.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_mean_literal {
 namespace {

@@ -1,8 +1,9 @@
 // The user says with --assume which reduction a scatter was meant to have.
 //   Scatter(self, index, src)  ->  Scatter<reduction=assumed>(self, index, src)
 
-#include "passes/lowerings/scatter/building.h"
 #include "passes/pytorch/scatter/support/intent.h"
+#include "passes/rule.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_reduction_assumed {
 namespace {

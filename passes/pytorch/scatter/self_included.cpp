@@ -1,8 +1,9 @@
 // Old exporters ignore include_self=False, so the old value of a slot takes part in the reduction.
 //   Scatter<r>(self, i, src)  ->  Scatter<r>(Scatter(self, i, neutral), i, src)
 
-#include "passes/lowerings/scatter/building.h"
 #include "passes/pytorch/scatter/support/intent.h"
+#include "passes/rule.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_self_included {
 namespace {

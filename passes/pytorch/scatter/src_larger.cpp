@@ -1,9 +1,8 @@
 // PyTorch reads the corner of `src` that the index covers. ONNX needs equal shapes.
 //   ScatterElements(x, i, src)  ->  ScatterElements(x, i, Slice(src, 0, Shape(i)))
 
-#include "lib/provenance/recorded_call.h"
-#include "lib/sizes/sizes.h"
-#include "passes/lowerings/scatter/building.h"
+#include "passes/rule.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter_src_larger {
 namespace {

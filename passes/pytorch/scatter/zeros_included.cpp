@@ -3,11 +3,9 @@
 //   Scatter<max>(Scatter<max>(zeros, i, min(src)), i, src)
 //     ->  Scatter<max>(Scatter(zeros, i, min(src)), i, src)
 
-#include <string>
+#include "passes/rule.h"
 
-#include "lib/graph/traits.h"
-#include "lib/provenance/exporter.h"
-#include "passes/lowerings/scatter/scatter.h"
+#include "passes/support/scatter/scatter.h"
 
 namespace onnx_fix::passes::scatter_zeros_included {
 namespace {

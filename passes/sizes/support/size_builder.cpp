@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/pytorch/support/formulas.h"
+#include "passes/support/calls.h"
 
 namespace onnx_fix::passes {
 

@@ -1,8 +1,8 @@
 // The exporter flattens `dim` into a list of axes, even where it is None.
 //   ReduceMean(x, Reshape(nothing, [-1]))  ->  ReduceMean(x)
 
-#include "lib/provenance/recorded_call.h"
-#include "passes/spec/axes/axis_operand.h"
+#include "passes/rule.h"
+#include "passes/support/axis_operand.h"
 
 namespace onnx_fix::passes::axis_list_missing {
 namespace {

@@ -1,9 +1,9 @@
 // A permutation may never be negative, and neither may these axes before opset 11.
 //   Transpose<perm=[0, -1, 1]>(x)  ->  Transpose<perm=[0, 2, 1]>(x)
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "passes/spec/axes/axis_operand.h"
+#include "passes/support/axis_operand.h"
 
 namespace onnx_fix::passes::axis_negative_invalid {
 namespace {

@@ -2,9 +2,7 @@
 // not.
 //   Op<axis=0>(scalar)  ->  Reshape(Op<axis=0>(Reshape(scalar, [1])), [])
 
-#include <algorithm>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::axis_on_scalar {
 namespace {

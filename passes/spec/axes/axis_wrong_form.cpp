@@ -1,9 +1,9 @@
 // Opsets differ in whether axes are an attribute or an input, and a file may have the wrong one.
 //   Op<axes=[1]>(x)  <->  Op(x, [1]), with the type and the rank that the opset requires
 
-#include <string>
+#include "passes/rule.h"
 
-#include "passes/spec/axes/axis_operand.h"
+#include "passes/support/axis_operand.h"
 
 namespace onnx_fix::passes::axis_wrong_form {
 namespace {

@@ -1,8 +1,7 @@
 // Without a bias, the exporter gives Conv3d one of zeros with the shape [channels, 2].
 //   Conv(x, w, zeros of another rank than 1)  ->  Conv(x, w)
 
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/support/formulas.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::conv_bias_not_vector {
 namespace {

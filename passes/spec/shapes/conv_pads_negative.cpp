@@ -1,12 +1,7 @@
 // An optimizer folded a Pad that crops into the convolution.
 //   Conv<pads=[-1, 2]>(x, w)  ->  Conv<pads=[0, 2]>(Slice(x, 1, end), w)
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <limits>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::conv_pads_negative {
 namespace {

@@ -2,14 +2,7 @@
 // each operand, and ONNX Runtime needs them in the result too.
 //   Einsum(a, b)  ->  Einsum(a, Unsqueeze(b)), and a ReduceSum where the result has no "..."
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <numeric>
-#include <string>
-#include <vector>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::einsum_ellipsis_uneven {
 namespace {

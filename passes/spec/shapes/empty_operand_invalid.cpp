@@ -2,11 +2,9 @@
 // lowering, whose shapes then do not add up, and annotates the result with the right shape.
 //   Op(empty)  ->  an empty Constant of the declared shape
 
-#include <algorithm>
-#include <cstddef>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/support/emptiness.h"
 
 namespace onnx_fix::passes::empty_operand_invalid {
 namespace {

@@ -1,7 +1,7 @@
 // PyTorch's losses take one sample without a batch dimension. ONNX's need scores of [N, C].
 //   Loss(scores, label)  ->  Loss(Unsqueeze(scores, 0), Unsqueeze(label, 0))
 
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::loss_input_unbatched {
 namespace {

@@ -2,14 +2,9 @@
 // there is no way to work out a -1.
 //   Reshape(x, [0, -1])  ->  an empty Constant of the shape that was meant
 
-#include <fmt/ranges.h>
+#include "passes/rule.h"
 
-#include <algorithm>
-#include <cstddef>
-#include <limits>
-
-#include "lib/rewrite/rule.h"
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/support/emptiness.h"
 
 namespace onnx_fix::passes::reshape_zero_misread {
 namespace {

@@ -2,13 +2,9 @@
 // annotation still holds the shape that PyTorch traced.
 //   scalar  ->  Reshape(scalar, [1, ..., 1])
 
-#include <fmt/ranges.h>
+#include "passes/rule.h"
 
-#include <algorithm>
-
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/support/emptiness.h"
 
 namespace onnx_fix::passes::scalar_rank_lost {
 namespace {

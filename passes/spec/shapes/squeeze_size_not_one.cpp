@@ -1,11 +1,7 @@
 // PyTorch's squeeze keeps a dimension whose size is not 1, and ONNX's fails.
 //   Squeeze(x, axes)  ->  Squeeze(x, the axes whose size is 1)
 
-#include <algorithm>
-#include <utility>
-
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::squeeze_size_not_one {
 namespace {

@@ -1,7 +1,7 @@
 // ONNX's STFT takes a signal of [batch, length, 1]. Old exports leave out the last axis.
 //   STFT(signal, ...)  ->  STFT(Unsqueeze(signal, 2), ...)
 
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::stft_signal_rank {
 namespace {

@@ -1,5 +1,6 @@
 // Reports a declared type that the graph contradicts, where the graph may be the one that is wrong.
 
+#include "passes/rule.h"
 #include "passes/spec/structure/stale_annotations.h"
 
 namespace onnx_fix::passes::annotation_disputed {

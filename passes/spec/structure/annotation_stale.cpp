@@ -1,7 +1,7 @@
 // A declared type contradicts what the graph computes.
 //   y: float32[2], for a float32[3]  ->  y: float32[3], or no entry in value_info
 
-#include <algorithm>
+#include "passes/rule.h"
 
 #include "lib/validate/onnx_accepts.h"
 #include "passes/spec/structure/stale_annotations.h"

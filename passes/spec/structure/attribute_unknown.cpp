@@ -1,9 +1,8 @@
 // A node has an attribute that its opset lacks, with the value that changes nothing.
 //   Reshape<allowzero = 0>(x, s) at opset 13  ->  Reshape(x, s)
 
-#include <string>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
 #include "passes/spec/versions/neutral.h"
 
 namespace onnx_fix::passes::attribute_unknown {

@@ -2,7 +2,7 @@
 //   ""  ->  "main_graph" or "subgraph"
 
 #include "lib/graph/names.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::graph_name_missing {
 namespace {

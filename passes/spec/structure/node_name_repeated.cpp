@@ -2,7 +2,7 @@
 //   "add", "add"  ->  "add", "add_fix_1"
 
 #include "lib/graph/names.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::node_name_repeated {
 namespace {

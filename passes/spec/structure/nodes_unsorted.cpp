@@ -1,9 +1,7 @@
 // ONNX requires each node to come after those whose results it reads.
 //   z = g(y); y = f(x)  ->  y = f(x); z = g(y)
 
-#include <algorithm>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::nodes_unsorted {
 namespace {

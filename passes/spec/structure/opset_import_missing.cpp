@@ -1,13 +1,9 @@
 // Nodes use a domain that is not imported. A version that fits them all is added.
 //   opset_import: []  ->  opset_import: ["" : 18]
 
-#include <algorithm>
-#include <map>
-#include <string>
-#include <vector>
+#include "passes/rule.h"
 
 #include "lib/graph/versions.h"
-#include "lib/rewrite/rule.h"
 #include "passes/spec/structure/domains.h"
 #include "passes/spec/versions/fits.h"
 

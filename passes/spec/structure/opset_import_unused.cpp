@@ -1,11 +1,9 @@
 // An import that no node uses keeps a runtime from loading the model.
 //   opset_import: ["" : 18, "ai.onnx.ml" : 9]  ->  opset_import: ["" : 18]
 
-#include <algorithm>
-#include <string>
+#include "passes/rule.h"
 
 #include "lib/graph/versions.h"
-#include "lib/rewrite/rule.h"
 #include "passes/spec/structure/domains.h"
 
 namespace onnx_fix::passes::opset_import_unused {

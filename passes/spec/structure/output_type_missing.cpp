@@ -1,7 +1,7 @@
 // An output is declared without a type or a rank.
 //   y  ->  y: float32[N, 3]
 
-#include <string>
+#include "passes/rule.h"
 
 #include "passes/spec/structure/stale_annotations.h"
 

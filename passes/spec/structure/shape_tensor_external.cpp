@@ -2,15 +2,9 @@
 // file. ONNX Runtime then refuses the model.
 //   Reshape(x, shape in weights.bin)  ->  Reshape(x, Constant(shape))
 
-#include <algorithm>
-#include <array>
-#include <cstddef>
-#include <string_view>
-#include <unordered_set>
-#include <vector>
+#include "passes/rule.h"
 
 #include "lib/graph/storage.h"
-#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::shape_tensor_external {
 namespace {

@@ -1,9 +1,7 @@
 // A subgraph must make each of its outputs itself.
 //   return outer  ->  return Identity(outer)
 
-#include <cstddef>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::subgraph_output_captured {
 namespace {

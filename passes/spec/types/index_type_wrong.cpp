@@ -1,13 +1,10 @@
 // An index, a shape or a condition has a type that the operator does not take.
 //   Gather(x, index)  ->  Gather(x, Cast<int64>(index))
 
-#include <algorithm>
-#include <cstddef>
-#include <string>
+#include "passes/rule.h"
 
 #include "lib/legalize/bindings.h"
-#include "lib/rewrite/rule.h"
-#include "passes/spec/types/meant_type.h"
+#include "passes/support/meant_type.h"
 
 namespace onnx_fix::passes::index_type_wrong {
 namespace {

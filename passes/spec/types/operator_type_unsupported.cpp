@@ -2,10 +2,9 @@
 //   Conv(x, w)  ->  Cast(Conv(Cast(x, float32), Cast(w, float32)), bfloat16)
 //   Max(a, b)   ->  Where(a < b, b, a), for integers before opset 12
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "lib/graph/traits.h"
-#include "passes/spec/illegal_nodes.h"
+#include "passes/support/illegal_nodes.h"
 
 namespace onnx_fix::passes::operator_type_unsupported {
 namespace {

@@ -2,20 +2,10 @@
 // are one rule, because repairing either changes a type downstream and may uncover the other.
 //   Add(float, int)  ->  Add(float, Cast(int))          Sqrt(int)  ->  Sqrt(Cast(int))
 
-#include <fmt/ranges.h>
+#include "passes/rule.h"
 
-#include <algorithm>
-#include <cstddef>
-#include <string>
-#include <vector>
-
-#include "lib/graph/traits.h"
 #include "lib/legalize/bindings.h"
-#include "lib/provenance/exporter.h"
-#include "lib/provenance/fx_name.h"
-#include "lib/provenance/recorded_call.h"
-#include "lib/rewrite/rule.h"
-#include "passes/spec/types/meant_type.h"
+#include "passes/support/meant_type.h"
 
 namespace onnx_fix::passes::promotion_missing {
 namespace {

@@ -2,12 +2,7 @@
 //   SequenceAt(SequenceConstruct(x), i)
 //     ->  Cast(SequenceAt(SequenceConstruct(Cast(x, float32)), i))
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-
-#include "lib/graph/traits.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::sequence_type_unsupported {
 namespace {

@@ -1,7 +1,7 @@
 // A function imports another opset than the model, and is converted to the model's.
 //   Squeeze<axes = [0]>(x) at opset 11  ->  Squeeze(x, [0]) at opset 18
 
-#include <algorithm>
+#include "passes/rule.h"
 
 #include "passes/spec/structure/domains.h"
 #include "passes/spec/versions/conversion.h"

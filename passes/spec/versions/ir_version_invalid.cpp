@@ -1,10 +1,9 @@
 // The IR version is missing, unknown, or too old for what the file holds.
 //   ir_version: 0  ->  the oldest version that holds the content
 
-#include <algorithm>
+#include "passes/rule.h"
 
 #include "lib/graph/versions.h"
-#include "lib/rewrite/rule.h"
 
 namespace onnx_fix::passes::ir_version_invalid {
 namespace {

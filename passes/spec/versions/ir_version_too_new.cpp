@@ -2,7 +2,7 @@
 //   ir_version: 13  ->  ir_version: 10
 
 #include "lib/graph/versions.h"
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::ir_version_too_new {
 namespace {

@@ -1,11 +1,9 @@
 // A later ONNX may have changed any operator, so this build's schemas cannot judge such a model.
 // The rule only reports, and its finding stops every other rule from running.
 
-#include <cstdint>
-#include <string>
+#include "passes/rule.h"
 
 #include "lib/graph/versions.h"
-#include "lib/rewrite/rule.h"
 #include "passes/spec/structure/domains.h"
 
 namespace onnx_fix::passes::model_too_new {

@@ -1,8 +1,7 @@
 // A node has the form that its operator has in another opset.
 //   Clip<min = 0.0>(x) at opset 13  ->  Clip(x, 0)
 
-#include <algorithm>
-#include <array>
+#include "passes/rule.h"
 
 #include "passes/spec/versions/steps.h"
 

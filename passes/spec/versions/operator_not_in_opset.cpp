@@ -2,12 +2,12 @@
 //   Gelu(x)           ->  x * 0.5 * (1 + Erf(x / sqrt(2)))
 //   Scatter(x, i, s)  ->  ScatterElements(x, i, s)
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "passes/spec/illegal_nodes.h"
 #include "passes/spec/versions/conversion.h"
 #include "passes/spec/versions/fits.h"
 #include "passes/spec/versions/steps.h"
+#include "passes/support/illegal_nodes.h"
 
 namespace onnx_fix::passes::operator_not_in_opset {
 namespace {

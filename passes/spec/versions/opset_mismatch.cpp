@@ -1,6 +1,7 @@
 // Converts the model to the opset that --opset asks for.
 //   ReduceMean<axes = [1]>(x)  <->  ReduceMean(x, [1])
 
+#include "passes/rule.h"
 #include "passes/spec/versions/conversion.h"
 
 namespace onnx_fix::passes::opset_mismatch {

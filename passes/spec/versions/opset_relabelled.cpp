@@ -2,15 +2,7 @@
 // mean. Repairing only the first kind would give a model that loads and is wrong.
 //   opset 13: Softmax(Unsqueeze<axes>(x))  ->  the Softmax that opset 12 defines, written for 13
 
-#include <algorithm>
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <cstdlib>
-#include <optional>
-#include <string>
-#include <unordered_map>
-#include <utility>
+#include "passes/rule.h"
 
 #include "lib/graph/versions.h"
 #include "passes/spec/structure/domains.h"

@@ -1,7 +1,7 @@
 // Converts the model to the newest opset that the target loads.
 //   ReduceMean(x, [1]) at opset 18  ->  ReduceMean<axes = [1]>(x) at opset 13
 
-#include <algorithm>
+#include "passes/rule.h"
 
 #include "lib/graph/versions.h"
 #include "passes/spec/structure/domains.h"

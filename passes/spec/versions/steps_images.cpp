@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "passes/pytorch/nn/pool_windows.h"
 #include "passes/spec/versions/steps.h"
+#include "passes/support/pool_windows.h"
 
 namespace onnx_fix::passes::versions {
 namespace {

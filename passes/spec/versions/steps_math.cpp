@@ -3,8 +3,8 @@
 #include <numeric>
 #include <utility>
 
-#include "passes/lowerings/formulas.h"
 #include "passes/spec/versions/steps.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::versions {
 namespace {

@@ -2,10 +2,7 @@
 // refuses the model where they differ.
 //   value_info float[s0 + u1, 8]  ->  none          output float[u0, 8]  ->  float[?, 8]
 
-#include <set>
-#include <string>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::annotation_symbolic {
 namespace {

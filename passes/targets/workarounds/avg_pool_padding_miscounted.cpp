@@ -1,8 +1,8 @@
 // ONNX Runtime miscounts the padding of an average where it differs between axes.
 //   AveragePool<count_include_pad = 1>(x)  ->  AveragePool(x) * cells inside / cells in all
 
-#include "lib/rewrite/rule.h"
-#include "passes/pytorch/nn/pool_windows.h"
+#include "passes/rule.h"
+#include "passes/support/pool_windows.h"
 
 namespace onnx_fix::passes::avg_pool_padding_miscounted {
 namespace {

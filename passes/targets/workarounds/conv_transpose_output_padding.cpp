@@ -2,11 +2,7 @@
 // works out the wrong input size, and scrambles the result.
 //   ConvTranspose<output_padding = p>(x, w, bias)  ->  Pad(ConvTranspose(x, w), p) + bias
 
-#include <algorithm>
-#include <cstddef>
-#include <functional>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::conv_transpose_output_padding {
 namespace {

@@ -1,6 +1,6 @@
 // Reports float64 under a target that computes it in float32. No rewrite brings the digits back.
 
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes {
 namespace {

@@ -1,8 +1,7 @@
 // ONNX Runtime ignores `onesided` in an inverse DFT.
 //   DFT<inverse, onesided>(bins)  ->  the real part of DFT<inverse>(bins * [1, 2, ..., 2, 1])
 
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::irfft_unsupported {
 namespace {

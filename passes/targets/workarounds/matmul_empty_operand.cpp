@@ -2,10 +2,9 @@
 // unwritten, and refuse to broadcast against a batch of 0.
 //   Gemm<beta>(a, b, c)  ->  Gemm(a, b, c * beta)        MatMul(a, b)  ->  zeros
 
-#include <algorithm>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/support/emptiness.h"
 
 namespace onnx_fix::passes::matmul_empty_operand {
 namespace {

@@ -1,10 +1,9 @@
 // The mean of no elements is NaN in PyTorch and NumPy, and 0 in ONNX Runtime.
 //   ReduceMean(x)  ->  Where(x has no elements, NaN, ReduceMean(x))
 
-#include <limits>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/support/emptiness.h"
 
 namespace onnx_fix::passes::mean_of_nothing {
 namespace {

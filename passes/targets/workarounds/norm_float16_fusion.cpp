@@ -3,7 +3,7 @@
 // fails.
 //   Pow(x, float16 2)  ->  Pow(x, float32 2)
 
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::norm_float16_fusion {
 namespace {

@@ -1,9 +1,7 @@
 // OpenVINO returns a scalar for an output that is an empty constant.
 //   y = float[2, 0] {}  ->  Reshape(Cast(Slice(Flatten(input), 0, 0)), [2, 0])
 
-#include <algorithm>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::output_empty_constant {
 namespace {

@@ -2,15 +2,9 @@
 // or reads past the tensor. A Gather can say where each element comes from.
 //   Pad<mode = "reflect">(x, pads)  ->  Gather(x, positions)
 
-#include <algorithm>
-#include <cstddef>
-#include <numeric>
-#include <vector>
+#include "passes/rule.h"
 
-#include "lib/provenance/exporter.h"
-#include "lib/rewrite/rule.h"
-#include "passes/lowerings/formulas.h"
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/support/emptiness.h"
 
 namespace onnx_fix::passes::pad_mode_unsupported {
 namespace {

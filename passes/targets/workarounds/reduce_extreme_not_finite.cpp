@@ -1,11 +1,7 @@
 // Some runtimes start ReduceMax from the lowest finite number, and skip NaN.
 //   ReduceMax(x)  ->  Where(any NaN, NaN, Where(all -inf, -inf, Where(any inf, inf, ReduceMax(x))))
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
-
-#include "lib/rewrite/rule.h"
+#include "passes/rule.h"
 
 namespace onnx_fix::passes::reduce_extreme_not_finite {
 namespace {

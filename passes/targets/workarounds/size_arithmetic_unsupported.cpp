@@ -3,13 +3,8 @@
 //   Reshape(x, Where(Equal(s, -1), 1, s))  ->  Reshape(x, Concat(Unsqueeze(Gather(Shape(x), 0)),
 //   [8]))
 
-#include <algorithm>
-#include <cstdint>
-#include <limits>
-#include <optional>
+#include "passes/rule.h"
 
-#include "lib/rewrite/rule.h"
-#include "lib/sizes/sizes.h"
 #include "passes/targets/workarounds/size_speller.h"
 
 namespace onnx_fix::passes::size_arithmetic_unsupported {

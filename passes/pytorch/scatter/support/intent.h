@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "passes/lowerings/scatter/scatter.h"
+#include "passes/support/scatter/scatter.h"
 
 namespace onnx_fix::passes::scatter {
 

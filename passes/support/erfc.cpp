@@ -1,4 +1,4 @@
-#include "passes/lowerings/erfc.h"
+#include "passes/support/erfc.h"
 
 #include <array>
 #include <span>

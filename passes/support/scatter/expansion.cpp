@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "passes/lowerings/scatter/building.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter {
 namespace {

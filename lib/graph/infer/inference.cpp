@@ -1,4 +1,4 @@
-#include "lib/infer/detail/inference.h"
+#include "lib/graph/detail/inference.h"
 
 #include <fmt/format.h>
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "lib/graph/detail/constants.h"
+#include "lib/graph/detail/inference.h"
 #include "lib/graph/traits.h"
-#include "lib/infer/detail/inference.h"
 #include "lib/tensor/proto.h"
 
 namespace onnx_fix {

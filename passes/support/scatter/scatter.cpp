@@ -1,4 +1,4 @@
-#include "passes/lowerings/scatter/scatter.h"
+#include "passes/support/scatter/scatter.h"
 
 #include <algorithm>
 #include <array>

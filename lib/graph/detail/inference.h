@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lib/graph/detail/data.h"
-#include "lib/infer/infer.h"
+#include "lib/graph/infer/infer.h"
 
 // Fills the table of types, node by node, and finds each node's fault on the way.
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "lib/infer/detail/inference.h"
+#include "lib/graph/detail/inference.h"
 
 namespace onnx_fix {
 namespace {

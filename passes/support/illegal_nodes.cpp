@@ -1,4 +1,4 @@
-#include "passes/spec/illegal_nodes.h"
+#include "passes/support/illegal_nodes.h"
 
 #include <algorithm>
 

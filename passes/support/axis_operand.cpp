@@ -1,4 +1,4 @@
-#include "passes/spec/axes/axis_operand.h"
+#include "passes/support/axis_operand.h"
 
 namespace onnx_fix::passes::axes {
 

@@ -1,7 +1,7 @@
 // Scatters with a reduction.
 
 #include "passes/lowerings/lowerings.h"
-#include "passes/lowerings/scatter/building.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {

@@ -1,4 +1,4 @@
-#include "passes/spec/shapes/emptiness.h"
+#include "passes/support/emptiness.h"
 
 #include <algorithm>
 #include <string_view>

@@ -1,4 +1,4 @@
-#include "lib/infer/specialize.h"
+#include "lib/graph/infer/specialize.h"
 
 #include <algorithm>
 #include <map>
@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "lib/graph/detail/inference.h"
 #include "lib/graph/edit.h"
 #include "lib/graph/generated_name.h"
-#include "lib/infer/detail/inference.h"
 
 namespace onnx_fix {
 namespace {

@@ -1,8 +1,8 @@
-#include "passes/pytorch/support/formulas.h"
+#include "passes/support/calls.h"
 
 #include <algorithm>
 
-#include "passes/lowerings/formulas.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::calls {
 

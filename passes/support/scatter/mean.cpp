@@ -1,6 +1,6 @@
 // A scatter mean as sum / count. No bool is cast to int64, which tract would take for a size.
 
-#include "passes/lowerings/scatter/building.h"
+#include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "lib/infer/detail/inference.h"
+#include "lib/graph/detail/inference.h"
 #include "lib/tensor/proto.h"
 
 namespace onnx_fix {

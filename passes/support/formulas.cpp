@@ -1,4 +1,4 @@
-#include "passes/lowerings/formulas.h"
+#include "passes/support/formulas.h"
 
 #include <algorithm>
 #include <numeric>

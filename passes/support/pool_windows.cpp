@@ -1,4 +1,4 @@
-#include "passes/pytorch/nn/pool_windows.h"
+#include "passes/support/pool_windows.h"
 
 #include <algorithm>
 

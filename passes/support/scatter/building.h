@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "passes/lowerings/scatter/scatter.h"
+#include "passes/support/scatter/scatter.h"
 
 // Building scatters. These emit a plain ScatterElements with any reduction, at any opset and type.
 // The legalizer sees to an opset or a runtime that lacks it.

@@ -1,4 +1,4 @@
-#include "passes/spec/types/meant_type.h"
+#include "passes/support/meant_type.h"
 
 #include <cmath>
 #include <cstddef>

@@ -5,8 +5,8 @@
 #include <limits>
 #include <set>
 
+#include "lib/graph/detail/inference.h"
 #include "lib/graph/edit.h"
-#include "lib/infer/detail/inference.h"
 #include "lib/tensor/proto.h"
 
 namespace onnx_fix {

@@ -1,4 +1,4 @@
-#include "passes/lowerings/scatter/building.h"
+#include "passes/support/scatter/building.h"
 
 #include <algorithm>
 #include <limits>

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "lib/graph/detail/constants.h"
-#include "lib/infer/detail/inference.h"
+#include "lib/graph/detail/inference.h"
 #include "lib/schema/schema_registry.h"
 #include "lib/tensor/proto.h"
 
