@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import inspect
 import io
 import json
 import logging
@@ -22,24 +23,38 @@ from programs import Program
 from torch.utils import _pytree as pytree
 
 EXPORT_VERDICTS = ("right", "reported", "silent", "false alarm")
+INPUT_NAMES = ("x", "rows")
+# The example has as many rows as items in its batch, and no other input does.
+ROW_COUNTS = (2, 5, 4, 3)
+
+Inputs = tuple[torch.Tensor, ...]
 
 
-def module_and_inputs(program: Program, folder: Path) -> tuple[Any, list[torch.Tensor]]:
+def module_and_inputs(program: Program, folder: Path) -> tuple[Any, list[Inputs]]:
     """The same weights and numbers on every run. One input has a row of zeros, as padding does."""
     torch.manual_seed(0)
     module = runpy.run_path(str(folder / "program.py"))["Program"]().eval()
-    inputs = [torch.randn(shape) for shape in program.shapes]
-    inputs[1][0, -1] = 0
+    inputs: list[Inputs] = [(torch.randn(shape),) for shape in program.shapes]
+    inputs[1][0][0, -1] = 0
+    if "rows" in inspect.signature(module.forward).parameters:
+        inputs = [(*x, torch.randn(count, 4)) for x, count in zip(inputs, ROW_COUNTS, strict=True)]
     return module, inputs
 
 
-def export_options(program: Program) -> dict[str, Any]:
-    axes = program.dynamic_axes
+def export_options(program: Program, module: Any, example: Inputs) -> dict[str, Any]:
+    sizes: list[dict[int, Any]] = [{axis: f"size{axis}" for axis in program.dynamic_axes}]
+    outputs = []
+    if program.careless:
+        sizes = [{**dict.fromkeys(program.dynamic_axes, "size"), 0: "batch"}, {0: "batch"}]
+        outputs = [f"y{k}" for k, _ in enumerate(pytree.tree_leaves(module(*example)))]
+    elif program.dynamo:
+        sizes = [dict.fromkeys(program.dynamic_axes, torch.export.Dim.DYNAMIC)]
+    inputs = dict(zip(INPUT_NAMES[: len(example)], sizes))
+    options = {"input_names": [*inputs], "output_names": outputs, "dynamo": program.dynamo}
     if program.dynamo:
-        shapes = (dict.fromkeys(axes, torch.export.Dim.DYNAMIC),)
-        return {"input_names": ["x"], "dynamo": True, "dynamic_shapes": shapes, "verbose": False}
-    names = {"x": {axis: f"size{axis}" for axis in axes}}
-    return {"input_names": ["x"], "dynamo": False, "dynamic_axes": names, "opset_version": 17}
+        return {**options, "dynamic_shapes": tuple(inputs.values()), "verbose": False}
+    axes = {**inputs, **{name: {0: "batch"} for name in outputs}}
+    return {**options, "dynamic_axes": axes, "opset_version": 17}
 
 
 @contextlib.contextmanager
@@ -51,17 +66,18 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def write_case(module: Any, inputs: list[torch.Tensor], folder: Path, dtype: str) -> None:
+def write_case(module: Any, inputs: list[Inputs], folder: Path, dtype: str) -> None:
     """Stores the inputs with the module's outputs. `dtype` chooses the tolerance."""
     for number, x in enumerate(inputs):
         with torch.no_grad():
-            outputs = pytree.tree_leaves(module(x))
-            exact = pytree.tree_leaves(copy.deepcopy(module).double()(x.double()))
+            outputs = pytree.tree_leaves(module(*x))
+            exact = pytree.tree_leaves(copy.deepcopy(module).double()(*(t.double() for t in x)))
         if any(not a.is_floating_point() and not a.equal(b) for a, b in zip(outputs, exact)):
             raise UnusableError("rounding decides a tie in an argmax")
         data = folder / f"test_data_set_{number}"
         data.mkdir()
-        onnx.save_tensor(onnx.numpy_helper.from_array(x.numpy(), "x"), data / "input_0.pb")
+        for k, (name, t) in enumerate(zip(INPUT_NAMES, x)):
+            onnx.save_tensor(onnx.numpy_helper.from_array(t.numpy(), name), data / f"input_{k}.pb")
         for k, output in enumerate(outputs):
             onnx.save_tensor(onnx.numpy_helper.from_array(output.numpy()), data / f"output_{k}.pb")
     (folder / "case.json").write_text(json.dumps({"dtype": dtype}))
@@ -71,7 +87,8 @@ def export_program(program: Program, folder: Path) -> None:
     (folder / "program.py").write_text(program.source)
     module, inputs = module_and_inputs(program, folder)
     path = folder / "model.onnx"
-    torch.onnx.export(module, (inputs[0],), path, external_data=False, **export_options(program))
+    options = export_options(program, module, inputs[0])
+    torch.onnx.export(module, inputs[0], path, external_data=False, **options)
     write_case(module, inputs, folder, "float32")
 
 
@@ -81,7 +98,9 @@ def is_wrong_on(failure: Path, module: Any, path: Path, runtime: Runtime) -> boo
         return False
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            write_case(module, [torch.from_numpy(np.load(failure)["x"])], Path(scratch), "float16")
+            write_case(
+                module, [(torch.from_numpy(np.load(failure)["x"]),)], Path(scratch), "float16"
+            )
         except UnusableError:
             return False
         return runtime.run(path, Path(scratch))[0] != "right"
@@ -114,9 +133,10 @@ def judge_exports(programs: Iterable[Program], root: Path, target: str) -> bool:
             module, inputs = module_and_inputs(program, folder)
             path, failure = folder / "exported.onnx", folder / "failure.npz"
             failure.unlink(missing_ok=True)
-            options = {**export_options(program), "target": target, "save_failure": failure}
+            options = export_options(program, module, inputs[0])
+            options.update(target=target, save_failure=failure)
             with quietly():
-                report = onnx_fix.export(module, (inputs[0],), path, **options)
+                report = onnx_fix.export(module, inputs[0], path, **options)
             state, detail = runtime.run(path, folder)
             if state == "right" and not is_wrong_on(failure, module, path, runtime):
                 verdict = "right" if report.ok else "false alarm"

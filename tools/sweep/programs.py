@@ -82,6 +82,26 @@ $a.<sum|amax|var>(-1)
 $a.argmax(-1), $b
 $a.topk(2, <-1|1>).values
 """
+# For the careless suite. Axis 0 of most is not the batch, and `rows` has a length of its own.
+CARELESS_RESULTS = """
+$a
+$a.flatten(0, 1)
+$a.transpose(0, 1)
+$a.reshape(1, -1)
+$a.reshape(1, -1, 4).mean(1)
+$a.reshape(<2|4>, -1).cumsum(1)
+$a.reshape(-1, 2, 2)
+$a.<mean|amax>(0, keepdim=<True|False>)
+$a[<0|-1|:1>]
+torch.cat([$a, $b])
+torch.stack([$a, $b])
+$a.reshape(-1, 4) @ rows.T
+torch.cat([$a.reshape(-1, 4), rows])
+torch.cdist($a.reshape(-1, 4), rows), rows.reshape(<1|2>, -1)
+$a.flatten(1).mean(1)[:, None, None] * rows
+$a.reshape(-1, 4).<index_add|index_copy>(0, torch.tensor([1]), rows[:1])
+$a.reshape(-1, 4).scatter_add(0, (rows[:2] > 0).long(), rows)
+"""
 LAYERS = {
     "linear": "nn.Linear(8, 8)",
     "layer_norm": "nn.LayerNorm(8)",
@@ -106,7 +126,7 @@ class Program(nn.Module):
     def __init__(self):
         super().__init__()
 {layers}
-    def forward(self, v0):
+    def forward(self, {inputs}):
 {steps}"""
 
 
@@ -116,9 +136,10 @@ class Program(NamedTuple):
     dynamo: bool
     dynamic_axes: tuple[int, ...]
     shapes: list[tuple[int, ...]]  # the first is the example's
+    careless: bool = False
 
 
-def random_program(seed: int) -> Program:
+def random_program(seed: int, *, dynamo: bool, careless: bool = False) -> Program:
     rng = random.Random(seed)
     is_image = rng.random() < 0.4
     own, resizing = (IMAGE, IMAGE_RESIZING) if is_image else (SEQUENCE, SEQUENCE_RESIZING)
@@ -134,19 +155,27 @@ def random_program(seed: int) -> Program:
         table = rng.choices((ANY_RANK, own, resizing), (5, 4, 1.5))[0]
         steps.append(f"v{number} = {draw(table)}")
         values = [*([] if table is resizing else values), f"v{number}"]
-    steps.append(f"return {draw(RESULTS)}")
+    steps.append(f"return {draw(CARELESS_RESULTS if careless else RESULTS)}")
     used = sorted(set(re.findall(r"self\.(\w+)", "\n".join(steps))))
     source = SOURCE.format(
+        inputs="v0, rows" if "rows" in steps[-1] else "v0",
         layers="".join(f"        self.{name} = {LAYERS[name]}\n" for name in used),
         steps="".join(f"        {step}\n" for step in steps),
     )
-    dynamo = seed % 2 == 0
     name = f"{seed:04}-{'dynamo' if dynamo else 'torchscript'}"
     if is_image:
         shapes = [(2, 4, 12, 12), (1, 4, 18, 10), (3, 4, 7, 15), (5, 4, 4, 5)]
-        return Program(name, source, dynamo, (0, 2, 3), list(shapes))
-    return Program(name, source, dynamo, (0, 1), [(2, 6, 8), (3, 9, 8), (1, 3, 8), (5, 20, 8)])
+        return Program(name, source, dynamo, (0, 2, 3), list(shapes), careless)
+    shapes_of_sequences = [(2, 6, 8), (3, 9, 8), (1, 3, 8), (5, 20, 8)]
+    return Program(name, source, dynamo, (0, 1), list(shapes_of_sequences), careless)
 
 
 def random_programs(count: int) -> Iterator[Program]:
-    return map(random_program, range(count))
+    return (random_program(seed, dynamo=seed % 2 == 0) for seed in range(count))
+
+
+def careless_programs(count: int) -> Iterator[Program]:
+    """Each goes through both exporters, with one name for sizes that differ."""
+    for seed in range(count):
+        for dynamo in (True, False):
+            yield random_program(seed, dynamo=dynamo, careless=True)

@@ -5,15 +5,16 @@ import os
 import sys
 from pathlib import Path
 
-from programs import Program, random_programs
+from programs import Program, careless_programs, random_programs
 
 TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build"
-SUITES = ("probes", "opinfo", "programs")
+PROGRAMS = {"programs": random_programs, "careless": careless_programs}
+SUITES = ("probes", "opinfo", *PROGRAMS)
 
 
-def chosen_programs(args: argparse.Namespace) -> list[Program]:
-    return [p for p in random_programs(args.programs) if any(map(Path(p.name).match, args.only))]
+def chosen_programs(args: argparse.Namespace, suite: str = "programs") -> list[Program]:
+    return [p for p in PROGRAMS[suite](args.programs) if any(map(Path(p.name).match, args.only))]
 
 
 # Each stage imports its own modules, so comparing needs no PyTorch.
@@ -27,8 +28,8 @@ def export(args: argparse.Namespace) -> None:
     sources = {"probes": probe_samples, "opinfo": opinfo_samples}
     for suite in args.suite:
         print(f"exporting to {args.folder / suite}", file=sys.stderr)
-        if suite == "programs":
-            export_programs(chosen_programs(args), args.folder / suite)
+        if suite in PROGRAMS:
+            export_programs(chosen_programs(args, suite), args.folder / suite)
             continue
         samples = (s for s in sources[suite]() if any(map(Path(s.name).match, args.only)))
         export_all(samples, args.folder / suite, args.cpu_minutes * 60)
