@@ -109,6 +109,11 @@ void Rewriter::make_name_unique(Node node) {
   defer([node] { edit::make_name_unique(node); });
 }
 
+void Rewriter::make_name_unique(Value value) {
+  must_infer_all_ = true;
+  defer([value] { edit::make_name_unique(value); });
+}
+
 void Rewriter::set_name(Graph graph, std::string name) {
   defer([graph, name = std::move(name)] { edit::set_name(graph, name); });
 }

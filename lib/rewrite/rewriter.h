@@ -70,6 +70,7 @@ class Rewriter : public Builder {
   /// Has the nodes written in dependency order.
   void sort(Graph graph);
   void make_name_unique(Node node);
+  void make_name_unique(Value value);
   void set_name(Graph graph, std::string name);
 
   /// `root` is the main graph or a function. The import is added if there is none.
