@@ -7,6 +7,7 @@
 
 #include "lib/graph/infer/infer.h"
 #include "lib/graph/miswired.h"
+#include "lib/legalize/node_form.h"
 
 namespace onnx_fix {
 namespace {
@@ -15,33 +16,11 @@ using Kind = Objection::Kind;
 
 std::uint64_t type_bit(DType dtype) { return std::uint64_t{1} << static_cast<unsigned>(dtype); }
 
-/// Empty where the node has no value for it.
-std::string attribute_text(Node node, const std::string& name) {
-  auto value = node.attr(name);
-  const auto* formal = node.schema() != nullptr ? node.schema()->attribute(name) : nullptr;
-  if (!value && !node.has_attr(name) && formal != nullptr) value = formal->default_value;
-  return value ? std::visit([](const auto& held) { return fmt::format("{}", held); }, *value) : "";
-}
-
 bool is_computed(Node node, std::string_view input) {
   const auto position = node.schema()->input_position(input);
   const Value value = position ? node.input(*position) : Value{};
   // Runtimes that need a constant take an initializer for one, even where it could be fed.
   return value && !value.is_stored_constant() && !value.is_initializer();
-}
-
-/// Every condition but the operator and the types.
-bool meets(Node node, const Limit& limit) {
-  const int opset = node.graph().opset(node.domain()).value_or(0);
-  const auto has_refused_value = [&](const auto& attribute) {
-    return std::ranges::count(attribute.second, attribute_text(node, attribute.first)) > 0;
-  };
-  return limit.first_opset <= opset && opset <= limit.last_opset &&
-         std::ranges::all_of(limit.attributes, has_refused_value) &&
-         (limit.ranks.empty() ||
-          std::ranges::count(limit.ranks, node.input(0).rank().value_or(-1)) > 0) &&
-         (limit.constant.empty() || is_computed(node, limit.constant)) &&
-         (limit.when == nullptr || limit.when(node));
 }
 
 /// Fills in {op}, {opset}, {type} and the limit's attributes.
@@ -60,6 +39,22 @@ std::string with_details(std::string text, const Objection& objection, Node node
 }
 
 }  // namespace
+
+bool meets(Node node, const Limit& limit) {
+  const int opset = node.graph().opset(node.domain()).value_or(0);
+  const auto has_refused_value = [&](const auto& attribute) {
+    return std::ranges::count(attribute.second, attribute_text(node, attribute.first)) > 0;
+  };
+  const auto is_reader = [&](const std::string& op) { return feeds(node, op); };
+  return limit.first_opset <= opset && opset <= limit.last_opset &&
+         std::ranges::all_of(limit.attributes, has_refused_value) &&
+         (limit.ranks.empty() ||
+          std::ranges::count(limit.ranks, node.input(0).rank().value_or(-1)) > 0) &&
+         (limit.constant.empty() || is_computed(node, limit.constant)) &&
+         (limit.feeds.empty() || std::ranges::any_of(limit.feeds, is_reader)) &&
+         (limit.inputs.empty() || limit.inputs == input_forms(node)) &&
+         (limit.when == nullptr || limit.when(node));
+}
 
 std::string qualified_op(Node node) {
   return node.domain().empty() ? std::string(node.op())

@@ -35,6 +35,10 @@ struct Limit {
   Ints ranks;
   /// An input that must be a stored constant.
   std::string constant;
+  /// The operators of which one must read an output of the node.
+  std::vector<std::string> feeds;
+  /// What `input_forms` must give for the node.
+  std::vector<std::string> inputs;
   bool (*when)(Node) = nullptr;
   /// With types, the limit is on those alone, so another type may do. The parameter narrows it to
   /// some inputs.
@@ -48,6 +52,9 @@ struct Limit {
   /// It comes from the profile that all others extend, so no repair may leave such a node behind.
   bool is_universal = false;
 };
+
+/// Whether the node meets every condition but the operator and the types.
+bool meets(Node node, const Limit& limit);
 
 /// Why a profile does not take a node.
 struct Objection {

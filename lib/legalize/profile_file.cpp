@@ -18,7 +18,8 @@ namespace onnx_fix {
 namespace {
 
 constexpr std::string_view base_profile = "onnx";
-constexpr std::array<std::string_view, 3> verifiable_runtimes{"onnxruntime", "openvino", "tract"};
+constexpr std::array<std::string_view, 5> verifiable_runtimes{"onnxruntime", "openvino", "tensorrt",
+                                                              "tract", "tvm"};
 
 template <class Map>
 std::vector<std::string_view> keys_of(const Map& map) {
@@ -194,8 +195,8 @@ class ProfileReader {
   }
 
   void read_limit(const TomlEntry& entry, std::optional<Release> release) {
-    entry.allow_keys({"operators", "opsets", "attributes", "ranks", "constant", "when", "types",
-                      "parameter", "rule", "reason", "hint", "fixed_in"});
+    entry.allow_keys({"operators", "opsets", "attributes", "ranks", "constant", "feeds", "inputs",
+                      "when", "types", "parameter", "rule", "reason", "hint", "fixed_in"});
     Limit limit{.operators = operators_in(entry["operators"]),
                 .types = types_in(entry["types"]),
                 .is_universal = is_built_in_ && profile_.name == base_profile};
@@ -214,6 +215,8 @@ class ProfileReader {
         limit.attributes[name].push_back(value.as_text());
     }
     for (const TomlEntry& rank : entry["ranks"].items()) limit.ranks.push_back(rank.number(0, 64));
+    limit.feeds = operators_in(entry["feeds"]);
+    for (const TomlEntry& input : entry["inputs"].items()) limit.inputs.push_back(input.text());
     if (const auto input = entry["constant"]) {
       limit.constant = input.text();
       require_defined(input, limit.constant, limit,

@@ -20,11 +20,18 @@ static auto members_of(NodeText& node) {
   return std::tie(op, attributes, inputs, outputs);
 }
 
+static auto members_of(Departure& departure) {
+  auto& [kind, value, reference_value, outputs, inputs, runtime, reference, detail, max_error,
+         mean_error, cosine, snr_db, only_beside_other_nodes] = departure;
+  return std::tie(kind, value, reference_value, outputs, inputs, runtime, reference, detail,
+                  max_error, mean_error, cosine, snr_db, only_beside_other_nodes);
+}
+
 static auto members_of(Finding& finding) {
   auto& [rule, severity, fixed, message, hint, evidence, changes_results, scope, op, node, source,
-         innermost_source, module_path, removed, added] = finding;
+         innermost_source, module_path, removed, added, departure] = finding;
   return std::tie(rule, severity, fixed, message, hint, evidence, changes_results, scope, op, node,
-                  source, innermost_source, module_path, removed, added);
+                  source, innermost_source, module_path, removed, added, departure);
 }
 
 static auto members_of(ModelFacts& facts) {

@@ -38,6 +38,29 @@ struct NodeText {
   std::vector<std::string> outputs;
 };
 
+/// Where a run of the model first left what it was compared with.
+struct Departure {
+  enum class Kind : std::uint8_t { values, shape, does_not_load, fails };
+  Kind kind = Kind::values;
+  /// The value's name in the tested model, and on the other side. Both are empty for a failure.
+  std::string value;
+  std::string reference_value;
+  /// The graph outputs that depart on these inputs.
+  std::vector<std::string> outputs;
+  /// The file or folder of test data, or the types of generated inputs.
+  std::string inputs;
+  /// Where the tested model ran, and what it was compared with.
+  std::string runtime;
+  std::string reference;
+  /// "differs by up to 3 (mean 1.2)", or the runtime's own error.
+  std::string detail;
+  std::optional<double> max_error;
+  std::optional<double> mean_error;
+  std::optional<double> cosine;
+  std::optional<double> snr_db;
+  bool only_beside_other_nodes = false;
+};
+
 /// Plain data, which outlives the model. Its strings come from the file and may hold any bytes.
 struct Finding {
   std::string rule;
@@ -63,6 +86,8 @@ struct Finding {
   std::string module_path;
   std::vector<NodeText> removed;
   std::vector<NodeText> added;
+  /// Only in a finding that comes from running the model.
+  std::optional<Departure> departure;
 };
 
 /// Fills in where in the user's Python the node comes from.

@@ -213,8 +213,13 @@ void Rewriter::commit(Finding& finding, Role role) {
   assign_roles(role);
   if (must_infer_all_) infer::all(model_);
   const auto edited = std::ssize(finding.removed);
-  note_retyped_outputs(finding,
-                       infer::finish(model_, built(), finding.changes_results).retyped_outputs);
+  // A repair of sizes is meant to make more sizes run. Without evidence of what was intended,
+  // verification holds it to the original's results wherever that runs.
+  const bool is_correction =
+      finding.changes_results &&
+      (context_.phase != Phase::sizes || finding.evidence == Evidence::recorded_call ||
+       finding.evidence == Evidence::assumption);
+  note_retyped_outputs(finding, infer::finish(model_, built(), is_correction).retyped_outputs);
   drop_unread_initializers();
   if (!settings_.record_changes) return;
   // Orphans were met from consumer to producer, and feed the nodes that were edited.
