@@ -155,6 +155,10 @@ std::vector<Flag> rule_flags() {
              const auto [name, size] = parse_pinned_size(v);
              o.settings.pinned_sizes[name] = size;
            }},
+      {.name = "strip-source",
+       .kind = Kind::toggle,
+       .help = "Remove the paths and source lines that PyTorch recorded",
+       .apply = set_toggle<&Options::strip_source>},
   };
 }
 

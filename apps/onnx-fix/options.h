@@ -23,6 +23,7 @@ struct Options {
   std::string output_dir;
   bool in_place = false;
   bool diff = false;
+  bool strip_source = false;
 
   Settings settings;
 

@@ -13,6 +13,7 @@
 #include "lib/graph/infer/infer.h"
 #include "lib/graph/model.h"
 #include "lib/io/model_file.h"
+#include "lib/io/strip_source.h"
 #include "lib/platform/error.h"
 #include "lib/rewrite/pass_manager.h"
 #include "lib/verify/data_flow.h"
@@ -129,6 +130,11 @@ void fill_report(const Job& job, const Options& options, report::FileReport& rep
     return;
   }
 
+  if (const int nodes = options.strip_source ? io::strip_source(file.proto()) : 0) {
+    report.changed = result.changed = true;
+    report.notices.push_back(fmt::format("removed the paths and source lines of {} node{}", nodes,
+                                         nodes == 1 ? "" : "s"));
+  }
   std::optional<io::StagedOutput> staged;
   if (result.changed || !options.in_place) {
     staged.emplace(

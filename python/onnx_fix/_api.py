@@ -44,6 +44,7 @@ def fix(
     opset: int | None = None,
     shape: Shapes = (),
     dim: Strings | Mapping[str, int] = (),
+    strip_source: bool | None = None,
     explain: Strings = (),
     fail_on: Literal["error", "warning"] | None = None,
     verify: bool | None = None,
