@@ -12,6 +12,13 @@ class Error(Exception):
     """The model could not be processed, and nothing was written. The command exits 2 on these."""
 
 
+def printable(text: str) -> str:
+    """One line that neither a terminal nor a CI runner acts on, whatever a model's names hold."""
+    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    line = re.sub(r"(##\w*)\[", r"\1\\x5b", line)
+    return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", line)
+
+
 @dataclass(frozen=True)
 class SourceLine:
     """The line of Python that a node was exported from."""
@@ -48,8 +55,8 @@ class Finding:
         node = f'{self.op} "{self.node}": ' if self.node else ""
         verdict = "fixed" if self.fixed else self.severity
         module = f" (in {self.module})" if self.module and self.module not in self.message else ""
-        hint = f"\n  hint: {self.hint}" if self.hint else ""
-        return f"{place}{verdict}: {node}{self.message}{module} [{self.rule}]{hint}"
+        hint = f"\n  hint: {printable(self.hint)}" if self.hint else ""
+        return printable(f"{place}{verdict}: {node}{self.message}{module} [{self.rule}]") + hint
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ class Coverage:
             "Not checked": ", ".join(self.not_checked),
             "Next": self.next_step,
         }
-        return "\n".join(f"{label}: {text}." for label, text in parts.items() if text)
+        return "\n".join(f"{label}: {printable(text)}." for label, text in parts.items() if text)
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,7 @@ class Report:
         """The faults, the gravest first, and then what was checked."""
         faults = [f for f in self.findings if not is_normalisation(f)]
         faults.sort(key=lambda f: (("error", "warning", "note").index(f.severity), f.fixed))
-        lines = [*folded(faults), *(f"note: {notice}" for notice in self.notices)]
+        lines = [*folded(faults), *(f"note: {printable(notice)}" for notice in self.notices)]
         if normalisations := len(self.findings) - len(faults):
             lines.append(f"Normalisations, which change no result: {normalisations}.")
         return "\n".join([*lines, str(self.coverage)])
@@ -146,7 +153,7 @@ def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: 
     """From one element of the report's `files`, and the command's exit status."""
     verification, coverage = entry["verification"], entry.get("coverage", {})
     if entry["status"] == "failed":
-        raise Error(f"{path}: {entry['error']}")
+        raise Error(printable(f"{path}: {entry['error']}"))
     report = Report(
         path=path,
         output=output,
