@@ -119,7 +119,8 @@ std::vector<Flag> rule_flags() {
       {.name = "assume",
        .kind = Kind::list,
        .placeholder = "NODE:KEY=VALUE",
-       .help = "Say what a node meant. Keys: reduce, include_self, dtype, output_size, epsilon",
+       .help = "Say what a node meant. Keys: reduce, include_self, dtype, output_size, epsilon, "
+               "follows_size",
        .apply = [](Options& o,
                    std::string_view v) { o.settings.assumptions.push_back(parse_assumption(v)); }},
       {.name = "target",

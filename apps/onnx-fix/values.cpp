@@ -120,7 +120,8 @@ Assumption parse_assumption(std::string_view text) {
     return Error(fmt::format("\"{}\" is not NODE:KEY=VALUE, as in pool:reduce=mean.", text));
   };
   if (colon == std::string_view::npos || colon == 0) throw malformed();
-  constexpr std::array keys{"reduce"sv, "include_self"sv, "dtype"sv, "output_size"sv, "epsilon"sv};
+  constexpr std::array keys{"reduce"sv,      "include_self"sv, "dtype"sv,
+                            "output_size"sv, "epsilon"sv,      "follows_size"sv};
   Assumption assumption{.glob = std::string(text.substr(0, colon))};
   for (const std::string_view pair : split_at(text.substr(colon + 1), ",")) {
     const auto sides = split_at(pair, "=");
@@ -138,8 +139,11 @@ Assumption parse_assumption(std::string_view text) {
       case 3:
         assumption.output_size = parse_sizes(sides[1], 1);
         break;
-      default:
+      case 4:
         assumption.epsilon = parse_amount(sides[1]);
+        break;
+      default:
+        assumption.follows_size = parse_bool(sides[1]);
     }
   }
   return assumption;

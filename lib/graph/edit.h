@@ -65,7 +65,8 @@ void sort(Graph graph);
 /// Brings the protos up to date with the order of the nodes and with what was removed.
 void sync_proto(Model& model);
 
-// Queries for the pass manager: model.cpp.
+// Metadata, and queries for the pass manager: model.cpp.
+void set_metadata(Model& model, std::string_view key, std::string_view text);
 bool is_removed(Node node);
 /// `display_name` as it was in the input file, for a node that is its own origin.
 std::string_view name_at_load(Node node);

@@ -34,7 +34,7 @@ class Handle {
   explicit Handle(Data* data) : data_(data) {}
   explicit operator bool() const { return data_ != nullptr; }
   bool operator==(const Handle&) const = default;
-  /// The pointer serves as a key for sets and maps. Only code in lib/ may dereference it.
+  /// The pointer serves as a key for sets and maps. Only lib/graph may dereference it.
   [[nodiscard]] Data* data() const { return data_; }
 
  private:
@@ -125,6 +125,7 @@ class Node : public Handle<NodeData> {
   [[nodiscard]] Value input(std::size_t position) const;
   [[nodiscard]] Value output(std::size_t position = 0) const;
   [[nodiscard]] std::size_t input_count() const;
+  [[nodiscard]] std::size_t output_count() const;
   [[nodiscard]] Values inputs() const;
   [[nodiscard]] Values outputs() const;
 

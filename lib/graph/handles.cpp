@@ -139,6 +139,7 @@ Value Node::output(std::size_t position) const {
   return Value(*this && position < data()->outputs.size() ? data()->outputs[position] : nullptr);
 }
 
+std::size_t Node::output_count() const { return *this ? data()->outputs.size() : 0; }
 std::size_t Node::input_count() const { return *this ? data()->inputs.size() : 0; }
 
 Values Node::inputs() const {

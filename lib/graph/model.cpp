@@ -21,6 +21,12 @@ Graph Model::main_graph() const { return Graph(data_->main); }
 std::int64_t Model::ir_version() const { return data_->proto->ir_version(); }
 std::string_view Model::producer_name() const { return data_->proto->producer_name(); }
 std::string_view Model::producer_version() const { return data_->proto->producer_version(); }
+std::string_view Model::metadata(std::string_view key) const {
+  for (const auto& entry : data_->proto->metadata_props()) {
+    if (entry.key() == key) return entry.value();
+  }
+  return {};
+}
 bool Model::may_hold(std::string_view op) const {
   return data_->op_names.contains(std::string(op));
 }
@@ -42,6 +48,14 @@ std::vector<Graph> Model::graphs() const {
 void Model::forget_analyses() { analyses_.clear(); }
 
 namespace edit {
+
+void set_metadata(Model& model, std::string_view key, std::string_view text) {
+  auto& entries = *model.data().proto->mutable_metadata_props();
+  const auto found = std::ranges::find(entries, key, &onnx::StringStringEntryProto::key);
+  auto& entry = found != entries.end() ? *found : *entries.Add();
+  entry.set_key(key);
+  entry.set_value(text);
+}
 
 bool is_removed(Node node) { return node.data()->is_removed; }
 

@@ -34,6 +34,8 @@ class Model {
   [[nodiscard]] std::int64_t ir_version() const;
   [[nodiscard]] std::string_view producer_name() const;
   [[nodiscard]] std::string_view producer_version() const;
+  /// Empty where the key is absent.
+  [[nodiscard]] std::string_view metadata(std::string_view key) const;
   /// False means that no node, in any domain, has this operator.
   [[nodiscard]] bool may_hold(std::string_view op) const;
 
@@ -48,7 +50,7 @@ class Model {
   }
   void forget_analyses();
 
-  /// For code in lib/ only.
+  /// For lib/graph only.
   [[nodiscard]] ModelData& data() const { return *data_; }
 
  private:

@@ -29,6 +29,7 @@ Assumption Rewriter::assumed(Node node) const {
     if (given.dtype) merged.dtype = given.dtype;
     if (given.output_size) merged.output_size = given.output_size;
     if (given.epsilon) merged.epsilon = given.epsilon;
+    if (given.follows_size) merged.follows_size = given.follows_size;
   }
   return merged;
 }
@@ -131,6 +132,12 @@ void Rewriter::set_ir_version(std::int64_t version) {
   // From version 4 an initializer that is also an input can be fed, and is no constant.
   must_infer_all_ |= std::min(version, model_.ir_version()) < 4;
   defer([this, version] { edit::set_ir_version(model_, version); });
+}
+
+void Rewriter::set_metadata(std::string key, std::string text) {
+  defer([this, key = std::move(key), text = std::move(text)] {
+    edit::set_metadata(model_, key, text);
+  });
 }
 
 Legalized Rewriter::make_valid(std::size_t mark, const Values& roots) {

@@ -77,6 +77,8 @@ class Rewriter : public Builder {
   void set_import(Graph root, std::string domain, int version);
   void remove_import(Graph root, std::string domain);
   void set_ir_version(std::int64_t version);
+  /// Sets an entry in the model's own metadata.
+  void set_metadata(std::string key, std::string text);
 
   /// Makes the nodes that were built from `mark` on valid at the graph's opset, in ways that the
   /// target takes where there are any. The manager does this for every repair. `roots` are needed

@@ -48,7 +48,10 @@ std::set<const NodeData*> RuleRunner::run(std::size_t position) {
   if (rule_->on_model != nullptr) {
     attempt(model_.main_graph(), {}, [&](Rewriter& rw) { return rule_->on_model(model_, rw); });
   }
-  if (rule_->on_graph != nullptr || rule_->on_node != nullptr) {
+  // A model may have thousands of subgraphs, and holds the operators of few rules.
+  const auto is_held = [&](std::string_view op) { return model_.may_hold(op); };
+  const bool has_nodes = rule_->ops.empty() || std::ranges::any_of(rule_->ops, is_held);
+  if (rule_->on_graph != nullptr || (rule_->on_node != nullptr && has_nodes)) {
     for (const Graph graph : model_.graphs()) visit_graph(graph);
   }
   if (rule_->on_illegal_node != nullptr || rule_->on_illegal_nodes != nullptr) {

@@ -25,6 +25,8 @@ struct Assumption {
   std::optional<DType> dtype;
   std::optional<std::vector<std::int64_t>> output_size;
   std::optional<double> epsilon;
+  /// Whether its constant was computed from a size of the example.
+  std::optional<bool> follows_size;
 };
 
 struct Settings {

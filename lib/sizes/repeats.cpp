@@ -4,9 +4,10 @@
 #include <bit>
 #include <utility>
 
-#include "lib/graph/detail/constants.h"
+#include "lib/graph/protos.h"
 #include "lib/graph/traits.h"
 #include "lib/sizes/detail/step.h"
+#include "lib/tensor/proto.h"
 
 namespace onnx_fix::sizes {
 namespace {
@@ -45,7 +46,7 @@ bool constant_repeats(Value value, const Dims& dims, std::size_t axis) {
     for (const auto element : tensor->reals) blocks.add(std::bit_cast<std::uint64_t>(element));
     return blocks.is_same();
   }
-  const onnx::TensorProto* stored = stored_tensor(*value.data());
+  const onnx::TensorProto* stored = stored_tensor(value);
   if (stored == nullptr) return false;
   BlockComparison blocks(bytes, count);
   const auto read = [&](std::string_view chunk) {
@@ -53,7 +54,7 @@ bool constant_repeats(Value value, const Dims& dims, std::size_t axis) {
   };
   if (stored->data_location() != onnx::TensorProto::EXTERNAL)
     return read(stored->raw_data()) && blocks.is_same();
-  const TensorStore* store = value.data()->graph->model->store;
+  const TensorStore* store = store_of(value.graph().model());
   return store != nullptr && store->stream(*stored, read) && blocks.is_same();
 }
 

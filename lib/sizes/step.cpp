@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "lib/graph/detail/data.h"
-
 namespace onnx_fix::sizes {
 
 std::optional<std::size_t> axis_in(std::int64_t axis, std::size_t rank) {
@@ -54,8 +52,8 @@ Step::Step(Inference::State& inference, Node visited, const Overrides& overrides
     : state(inference),
       node(visited),
       overrides_(overrides),
-      is_set_(visited.data()->outputs.size(), false) {
-  for (std::size_t i = 0; i < node.data()->inputs.size(); ++i) {
+      is_set_(visited.output_count(), false) {
+  for (std::size_t i = 0; i < node.input_count(); ++i) {
     const auto given = overrides.find(i);
     const Fact& fact =
         given != overrides.end() ? *state.keep(given->second) : state.fact(node.input(i));
@@ -64,7 +62,7 @@ Step::Step(Inference::State& inference, Node visited, const Overrides& overrides
     source_ = std::max(source_, fact.source);
     reads_data_ |= i > 0 && fact.source == Source::data && !fact.elements;
   }
-  if (!node.data()->subgraphs.empty() || node.op().starts_with("Random")) source_ = Source::data;
+  if (!node.subgraphs().empty() || node.op().starts_with("Random")) source_ = Source::data;
 }
 
 const Fact& Step::input(std::size_t i) const {

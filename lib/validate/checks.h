@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "lib/graph/detail/data.h"
 #include "lib/validate/validator.h"
 
 namespace onnx_fix {

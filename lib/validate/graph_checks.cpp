@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "lib/graph/detail/data.h"
+#include "lib/graph/protos.h"
+#include "lib/graph/soundness.h"
 #include "lib/tensor/proto.h"
 #include "lib/validate/checks.h"
 
@@ -27,29 +28,31 @@ void check_stored_tensors(Graph graph, std::vector<Problem>& problems) {
       problems.push_back({graph, {}, std::move(*error), "export the model again"});
     }
   };
-  for (const auto* value : graph.data()->initializers) {
-    if (value->initializer == nullptr || value->is_removed) continue;
-    check(*value->initializer, value->name);
-    if (!value->is_input || value->declared == nullptr) continue;
-    const auto* stored = stored_type(*graph.data()->model, *value->initializer);
-    const Type declared = to_type(value->declared->type());
-    if (stored == nullptr || !contradicts(declared, stored->type)) continue;
+  for (const Value value : graph.initializers()) {
+    const auto* tensor = initializer_of(value);
+    if (tensor == nullptr) continue;
+    check(*tensor, value.name());
+    const auto declared = value.is_graph_input() ? value.declared_type() : std::nullopt;
+    if (!declared) continue;
+    Type stored{Type::Kind::tensor, dtype_from_onnx(tensor->data_type()), Shape{}};
+    for (const std::int64_t size : tensor->dims()) stored.shape->push_back({.size = size});
+    if (!contradicts(*declared, stored)) continue;
     problems.push_back({graph,
                         {},
                         fmt::format("the input \"{}\" is declared as {}, and its initializer is {}",
-                                    value->name, declared, stored->type)});
+                                    value.name(), *declared, stored)});
   }
-  for (auto* node : graph.data()->nodes) {
-    for (const auto& attribute : node->proto->attribute()) {
-      if (attribute.has_t()) check(attribute.t(), Node(node).output().name());
+  for (const Node node : graph.nodes()) {
+    for (const auto& attribute : proto_of(node).attribute()) {
+      if (attribute.has_t()) check(attribute.t(), node.output().name());
     }
   }
 }
 
 void check_imports(Graph graph, std::vector<Problem>& problems) {
-  const auto* function = graph.data()->function;
-  for (const auto& import : function != nullptr ? function->opset_import()
-                                                : graph.data()->model->proto->opset_import()) {
+  const auto* function = function_of(graph);
+  for (const auto& import :
+       function != nullptr ? function->opset_import() : proto_of(graph.model()).opset_import()) {
     const auto newest = newest_opset(import.domain());
     if (!newest || import.version() <= *newest) continue;
     problems.push_back({graph,
@@ -65,12 +68,14 @@ void check_imports(Graph graph, std::vector<Problem>& problems) {
 
 std::vector<Problem> graph_problems(Graph graph) {
   std::vector<Problem> problems;
-  const auto& nodes = graph.data()->nodes;
-  if (!graph.is_sorted() && std::ranges::none_of(nodes, &NodeData::in_cycle)) {
+  const auto is_in_cycle = [](Node node) {
+    return node.fault() != nullptr && node.fault()->kind == Fault::Kind::cycle;
+  };
+  if (!graph.is_sorted() && std::ranges::none_of(graph.nodes(), is_in_cycle)) {
     problems.push_back({graph, {}, "a node comes before one whose result it needs"});
   }
   for (const Value output : graph.outputs()) {
-    if (!output.data()->is_undefined) continue;
+    if (!is_undefined(output)) continue;
     problems.push_back(
         {graph, {}, fmt::format("nothing defines the output \"{}\"", output.name())});
   }

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <unordered_map>
 
-#include "lib/graph/detail/data.h"
+#include "lib/graph/protos.h"
+#include "lib/graph/soundness.h"
 #include "lib/tensor/proto.h"
 #include "lib/validate/checks.h"
 #include "lib/validate/model_checker.h"
@@ -117,26 +119,24 @@ void copy_for_checks(onnx::GraphProto& from, onnx::GraphProto& to, const TensorS
 bool can_run_inference(const Model& model) {
   constexpr double max_expanded_nodes = 2e6;
   constexpr int max_call_depth = 64;
-  const auto& data = model.data();
-  std::unordered_map<const GraphData*, double> calls{{data.main, 1}};
+  std::unordered_map<const GraphData*, double> calls{{model.main_graph().data(), 1}};
   double expanded = 0;
   const auto graphs = model.graphs();
-  for (int depth = 0; !data.functions.empty() && !calls.empty(); ++depth) {
+  for (int depth = 0; proto_of(model).functions_size() > 0 && !calls.empty(); ++depth) {
     std::unordered_map<const GraphData*, double> next;
     for (const Graph graph : graphs) {
-      const auto found = calls.find(graph.data()->root);
+      const auto found = calls.find(graph.root().data());
       if (found == calls.end()) continue;
-      if (depth > 0) expanded += found->second * static_cast<double>(graph.data()->nodes.size());
-      for (const auto* node : graph.data()->nodes) {
-        if (node->callee != nullptr) next[node->callee] += found->second;
+      const Nodes nodes = graph.nodes();
+      if (depth > 0) expanded += found->second * static_cast<double>(nodes.size());
+      for (const Node node : nodes) {
+        if (node.callee()) next[node.callee().data()] += found->second;
       }
     }
     if (depth > max_call_depth || expanded > max_expanded_nodes) return false;
     calls = std::move(next);
   }
-  return std::ranges::none_of(data.values, [](const ValueData& value) {
-    return value.type == nullptr && !value.uses.empty() && value.graph->root->function == nullptr;
-  });
+  return !has_untyped_operand(model);
 }
 
 std::string on_one_line(std::string message) {
@@ -149,8 +149,8 @@ std::string on_one_line(std::string message) {
 
 OnnxVerdict run_onnx_checks(onnx::ModelProto& proto, const Model& model) {
   // ONNX's checker would stop at an operator that the target itself defines.
-  if (!model.data().runtime_operators.empty()) return {};
-  const auto* store = model.data().store;
+  if (has_runtime_operators(model)) return {};
+  const auto* store = store_of(model);
   google::protobuf::Arena arena;
   auto& copy = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena, header_of(proto));
   copy_for_checks(*proto.mutable_graph(), *copy.mutable_graph(), store);

@@ -8,7 +8,8 @@
 #include <deque>
 #include <vector>
 
-#include "lib/graph/detail/data.h"
+#include "lib/graph/protos.h"
+#include "lib/schema/operator.h"
 #include "lib/schema/schema_registry.h"
 #include "lib/validate/model_checker.h"
 #include "lib/validate/names_needed.h"

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "lib/graph/detail/inference.h"
+#include "lib/graph/edit.h"
+#include "lib/graph/protos.h"
+#include "lib/graph/soundness.h"
 #include "lib/tensor/proto.h"
 #include "lib/validate/checks.h"
 
@@ -12,20 +14,11 @@ namespace onnx_fix {
 namespace {
 
 std::vector<std::string> interface_names(const Model& model) {
-  const auto& graph = model.data().proto->graph();
+  const auto& graph = proto_of(model).graph();
   std::vector<std::string> names;
   for (const auto& input : graph.input()) names.push_back("input " + input.name());
   for (const auto& output : graph.output()) names.push_back("output " + output.name());
   return names;
-}
-
-// A node that no repair touched, with inputs that only became better known, was wrong all along.
-bool was_only_uncovered(const NodeData& node) {
-  return !node.is_built && !node.is_edited && node.subgraphs.empty() && node.callee == nullptr &&
-         std::ranges::none_of(node.inputs, [](const NodeData::Input& input) {
-           return input.value != nullptr && input.value->type_at_load != nullptr &&
-                  contradicts(input.value->type_at_load->type, Value(input.value).type());
-         });
 }
 
 std::optional<std::string> annotation_fault(Node node) {
@@ -54,27 +47,6 @@ bool may_be_inherited(Node node) {
          (fault->kind != Fault::Kind::unknown_operator && fault->kind != Fault::Kind::signature);
 }
 
-/// Whether the input may have had a fault that ONNX could not see, and that a repair uncovered.
-/// ONNX's inference reports nothing after a custom operator, and knows fewer shapes than ours.
-bool may_have_hidden_a_fault(const ModelData& model) {
-  const auto is_suspect = [](const NodeData& node) {
-    return node.suspect_at_load ||
-           (!node.is_built && node.definition.schema == nullptr && node.callee == nullptr);
-  };
-  const auto was_misdeclared = [](const ValueData& value) {
-    return value.declared != nullptr && value.type_at_load != nullptr &&
-           contradicts(to_type(value.declared->type()), value.type_at_load->type);
-  };
-  // An input that is also an output is declared twice.
-  const auto contradicts_input = [&](const onnx::ValueInfoProto& output) {
-    const Value value(find_value(model.main, output.name()));
-    return value.is_graph_input() && contradicts(to_type(output.type()), value.type());
-  };
-  return std::ranges::any_of(model.nodes, is_suspect) ||
-         std::ranges::any_of(model.proto->graph().output(), contradicts_input) ||
-         std::ranges::any_of(model.values, was_misdeclared);
-}
-
 struct NodeProblems {
   std::vector<Problem> certain;
   /// These count only if ONNX's own inference cannot run. We may know more of a shape than a
@@ -87,8 +59,7 @@ void check_node(Node node, const std::unordered_set<const NodeData*>& unsound_at
   const auto* fault = node.fault();
   // A fault in a function is reported at its node, and not again at each call.
   if (fault != nullptr && node.callee() &&
-      std::ranges::any_of(node.callee().data()->nodes,
-                          [](const NodeData* inner) { return inner->fault != nullptr; })) {
+      std::ranges::any_of(node.callee().nodes(), &Node::fault)) {
     return;
   }
   const bool is_about_shapes = fault == nullptr || fault->kind == Fault::Kind::shape;
@@ -100,14 +71,13 @@ void check_node(Node node, const std::unordered_set<const NodeData*>& unsound_at
   if (is_annotation) message = annotation_fault(node);
   if (!message) return;
 
-  const auto& data = *node.data();
-  const bool was_there = data.origin->suspect_at_load || was_only_uncovered(data) ||
-                         unsound_at_load.contains(data.origin);
+  const bool was_there = was_suspect_at_load(node.origin()) || was_only_uncovered(node) ||
+                         unsound_at_load.contains(node.origin().data());
   Problem problem{.graph = node.graph(),
                   .node = node,
                   .message = std::move(*message),
                   .is_new = !was_there && !is_annotation,
-                  .blamed = data.blamed};
+                  .blamed = blamed_rule(node)};
   const bool is_doubtful =
       is_annotation || (is_about_shapes && !is_overlooked && node.graph().owner());
   (is_doubtful ? found.doubtful : found.certain).push_back(std::move(problem));
@@ -117,7 +87,7 @@ void check_node(Node node, const std::unordered_set<const NodeData*>& unsound_at
 
 Validator::Validator(const Model& model)
     : model_(model),
-      loaded_proto_(model.data().proto->SerializeAsString()),
+      loaded_proto_(proto_of(model).SerializeAsString()),
       interface_(interface_names(model)) {
   for (const Graph graph : model.graphs()) {
     for (const Node node : graph.nodes()) {
@@ -128,9 +98,10 @@ Validator::Validator(const Model& model)
 
 std::optional<std::string> Validator::objection_to(const Nodes& built) const {
   for (const Node node : built) {
-    if (node.data()->is_removed) continue;
-    const NodeData* origin = node.data()->origin;
-    const bool was_sound = !origin->suspect_at_load && !unsound_at_load_.contains(origin);
+    if (edit::is_removed(node)) continue;
+    const Node origin = node.origin();
+    const bool was_sound =
+        !was_suspect_at_load(origin) && !unsound_at_load_.contains(origin.data());
     if (!was_sound && may_be_inherited(node)) continue;
     if (const auto fault = fault_of_built(node)) return fmt::format("{}: {}", node.op(), *fault);
   }
@@ -150,10 +121,10 @@ std::vector<Problem> Validator::validate(bool changed) const {
   // ONNX's checks stop at their first error, which would repeat one of ours.
   if (!problems.empty()) return std::move(problems);
 
-  const auto verdict = run_onnx_checks(*model_.data().proto, model_);
+  const auto verdict = run_onnx_checks(proto_of(model_), model_);
   if (!verdict.error) return verdict.ran_inference ? problems : found.doubtful;
   onnx::ModelProto loaded;
-  if (changed && !may_have_hidden_a_fault(model_.data()) && loaded.ParseFromString(loaded_proto_) &&
+  if (changed && !may_have_hidden_a_fault(model_) && loaded.ParseFromString(loaded_proto_) &&
       !run_onnx_checks(loaded, model_).error) {
     return {{.message = *verdict.error, .is_new = true}};
   }

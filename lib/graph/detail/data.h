@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "lib/graph/model.h"
+#include "lib/graph/protos.h"
 #include "lib/schema/operator.h"
 #include "lib/tensor/proto.h"
 
@@ -220,8 +221,6 @@ GraphData& index_function(ModelData& model, onnx::FunctionProto& function);
 void link_callee(NodeData& node, GraphData* function);
 void link_input(NodeData& node, std::size_t position, ValueData* value);
 ValueData* find_value(const GraphData* graph, std::string_view name);
-std::string function_id(const std::string& domain, const std::string& name,
-                        const std::string& overload);
 /// Unique in the model, and derived from `stem`.
 std::string fresh_name(ModelData& model, std::string_view stem);
 
