@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "lib/graph/built_nodes.h"
 #include "lib/graph/edit.h"
 #include "lib/graph/infer/infer.h"
 
@@ -14,7 +15,7 @@ bool is_writable(DType dtype) { return is_ordinary(dtype) || dtype == DType::str
 }  // namespace
 
 Builder::Builder(Graph graph, Node anchor, std::string_view rule)
-    : graph_(graph), anchor_(anchor), rule_(rule) {}
+    : graph_(graph), anchor_(anchor), rule_(rule), first_name_(edit::next_name(graph.model())) {}
 
 void Builder::move_to(Node anchor) {
   move_to(anchor.graph());
@@ -80,9 +81,9 @@ Value Builder::constant(const Tensor& tensor) {
 
 Value Builder::initializer(Node constant) {
   if (graph_.root().is_function() || graph_.model().ir_version() < 4) return {};
-  const bool has_tensor = constant.has_attr("value") || constant.output().constant();
-  return has_tensor ? initializers_.emplace_back(edit::add_initializer(constant.output()))
-                    : Value{};
+  if (!constant.has_attr("value") && !constant.output().constant()) return {};
+  initializer_marks_.push_back(built_.size());
+  return initializers_.emplace_back(edit::add_initializer(constant.output()));
 }
 
 Value Builder::scalar(double number, DType dtype) {

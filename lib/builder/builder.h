@@ -84,8 +84,8 @@ class Builder {
 
   // Revising what was built, for the legalizer.
 
-  /// The built nodes in order of creation, including those that were removed again. Its size serves
-  /// as a `mark` for `prune` and `roll_back`.
+  /// The built nodes, including those that were pruned. Its size serves as a `mark` for `prune` and
+  /// `roll_back`.
   [[nodiscard]] const Nodes& built() const { return built_; }
   /// The node that `copy` or `copy_as` was given; null for any other node.
   [[nodiscard]] Node source_of(Node copy) const;
@@ -93,19 +93,25 @@ class Builder {
   void substitute(Node node, const Values& results);
   /// What has been substituted for a value, or else the value itself.
   [[nodiscard]] Value resolved(Value value) const;
-  /// Removes the nodes, from that mark on, that `roots` do not need.
+  /// Removes the nodes, from that mark on, that `roots` do not need, and sorts the others.
   void prune(std::size_t mark, const Values& roots);
-  /// Removes all the nodes from that mark on.
+  /// Frees all the nodes from that mark on.
   void roll_back(std::size_t mark);
+  /// Takes back all that was built, and the names that it was given.
+  void discard();
 
  protected:
   [[nodiscard]] std::string_view rule() const { return rule_; }
+  /// Gives the nodes their order and names by a walk from `roots`. Compilers evaluate the arguments
+  /// of `add(f(x), g(x))` in either order, and the model must not show which.
+  void arrange(const Values& roots);
   /// Removes the new initializers that nothing reads.
   void drop_unread_initializers();
 
  private:
   Node start(std::string_view op, const Values& inputs, std::size_t outputs);
   Value with_axes(std::string_view op, Value value, const Ints& axes, Attrs attrs);
+  void sort_built(std::size_t mark, const Values& roots);
   void fill(Graph subgraph, const std::function<Values()>& build);
 
   Graph graph_;
@@ -113,6 +119,9 @@ class Builder {
   std::string_view rule_;
   Nodes built_;
   Values initializers_;
+  /// For each initializer, the number of nodes that were built before it.
+  std::vector<std::size_t> initializer_marks_;
+  std::uint64_t first_name_;
   std::map<const NodeData*, Node> sources_;
   std::map<const ValueData*, Value> substitutes_;
   std::vector<std::pair<Tensor, Value>> constants_;

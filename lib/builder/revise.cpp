@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "lib/builder/builder.h"
+#include "lib/graph/built_nodes.h"
 #include "lib/graph/edit.h"
 #include "lib/graph/infer/infer.h"
 
@@ -65,13 +66,61 @@ void Builder::prune(std::size_t mark, const Values& roots) {
       has_pruned = true;
     }
   }
+  sort_built(mark, roots);
   constants_.clear();
 }
 
+// Depth first, with each node after what it reads. The stack is explicit, since a chain may be
+// long.
+void Builder::sort_built(std::size_t mark, const Values& roots) {
+  const std::span<Node> nodes = std::span(built_).subspan(mark);
+  std::unordered_set<const NodeData*> unseen;
+  for (const Node node : nodes) unseen.insert(node.data());
+  std::vector<std::pair<Node, bool>> stack;
+  const auto push_producers = [&](const Values& values) {
+    for (const Value value : values | std::views::reverse)
+      stack.emplace_back(resolved(value).producer(), false);
+  };
+  for (const Node node : nodes | std::views::reverse) stack.emplace_back(node, false);
+  push_producers(roots);
+
+  auto slot = nodes.begin();
+  while (!stack.empty()) {
+    const auto [node, is_ready] = stack.back();
+    stack.pop_back();
+    if (is_ready) *slot++ = node;
+    if (unseen.erase(node.data()) == 0) continue;
+    stack.emplace_back(node, true);
+    for (const Graph subgraph : node.subgraphs()) push_producers(subgraph.outputs());
+    push_producers(node.inputs());
+  }
+}
+
+void Builder::arrange(const Values& roots) {
+  sort_built(0, roots);
+  edit::arrange(graph_.model(), built_, initializers_, first_name_);
+}
+
 void Builder::roll_back(std::size_t mark) {
-  infer::abandon({built_.begin() + static_cast<std::ptrdiff_t>(mark), built_.end()});
+  const Nodes nodes(built_.begin() + static_cast<std::ptrdiff_t>(mark), built_.end());
+  for (const Node node : nodes) {
+    sources_.erase(node.data());
+    for (const Value output : node.outputs()) substitutes_.erase(output.data());
+    if (node == anchor_) anchor_ = {};
+  }
+  const auto kept = std::ranges::upper_bound(initializer_marks_, mark) - initializer_marks_.begin();
+  edit::abandon(nodes, {initializers_.begin() + kept, initializers_.end()});
+  initializers_.resize(static_cast<std::size_t>(kept));
+  initializer_marks_.resize(initializers_.size());
   built_.resize(mark);
   constants_.clear();
+}
+
+void Builder::discard() {
+  if (edit::next_name(graph_.model()) == first_name_) return;
+  roll_back(0);
+  edit::abandon({}, std::exchange(initializers_, {}));
+  arrange({});
 }
 
 void Builder::drop_unread_initializers() {

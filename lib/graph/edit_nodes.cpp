@@ -83,7 +83,7 @@ Node add_node(Graph graph, std::string_view op, const Values& inputs, std::size_
   node.blamed = rule;
   note_new_order(&data);
   if (anchor) {
-    if (anchor.graph() == graph) node.position = anchor.data()->position;
+    if (anchor.graph() == graph) place_before(node, *anchor.data());
     node.origin = anchor.data()->origin;
     node.origin->is_origin = true;
     node.corrects_results = anchor.data()->corrects_results;

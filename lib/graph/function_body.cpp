@@ -71,7 +71,7 @@ class Inliner {
   Node add(Graph into, std::string_view op, const Values& inputs, std::size_t outputs,
            Node anchor) {
     const Node node = edit::add_node(into, op, inputs, outputs, anchor, rule_);
-    if (into == call_.graph()) node.data()->position = call_.data()->position;
+    if (into == call_.graph()) place_before(*node.data(), *call_.data());
     return inlined_.nodes.emplace_back(node);
   }
 

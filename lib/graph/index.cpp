@@ -20,6 +20,14 @@ void reserve_name(ModelData& model, std::string_view name) {
   }
 }
 
+template <class Data>
+Data& take_new(std::pmr::deque<Data>& all, std::vector<Data*>& spares) {
+  if (spares.empty()) return all.emplace_back();
+  Data& spare = *spares.back();
+  spares.pop_back();
+  return spare = Data{};
+}
+
 ValueData& local_value(GraphData& graph, const std::string& name) {
   const auto found = graph.values.find(name);
   return found != graph.values.end() ? *found->second : new_value(graph, name);
@@ -150,7 +158,7 @@ GraphData& new_graph(ModelData& model, NodeData* owner) {
 }
 
 ValueData& new_value(GraphData& graph, std::string name) {
-  auto& value = graph.model->values.emplace_back();
+  auto& value = take_new(graph.model->values, graph.model->spare_values);
   value.name = std::move(name);
   value.graph = &graph;
   graph.values.emplace(value.name, &value);
@@ -160,7 +168,7 @@ ValueData& new_value(GraphData& graph, std::string name) {
 
 NodeData& new_node(GraphData& graph, onnx::NodeProto& proto) {
   auto& model = *graph.model;
-  auto& node = model.nodes.emplace_back();
+  auto& node = take_new(model.nodes, model.spare_nodes);
   node.proto = &proto;
   node.graph = &graph;
   node.op = *model.op_names.insert(proto.op_type()).first;

@@ -9,6 +9,7 @@
 #include "lib/graph/edit.h"
 #include "lib/graph/infer/infer.h"
 #include "lib/legalize/regions.h"
+#include "lib/legalize/site.h"
 
 namespace onnx_fix {
 namespace {

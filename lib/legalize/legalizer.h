@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "lib/builder/builder.h"
 #include "lib/legalize/lowering.h"
 #include "lib/legalize/profile.h"
 

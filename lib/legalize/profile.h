@@ -115,6 +115,10 @@ class Profile {
   std::set<std::string, std::less<>> without;
   /// Operators that it defines in ONNX's own domain.
   std::vector<std::string> own_operators;
+  /// If set, it has operators in no other domains than these and ONNX's own.
+  std::optional<std::set<std::string, std::less<>>> domains;
+  /// False for the specification, under which any other domain may hold any operator.
+  bool is_runtime = false;
   bool takes_functions = true;
   std::vector<Limit> limits;
   /// Rules that repair a defect of this runtime by their own means.
@@ -132,6 +136,7 @@ class Profile {
   };
   [[nodiscard]] const OperatorLimits& limits_of(Node node) const;
   [[nodiscard]] bool lists(Node node) const;
+  [[nodiscard]] Objections check_without_schema(Node node) const;
   [[nodiscard]] const Limit* type_limit(Node node, const Schema::Formal& formal, DType dtype) const;
 
   /// Filled on demand. It points into `limits`, so a profile is not changed or copied once it is in

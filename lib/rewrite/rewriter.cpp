@@ -207,6 +207,7 @@ void Rewriter::assign_roles(Role role) {
 }
 
 void Rewriter::commit(Finding& finding, Role role) {
+  arrange(roots_);
   for (const Node node : built()) own_nodes_.insert(node.data());
   Nodes changed;
   std::unordered_set<NodeData*> seen;
@@ -237,11 +238,6 @@ void Rewriter::commit(Finding& finding, Role role) {
       if (!edit::is_removed(node)) finding.added.push_back(node_text(node));
     }
   }
-}
-
-void Rewriter::discard() {
-  infer::abandon(built());
-  drop_unread_initializers();
 }
 
 void note_retyped_outputs(Finding& finding, const Values& outputs) {

@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "lib/builder/builder.h"
+#include "lib/builder/expr.h"
 #include "lib/graph/model.h"
 #include "lib/legalize/legalizer.h"
 #include "lib/rewrite/finding.h"
@@ -95,7 +95,6 @@ class Rewriter : public Builder {
   /// Applies the edits, and lists the changed nodes in `finding` if the settings ask for it.
   /// `role` is for the nodes that take the place of the exported ones.
   void commit(Finding& finding, Role role);
-  void discard();
 
  private:
   void defer(std::function<void()> edit);

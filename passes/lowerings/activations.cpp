@@ -46,7 +46,7 @@ Results thresholded_relu(Site& s) {
 }
 
 Results elu(Site& s) {
-  const Value curve = if_negative(s, scaled(s, formulas::expm1(s.b, s.x), "alpha"));
+  const Value curve = if_negative(s, scaled(s, formulas::expm1({s.b, s.x}), "alpha"));
   return s.node.is("Selu") ? scaled(s, curve, "gamma") : curve;
 }
 
@@ -58,7 +58,7 @@ Results celu_by_elu(Site& s) {
 
 Results celu_by_where(Site& s) {
   const Value alpha = s.number(s.real("alpha"));
-  return if_negative(s, s.b.mul(alpha, formulas::expm1(s.b, s.b.div(s.x, alpha))));
+  return if_negative(s, s.b.mul(alpha, formulas::expm1({s.b, s.b.div(s.x, alpha)})));
 }
 
 // An overflow of the exponential gives the right limit, 0.
@@ -97,7 +97,7 @@ Results hard_swish_by_clip(Site& s) {
 
 Results softplus(Site& s) {
   const Value above = s.call("Relu", s.x);
-  return s.b.add(above, formulas::softplus_tail(s.b, s.call("Abs", s.x)));
+  return s.b.add(above, formulas::softplus_tail({s.b, s.call("Abs", s.x)}));
 }
 
 Results mish_by_softplus(Site& s) { return s.b.mul(s.x, s.call("Tanh", s.call("Softplus", s.x))); }

@@ -116,7 +116,7 @@ Results pow_by_products(Site& s) {
           "its exponent is no small multiple of one half");
   require(is_float(s.dtype()) || (exponent >= 0 && exponent == std::floor(exponent)),
           "its result would be a fraction");
-  if (exponent == 0) return formulas::ones_like(b, s.x);
+  if (exponent == 0) return formulas::ones_like({b, s.x});
 
   Value power = halves > 4 ? formulas::widened(b, s.x) : s.x;
   Value result = std::fmod(halves, 2) != 0 ? s.call("Sqrt", power) : Value{};
@@ -163,15 +163,15 @@ Results error_function(Site& s) {
     series = series ? b.add(b.mul(series, square), term) : term;
   }
   const Value near = b.mul(series, x);
-  const Value far = b.op("Sub", {number(1), formulas::erfc(b, x, /*scaled=*/false)});
+  const Value far = b.op("Sub", {number(1), formulas::erfc({b, x}, /*scaled=*/false)});
   return b.cast(b.op("Where", {b.less(square, number(0.25)), near, far}), s.dtype());
 }
 
 Results exp_minus_one(Site& s) {
-  return s.b.cast(formulas::expm1(s.b, formulas::widened(s.b, s.x)), s.dtype());
+  return s.b.cast(formulas::expm1(formulas::widened(s.b, s.x)), s.dtype());
 }
 Results log_one_plus(Site& s) {
-  return s.b.cast(formulas::log1p(s.b, formulas::widened(s.b, s.x)), s.dtype());
+  return s.b.cast(formulas::log1p(formulas::widened(s.b, s.x)), s.dtype());
 }
 
 // 1 - 2 sin²(x / 2). Halving is exact, where adding π/2 would lose the digits of a large x.
@@ -198,8 +198,8 @@ Results hyperbolic_sine(Site& s) {
 }
 
 Results inverse_hyperbolic_tangent(Site& s) {
-  const Value above = formulas::log1p(s.b, s.x);
-  return s.b.mul(s.b.sub(above, formulas::log1p(s.b, s.call("Neg", s.x))), s.number(0.5));
+  const Value above = formulas::log1p({s.b, s.x});
+  return s.b.mul(s.b.sub(above, formulas::log1p({s.b, s.call("Neg", s.x)})), s.number(0.5));
 }
 
 Results cast_like(Site& s) {

@@ -66,7 +66,7 @@ Value attention_weights(const Site& s, Value scores) {
                                        : b.add(scores, b.cast(mask, dtype));
   }
   if (s.integer("is_causal", 0) != 0) {
-    scores = b.where(b.less(b.integer(0), formulas::diagonal_of(b, scores)), hidden(), scores);
+    scores = b.where(b.less(b.integer(0), formulas::diagonal_of({b, scores})), hidden(), scores);
   }
   const auto precision = s.integer("softmax_precision", static_cast<std::int64_t>(dtype));
   const Value precise = b.cast(scores, dtype_from_onnx(precision));

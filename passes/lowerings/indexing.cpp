@@ -153,7 +153,7 @@ Results scatter_nd_by_gather(Site& s) {
 Results trilu(Site& s) {
   require(s.dtype() != DType::string, "its elements are no numbers");
   Builder& b = s.b;
-  const Value diagonal = formulas::diagonal_of(b, s.x);
+  const Value diagonal = formulas::diagonal_of({b, s.x});
   const Value k = s.input(1) ? s.input(1) : b.integer(0);
   const Value outside = s.integer("upper", 1) != 0 ? b.less(diagonal, k) : b.less(k, diagonal);
   return s.dtype() == DType::boolean ? b.op("And", {s.call("Not", outside), s.x})

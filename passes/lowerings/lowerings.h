@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "lib/legalize/lowering.h"
+#include "lib/legalize/site.h"
 
 namespace onnx_fix::passes::lowerings {
 

@@ -39,7 +39,7 @@ struct Reduction {
   [[nodiscard]] Value count(Value terms) const {
     require(fixed_count() > 0 || is_float(terms.dtype()), "an integer might be divided by 0");
     return fixed_count() >= 0 ? b.scalar(fixed_count(), terms.dtype())
-                              : apply("ReduceSum", formulas::ones_like(b, terms));
+                              : apply("ReduceSum", formulas::ones_like({b, terms}));
   }
 
   Builder& b;

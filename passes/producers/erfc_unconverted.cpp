@@ -16,7 +16,7 @@ Outcome repair(Node node, Rewriter& rw) {
     return no_match("it is not a function of one float input");
   }
 
-  const Value wide = formulas::erfc(rw, formulas::widened(rw, x), /*scaled=*/false);
+  const Value wide = formulas::erfc(formulas::widened(rw, x), /*scaled=*/false);
   rw.replace(node.output(), rw.cast(wide, x.dtype()));
   return fixed("ONNX has no Erfc; other operators give the same result");
 }

@@ -22,7 +22,7 @@ Value log_add_exp(Builder& b, Value x, Value y) {
   const Value apart = b.op("Abs", {b.sub(x, y)});
   // The difference of two equal infinities is NaN.
   const Value same = b.equal(x, y);
-  const Value tail = formulas::softplus_tail(b, b.where(same, b.scalar(0, x.dtype()), apart));
+  const Value tail = formulas::softplus_tail({b, b.where(same, b.scalar(0, x.dtype()), apart)});
   return b.add(b.op("Max", {x, y}), tail);
 }
 

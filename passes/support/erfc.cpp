@@ -21,31 +21,23 @@ constexpr std::array double_terms{
     -0.026827234502485437,   0.11952776127334132,    -0.3104672619060058,
     0.5902283571044975,      -0.8833944531698121,    1.0740069070883376};
 
-Value erfcx_of_magnitude(Builder& b, Value x) {
-  const DType dtype = x.dtype();
-  const Value magnitude = b.op("Abs", {x});
-  const Value shifted = b.add(magnitude, b.scalar(pivot, dtype));
-  const Value u = b.op("Sub", {b.scalar(1, dtype), b.div(b.scalar(2 * pivot, dtype), shifted)});
-  const auto terms = dtype == DType::float64 ? std::span<const double>(double_terms) : single_terms;
-  Value sum = b.scalar(terms.front(), dtype);
-  for (const double term : terms.subspan(1))
-    sum = b.op("Add", {b.mul(sum, u), b.scalar(term, dtype)});
-  return b.div(sum, shifted);
+Expr erfcx_of_magnitude(Expr x) {
+  const Expr shifted = Abs(x) + pivot;
+  const Expr u = 1 - 2 * pivot / shifted;
+  const auto terms =
+      x->dtype() == DType::float64 ? std::span<const double>(double_terms) : single_terms;
+  Expr sum = x.number(terms.front());
+  for (const double term : terms.subspan(1)) sum = sum * u + term;
+  return sum / shifted;
 }
 
 }  // namespace
 
 // Negative x follow from erfc(-x) = 2 - erfc(x).
-Value erfc(Builder& b, Value x, bool scaled) {
-  const Value square = b.mul(x, x);
-  Value tail = erfcx_of_magnitude(b, x);
-  Value whole = b.scalar(2, x.dtype());
-  if (scaled) {
-    whole = b.mul(whole, b.op("Exp", {square}));
-  } else {
-    tail = b.mul(tail, b.op("Exp", {b.op("Neg", {square})}));
-  }
-  return b.op("Where", {b.less(x, b.scalar(0, x.dtype())), b.sub(whole, tail), tail});
+Expr erfc(Expr x, bool scaled) {
+  const Expr tail = scaled ? erfcx_of_magnitude(x) : erfcx_of_magnitude(x) * Exp(-(x * x));
+  const Expr whole = scaled ? 2 * Exp(x * x) : x.number(2);
+  return Where(x < 0, whole - tail, tail);
 }
 
 }  // namespace onnx_fix::passes::formulas

@@ -6,52 +6,45 @@
 namespace onnx_fix::passes::formulas {
 namespace {
 
-/// log(1 + x) for a finite x above -1. The second term gives back what rounding took from the sum.
-Value log1p_of_moderate(Builder& b, Value x, Value& plain) {
-  const Value one = b.scalar(1, x.dtype());
-  const Value sum = b.add(one, x);
-  plain = b.op("Log", {sum});
-  return b.add(plain, b.div(b.sub(x, b.sub(sum, one)), sum));
-}
+/// log(1 + x) for a finite x above -1, from the rounded `sum` and its logarithm. The second term
+/// gives back what rounding took from the sum.
+Expr corrected_log(Expr x, Expr sum, Expr log) { return log + (x - (sum - 1)) / sum; }
 
 }  // namespace
 
-Value widened(Builder& b, Value value) {
-  return is_half(value.dtype()) ? b.cast(value, DType::float32) : value;
+Expr widened(Builder& b, Value value) {
+  return {b, is_half(value.dtype()) ? b.cast(value, DType::float32) : value};
 }
 
 // tanh(x / 2) = (exp(x) - 1) / (exp(x) + 1), and neither factor cancels.
-Value expm1(Builder& b, Value x) {
-  const Value tanh = b.op("Tanh", {b.mul(x, b.scalar(0.5, x.dtype()))});
-  return b.mul(tanh, b.add(b.op("Exp", {x}), b.scalar(1, x.dtype())));
+Expr expm1(Expr x) { return Tanh(x * 0.5) * (Exp(x) + 1); }
+
+Expr log1p(Expr x) {
+  const Expr sum = 1 + x;
+  const Expr log = Log(sum);
+  return Where(Abs(x) < 1, corrected_log(x, sum, log), log);
 }
 
-Value log1p(Builder& b, Value x) {
-  Value plain;
-  const Value corrected = log1p_of_moderate(b, x, plain);
-  return b.where(b.less(b.op("Abs", {x}), b.scalar(1, x.dtype())), corrected, plain);
+Expr softplus_tail(Expr distance) {
+  const Expr x = Exp(-distance);
+  const Expr sum = 1 + x;
+  return corrected_log(x, sum, Log(sum));
 }
 
-Value softplus_tail(Builder& b, Value distance) {
-  Value plain;
-  return log1p_of_moderate(b, b.op("Exp", {b.op("Neg", {distance})}), plain);
-}
+// NOLINTNEXTLINE(misc-redundant-expression): it is false even for NaN
+Expr ones_like(Expr x) { return Not(x < x).to(x->dtype()); }
 
-Value ones_like(Builder& b, Value x) { return b.cast(b.op("Not", {b.less(x, x)}), x.dtype()); }
-
-Value diagonal_of(Builder& b, Value matrices) {
+Expr diagonal_of(Expr matrices) {
   const auto positions = [&](std::int64_t axis) {
-    const Value size = b.squeeze(b.dim(matrices, axis), {0});
-    return b.op("Range", {b.integer(0), size, b.integer(1)});
+    return Op("Range", {0, matrices.size(axis).squeeze({0}), 1});
   };
-  const Value rows = b.unsqueeze(positions(-2), {1});
-  return b.sub(positions(-1), rows);
+  return positions(-1) - positions(-2).unsqueeze({1});
 }
 
-Value along(Builder& b, Tensor vector, std::int64_t axis, std::int64_t rank) {
+Expr along(Builder& b, Tensor vector, std::int64_t axis, std::int64_t rank) {
   vector.dims.assign(static_cast<std::size_t>(rank - axis), 1);
   vector.dims.front() = static_cast<std::int64_t>(vector.size());
-  return b.constant(vector);
+  return {b, b.constant(vector)};
 }
 
 Ints counting(std::int64_t first, std::int64_t end) {

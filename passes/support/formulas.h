@@ -3,28 +3,28 @@
 #include <cstdint>
 #include <string_view>
 
-#include "lib/builder/builder.h"
+#include "lib/builder/expr.h"
 
 // Formulas that lowerings and rules share. Each keeps its digits over the whole range of its input.
 
 namespace onnx_fix::passes::formulas {
 
 /// float16 and bfloat16 as float32, and anything else as it is.
-Value widened(Builder& b, Value value);
+Expr widened(Builder& b, Value value);
 
 /// exp(x) - 1.
-Value expm1(Builder& b, Value x);
+Expr expm1(Expr x);
 /// log(1 + x).
-Value log1p(Builder& b, Value x);
+Expr log1p(Expr x);
 /// log(1 + exp(-distance)), for a distance that is not negative.
-Value softplus_tail(Builder& b, Value distance);
+Expr softplus_tail(Expr distance);
 
 /// Ones in the shape and type of `x`, with no need for a Shape.
-Value ones_like(Builder& b, Value x);
+Expr ones_like(Expr x);
 /// The column less the row, for each element of a matrix in the last two axes.
-Value diagonal_of(Builder& b, Value matrices);
+Expr diagonal_of(Expr matrices);
 /// A vector, shaped to broadcast along one axis of a tensor of that rank.
-Value along(Builder& b, Tensor vector, std::int64_t axis, std::int64_t rank);
+Expr along(Builder& b, Tensor vector, std::int64_t axis, std::int64_t rank);
 
 /// Integers that are known already, as one constant. Any other value as it is.
 Value folded(Builder& b, Value integers);

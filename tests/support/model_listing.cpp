@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "tests/support/listing_order.h"
 #include "tests/support/text.h"
 
 namespace onnx_fix::testing {
@@ -60,9 +59,8 @@ struct Listing {
     }
   }
 
-  void nodes(const onnx::NodeList& list, const std::vector<std::string>& outputs) {
-    for (const auto* listed : listing_order(list, outputs)) {
-      const auto& node = *listed;
+  void nodes(const onnx::NodeList& list) {
+    for (const auto& node : list) {
       std::vector<std::string> attributes;
       for (const auto& attribute : node.attribute()) {
         if (!attribute.has_g())
@@ -86,7 +84,7 @@ struct Listing {
     values("output", body.output());
     values("value", body.value_info());
     for (const auto& tensor : body.initializer()) line(tensor.name() + " = " + tensor_text(tensor));
-    nodes(body.node(), output_names(body));
+    nodes(body.node());
   }
 
   void function(const onnx::FunctionProto& body) {
@@ -95,7 +93,7 @@ struct Listing {
     ++depth;
     opsets(body.opset_import());
     values("value", body.value_info());
-    nodes(body.node(), {body.output().begin(), body.output().end()});
+    nodes(body.node());
     --depth;
   }
 };
@@ -110,7 +108,7 @@ std::string list_model(const std::string& bytes) {
   listing.opsets(model.opset_import());
   listing.graph("graph", model.graph());
   for (const auto& function : model.functions()) listing.function(function);
-  return renumbered(listing.text);
+  return listing.text;
 }
 
 std::string diff_models(const std::string& before, const std::string& after) {

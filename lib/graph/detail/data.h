@@ -89,6 +89,8 @@ struct NodeData {
   std::vector<GraphData*> subgraphs;
   GraphData* callee = nullptr;
   NodeData* origin = nullptr;
+  /// For a new node: the one that it goes before. Null for the end of its graph.
+  const NodeData* place = nullptr;
   /// A node without a name is known by this value's name. A replacement inherits it.
   const ValueData* first_output_at_load = nullptr;
   /// The rule that last built or edited it in this run, or under which its fault appeared.
@@ -106,6 +108,11 @@ struct NodeData {
   bool suspect_at_load = false;
   bool corrects_results = false;
 };
+
+inline void place_before(NodeData& built, const NodeData& other) {
+  built.place = &other;
+  built.position = other.position;
+}
 
 inline bool is_unread(const ValueData* value) {
   return value == nullptr || (value->uses.empty() && value->output_of.empty());
@@ -186,6 +193,9 @@ struct ModelData {
   std::pmr::monotonic_buffer_resource node_memory;
   std::pmr::deque<ValueData> values{&value_memory};
   std::pmr::deque<NodeData> nodes{&node_memory};
+  /// Those among them that were built and abandoned, and can be used again.
+  std::vector<ValueData*> spare_values;
+  std::vector<NodeData*> spare_nodes;
   std::deque<GraphData> graphs;
   GraphData* main = nullptr;
   std::vector<GraphData*> functions;

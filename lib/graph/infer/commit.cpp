@@ -235,14 +235,6 @@ Consequences settle(Model& model) {
   return reconcile_annotations(journal);
 }
 
-void abandon(const Nodes& built) {
-  if (built.empty()) return;
-  auto& model = built.front().graph().model();
-  for (const Node node : built) edit::remove_node(node);
-  // Values that were unused before the rule ran must not be removed as orphans.
-  model.data().journal.released.clear();
-}
-
 Values corrected_outputs(const Model& model) {
   std::unordered_map<const GraphData*, bool> seen;
   const Graph graph = model.main_graph();

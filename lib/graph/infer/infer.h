@@ -45,8 +45,6 @@ void catch_up(Node node);
 void catch_up(Graph graph);
 /// Propagates all the postponed types, also through the calls of functions.
 Consequences settle(Model& model);
-/// Removes the nodes that were built for a repair that is not applied.
-void abandon(const Nodes& built);
 
 /// The main graph's outputs that a repair which changes results reaches.
 Values corrected_outputs(const Model& model);

@@ -38,7 +38,7 @@ Outcome repair(Node last, Rewriter& rw) {
 
   const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::float32;
   rw.replace(last.output(),
-             rw.cast(formulas::erfc(rw, formulas::widened(rw, rw.cast(x, dtype)), scaled), dtype));
+             rw.cast(formulas::erfc(formulas::widened(rw, rw.cast(x, dtype)), scaled), dtype));
   return fixed("{} was computed from 1 - erf(x), which cancels to 0 in the tail",
                scaled ? "erfcx" : "erfc");
 }

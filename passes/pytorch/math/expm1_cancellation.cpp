@@ -31,7 +31,7 @@ Outcome repair(Node last, Rewriter& rw) {
   if (!is_magnified(last.output())) return no_match("no division or logarithm magnifies the error");
 
   const Value wide = formulas::widened(rw, x);
-  const Value exact = is_expm1 ? formulas::expm1(rw, wide) : formulas::log1p(rw, wide);
+  const Value exact = is_expm1 ? formulas::expm1({rw, wide}) : formulas::log1p({rw, wide});
   rw.replace(last.output(), rw.cast(exact, x.dtype()));
   return fixed("{}, which loses a small x",
                is_expm1 ? "expm1 was computed as exp(x) - 1" : "log1p was computed as log(x + 1)");

@@ -17,7 +17,7 @@ Outcome repair(Node log, Rewriter& rw) {
 
   const Value wide = formulas::widened(rw, x);
   const Value linear = rw.op("Min", {wide, rw.scalar(0, wide.dtype())});
-  const Value tail = formulas::softplus_tail(rw, rw.op("Abs", {wide}));
+  const Value tail = formulas::softplus_tail({rw, rw.op("Abs", {wide})});
   rw.replace(log.output(), rw.cast(rw.sub(linear, tail), x.dtype()));
   return fixed(
       "logsigmoid was computed as log(sigmoid(x)), which is -inf once the sigmoid rounds to 0");

@@ -1,4 +1,4 @@
-#include "lib/legalize/lowering.h"
+#include "lib/legalize/site.h"
 
 #include <fmt/format.h>
 

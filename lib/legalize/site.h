@@ -1,0 +1,84 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "lib/builder/expr.h"
+#include "lib/legalize/lowering.h"
+
+// The one header that a lowering needs.
+
+namespace onnx_fix {
+
+/// The node that a lowering is to write in other operators, and the means to build them. Whatever
+/// is asked for and not known throws an Obstacle, so that the next lowering gets its turn.
+class Site {
+ public:
+  /// `inputs` are the node's, or what has replaced them.
+  Site(Node lowered, Values inputs, Builder& builder)
+      : node(lowered),
+        b(builder),
+        x(inputs.empty() ? Value{} : inputs.front()),
+        inputs_(std::move(inputs)) {}
+
+  const Node node;
+  Builder& b;
+  /// The first input.
+  const Value x;
+
+  [[nodiscard]] Value input(std::size_t position) const {
+    return position < inputs_.size() ? inputs_[position] : Value{};
+  }
+  [[nodiscard]] const Values& inputs() const { return inputs_; }
+  /// The opset in which the node's definition came out.
+  [[nodiscard]] int version() const;
+
+  /// The type and the rank of `x`, and its size along an axis, if that is fit for a table.
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] std::int64_t rank() const;
+  [[nodiscard]] std::int64_t size(std::int64_t axis) const;
+  /// An axis of `x`, counted from the front.
+  [[nodiscard]] std::int64_t axis(std::int64_t given) const;
+
+  /// An attribute, or else the definition's default for it, or else `fallback`.
+  template <class T>
+  [[nodiscard]] T get(std::string_view name, const T& fallback = {}) const {
+    const auto value = attribute(name);
+    require(!value || std::holds_alternative<T>(*value), "an attribute has the wrong type");
+    return value ? std::get<T>(*value) : fallback;
+  }
+  [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t fallback = 0) const {
+    return get(name, fallback);
+  }
+  [[nodiscard]] float real(std::string_view name) const { return get<float>(name); }
+  [[nodiscard]] std::string text(std::string_view name) const { return get<std::string>(name); }
+  /// A list that is an attribute in some opsets and a constant input in others. Empty if it is
+  /// absent.
+  [[nodiscard]] Ints list(std::string_view name) const;
+
+  /// A scalar of the type of `x`.
+  [[nodiscard]] Value number(double value) const { return b.scalar(value, dtype()); }
+  [[nodiscard]] Value call(std::string_view op, Value operand) const { return b.op(op, {operand}); }
+
+  /// The lowering holds only under a condition that the file does not prove, so it is unsafe.
+  void assume(std::string condition) { assumption_ = std::move(condition); }
+  [[nodiscard]] const std::string& assumption() const { return assumption_; }
+
+ private:
+  [[nodiscard]] const Schema* schema() const;
+  [[nodiscard]] std::optional<AttrValue> attribute(std::string_view name) const;
+
+  Values inputs_;
+  std::string assumption_;
+};
+
+/// A value for each of a node's leading outputs. One that nothing reads may be null.
+struct Results {
+  Results(Value only) : values{only} {}  // NOLINT(google-explicit-constructor): most nodes have one
+  Results(Expr only) : values{only} {}   // NOLINT(google-explicit-constructor)
+  Results(Values all) : values(std::move(all)) {}  // NOLINT(google-explicit-constructor)
+  Values values;
+};
+
+}  // namespace onnx_fix
