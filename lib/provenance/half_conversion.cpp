@@ -6,6 +6,7 @@
 #include "lib/provenance/exporter.h"
 #include "lib/provenance/fx_name.h"
 #include "lib/provenance/recorded_call.h"
+#include "lib/provenance/traced_file.h"
 
 namespace onnx_fix::torch {
 namespace {
@@ -41,18 +42,10 @@ bool records_half_arithmetic(Node node) {
          });
 }
 
-/// The TorchScript exporter annotates no inner value, and both converters annotate them all.
-bool is_bare_torchscript(const Nodes& nodes) {
-  return std::ranges::any_of(nodes, has_torchscript_name) &&
-         std::ranges::none_of(nodes, [](Node node) {
-           return !node.output().is_graph_output() && node.output().declared_type();
-         });
-}
-
 struct HalfExport {
   explicit HalfExport(const Model& model) {
     const Nodes nodes = model.main_graph().nodes();
-    is_shown = std::ranges::any_of(nodes, records_half_arithmetic) || is_bare_torchscript(nodes);
+    is_shown = std::ranges::any_of(nodes, records_half_arithmetic) || is_bare_torchscript(model);
   }
 
   bool is_shown = false;

@@ -202,6 +202,11 @@ void RuleRunner::attempt(Graph graph, Node node, const Repair& repair) {
   if (is_blind) outcome.kind = Outcome::Kind::cannot_fix;
   if (outcome.kind == Outcome::Kind::fixed) make_valid(rewriter, outcome);
 
+  // Advice against a wrong result is taken, unless the runtime would refuse the node anyway.
+  if (is_advice && outcome.kind == Outcome::Kind::fixed && !outcome.is_unsafe &&
+      outcome.changes_results.value_or(rule_->changes_results)) {
+    is_advice = context_.is_advice && context_.target->profile().check(node).size() > 1;
+  }
   Finding finding = to_finding(outcome, is_advice);
   const Node reported = outcome.node ? outcome.node : node;
   locate(finding, graph, reported);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "lib/schema/early_inference.h"
 #include "lib/schema/inference_guards.h"
 #include "lib/schema/schema.h"
 
@@ -61,6 +62,7 @@ class LazySchemaRegistry final : public onnx::ISchemaRegistry {
     auto& schema = built_[newest - schema_builders.data()];
     if (!schema) {
       schema = std::make_unique<onnx::OpSchema>(newest->build());
+      add_early_inference(*schema);
       guard_inference(*schema);
       schema->Finalize();
     }

@@ -63,7 +63,9 @@ Outcome repair(Node sum, Rewriter& rw) {
   // tf2onnx names its nodes after TensorFlow's. Without that name, the author may have written the
   // products.
   const auto names_select = [](std::string_view name) {
-    return name.substr(name.rfind('/') + 1).starts_with("Select");
+    name.remove_prefix(name.rfind('/') + 1);
+    name = name.substr(0, name.find_first_of("_:"));
+    return name == "Select" || name == "SelectV2";
   };
   if (names_select(sum.name()) || names_select(sum.output().name())) {
     return fixed("{}", fault).by(Evidence::exporter_name);

@@ -3,6 +3,7 @@
 
 #include "passes/rule.h"
 
+#include "passes/style/fused_forms.h"
 #include "passes/support/axis_operand.h"
 
 namespace onnx_fix::passes::axis_negative {
@@ -36,6 +37,17 @@ std::optional<Ints> read(Node node, const axes::Slot& slot) {
   return axis ? std::optional(Ints{*axis}) : std::nullopt;
 }
 
+/// A runtime whose operators a profile lists does not take the fused ones that optimizers build.
+bool may_spare_axes(const Rewriter& rw) {
+  const Profile& target = rw.profile();
+  const auto names_rule = [&](const std::string& glob) {
+    return glob != "*" && glob_matches(glob, rw.rule());
+  };
+  return !target.names_rule(rw.rule()) && (!target.operators || target.runtime == "onnxruntime") &&
+         std::ranges::none_of(rw.settings().select, names_rule) &&
+         std::ranges::none_of(rw.settings().extend_select, names_rule);
+}
+
 Outcome repair(Node node, Rewriter& rw) {
   if (node.is("Scan")) return repair_scan(node, rw);
   const auto slot = axes::find_slot(axes::standard_schema(node));
@@ -43,6 +55,8 @@ Outcome repair(Node node, Rewriter& rw) {
   if (!slot || !before || std::ranges::none_of(*before, [](auto axis) { return axis < 0; })) {
     return no_match("no constant axis is negative");
   }
+  if (axes::is_in_fused_form(node, *before) && may_spare_axes(rw))
+    return no_match("optimizers fuse this form only if its axis is negative");
   const auto after = axes::from_front(*before, axes::counted_rank(node, before->size()));
   if (!after) return no_match("the rank is not known, or an axis is out of range");
 
@@ -68,6 +82,7 @@ Rule rule() {
           .summary = "An axis counts from the back, which not every runtime handles",
           .plural = "negative axes",
           .severity = Severity::note,
+          .is_workaround = true,
           .ops = ops,
           .on_node = repair};
 }

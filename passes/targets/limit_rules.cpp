@@ -47,6 +47,7 @@ Rule rule() {
           .summary = "ScatterND with a reduction races in ONNX Runtime, and TensorRT refuses it",
           .severity = Severity::warning,
           .evidence = Evidence::runtime,
+          .changes_results = true,
           .on_illegal_node = repair_limit};
 }
 }  // namespace scatter_nd_reduction

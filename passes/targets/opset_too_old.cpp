@@ -49,12 +49,10 @@ Outcome repair(Model& model, Rewriter& rw) {
   const int opset = model.main_graph().opset().value_or(opset_with_extremes);
   if (rw.settings().opset) return no_match("--opset decides");
 
-  Nodes scatters;
   int needed = 0;
   for (const Graph graph : opset < opset_with_extremes ? model.graphs() : std::vector<Graph>{}) {
     for (const Node node : edit::nodes_with_ops(
              graph, {"ScatterElements", "ScatterND", "ATen", "scatter_reduce", "index_reduce"})) {
-      scatters.push_back(node);
       needed =
           std::max({needed, opset_for_reduction(node), opset_for_repairs(node, rw.settings())});
     }
@@ -62,10 +60,6 @@ Outcome repair(Model& model, Rewriter& rw) {
   if (target.opset && needed > *target.opset) needed = 0;
   if (opset >= std::max(needed, target.oldest_opset)) return no_match("the opset is new enough");
 
-  // An overwrite that is older than sums may have lost one, which the new opset would hide.
-  for (const Node node : opset < opset_with_sums ? scatters : Nodes{}) {
-    if (node.role() == Role::original) edit::assume_role(node, Role::rewritten);
-  }
   if (needed < target.oldest_opset) {
     return versions::convert_opset(
         model, rw, target.oldest_opset,

@@ -8,12 +8,12 @@ using onnx_fix::find_schema;
 using onnx_fix::passes::versions::find_step;
 
 // A newer ONNX fails this until its changes have been read and entered in the table.
-TEST_CASE("every change of an operator after opset 9 is classified") {
+TEST_CASE("every change of an operator is classified") {
   int steps = 0;
   for (const auto& schema : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
     const int version = schema.SinceVersion();
-    if (!schema.domain().empty() || version <= 9 || !find_schema(schema.Name(), version - 1))
-      continue;
+    if (!schema.domain().empty() || !find_schema(schema.Name(), version - 1)) continue;
+    if (schema.Name() == "Scan" && version == 9) continue;  // it lost its batch axis
     CAPTURE(schema.Name(), version);
     CHECK(find_step(schema.Name(), version) != nullptr);
     ++steps;

@@ -4,6 +4,7 @@
 
 #include "passes/rule.h"
 
+#include "passes/pytorch/attention/masked_rows.h"
 #include "passes/pytorch/attention/softmax_attention.h"
 
 namespace onnx_fix::passes::attention_mask_finite {
@@ -33,11 +34,10 @@ Outcome repair(Node product, Rewriter& rw) {
   if (!named && (recorded || torch::has_torchscript_name(product)))
     return no_match("the model's own code computes this attention");
   const Value result = product.output();
-  if (result.only_consumer().built_by(name)) return no_match("it has been repaired");
+  if (attention::are_rows_zeroed(result, mask)) return no_match("it has been repaired");
 
   // A fill of -inf would do too, but a quantizer that calibrates on it gets infinite scales.
-  rw.replace(result, attention::zero_rows_without_keys(rw, result,
-                                                       mask.rank() == 0 ? rw.flatten(mask) : mask));
+  attention::zero_rows_without_keys(rw, result, mask);
   return fixed(
              "masks with the lowest finite {}, so a query with no key gets an average where "
              "PyTorch gives zeros",

@@ -4,6 +4,7 @@
 
 #include "passes/rule.h"
 
+#include "passes/pytorch/attention/masked_rows.h"
 #include "passes/pytorch/attention/softmax_attention.h"
 
 namespace onnx_fix::passes::attention_row_masked {
@@ -32,9 +33,9 @@ Outcome repair(Node node, Rewriter& rw) {
   if (mask.dtype() != DType::boolean || mask.rank().value_or(0) == 0)
     return no_match("it has no bool mask, or already handles a fully masked query");
   if (!attention::may_hide_a_row(mask)) return no_match("every query has a key that is not masked");
-  if (result.only_consumer().built_by(name)) return no_match("it has been repaired");
+  if (attention::are_rows_zeroed(result, mask)) return no_match("it has been repaired");
 
-  rw.replace(result, attention::zero_rows_without_keys(rw, result, mask));
+  attention::zero_rows_without_keys(rw, result, mask);
   if (!fused) return fixed("a query with no key gets NaN, where PyTorch gives zeros");
   return fixed("ONNX Runtime gives an average for a query with no key, where PyTorch gives zeros")
       .by(Evidence::runtime);

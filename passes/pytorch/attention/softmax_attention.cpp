@@ -1,9 +1,5 @@
 #include "passes/pytorch/attention/softmax_attention.h"
 
-#include <algorithm>
-#include <cstddef>
-#include <span>
-
 #include "lib/provenance/recorded_call.h"
 
 namespace onnx_fix::passes::attention {
@@ -22,30 +18,14 @@ std::optional<SoftmaxAttention> attention_ending_at(Node product) {
   return SoftmaxAttention{product, biased, mask, zeroes_nan};
 }
 
-bool may_hide_a_row(Value mask) {
-  if (mask.uniform() == 1.0) return false;
-  const auto tensor = mask.constant();
-  if (!tensor || tensor->dims.empty()) return true;
-  const auto keys = static_cast<std::size_t>(tensor->dims.back());
-  for (std::span rest(tensor->ints); keys > 0 && rest.size() >= keys; rest = rest.subspan(keys)) {
-    if (std::ranges::max(rest.first(keys)) == 0) return true;
-  }
-  return false;
-}
-
 bool is_named_attention(Node node) {
   constexpr std::string_view function = "scaled_dot_product_attention";
   if (const torch::CallHead call = torch::call_head(node)) {
     return call.is("aten.scaled_dot_product_attention");
   }
-  // The user may have chosen the name of an output.
-  return node.name().find(function) != std::string_view::npos ||
+  // The user chooses the names of outputs, and of the modules after which TorchScript names nodes.
+  return node.name().starts_with("node_scaled_dot_product_attention") ||
          (node.output().name().starts_with(function) && !node.output().is_graph_output());
-}
-
-Value zero_rows_without_keys(Builder& b, Value result, Value mask) {
-  const Value keys = b.reduce("ReduceMax", b.cast(mask, DType::uint8), {-1}, true);
-  return b.where(b.cast(keys, DType::boolean), result, b.scalar(0, result.dtype()));
 }
 
 }  // namespace onnx_fix::passes::attention

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "lib/builder/builder.h"
+#include "lib/graph/graph.h"
 
 // Both exporters write scaled_dot_product_attention with a mask as
 //   MatMul(Where(IsNaN(w), 0, w), values)   with   w = Softmax(Add(scores, Where(mask, a, b)))
@@ -21,13 +21,7 @@ struct SoftmaxAttention {
 /// The attention that ends in this MatMul.
 std::optional<SoftmaxAttention> attention_ending_at(Node product);
 
-/// Whether a bool mask may hide every key from some query.
-bool may_hide_a_row(Value mask);
-
 /// Whether the node comes from scaled_dot_product_attention, by its recorded call or by a name.
 bool is_named_attention(Node node);
-
-/// An attention's result, with zeros for each query whose keys are all masked.
-Value zero_rows_without_keys(Builder& b, Value result, Value mask);
 
 }  // namespace onnx_fix::passes::attention

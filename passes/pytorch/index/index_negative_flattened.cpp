@@ -4,6 +4,8 @@
 
 #include "passes/rule.h"
 
+#include "lib/provenance/traced_file.h"
+
 namespace onnx_fix::passes::index_negative_flattened {
 namespace {
 
@@ -67,6 +69,17 @@ std::vector<Use> later_indices(Value offset, std::int64_t axes) {
   return uses;
 }
 
+/// Only the exporter reads a row's length from the shape as a vector, or joins the whole shape of
+/// the offset with other sizes. A program gets its sizes one by one, as scalars.
+bool has_exporters_shapes(Value offset) {
+  const auto is_vector = [](Value position) { return position.rank() == 1; };
+  const auto is_joined = [](const Use& use) { return use.node.is("Concat"); };
+  return match(offset, Add(any, Mul(any, op("Gather", op("Shape"), is_vector)))) ||
+         std::ranges::any_of(offset.uses(), [&](const Use& use) {
+           return use.node.is("Shape") && std::ranges::any_of(use.node.output().uses(), is_joined);
+         });
+}
+
 Outcome repair(Node gather, Rewriter& rw) {
   Value x;
   if (!match(gather.input(0), op("Flatten", bind(x))) || gather.int_attr("axis").value_or(0) != 0)
@@ -80,6 +93,10 @@ Outcome repair(Node gather, Rewriter& rw) {
                         : std::vector<Use>{};
   if (uses.empty()) return no_match("its index is not the exporter's offset of several indices");
 
+  const bool is_proven = has_exporters_shapes(gather.input(1));
+  if (!is_proven && torch::is_as_traced(gather.graph().model()))
+    return no_match("the program computes the offset itself");
+
   bool found = false;
   for (std::size_t k = 0; k < uses.size(); ++k) {
     const Value index = uses[k].node.input(uses[k].position);
@@ -90,7 +107,12 @@ Outcome repair(Node gather, Rewriter& rw) {
     found = true;
   }
   if (!found) return no_match("no index after the first can be negative");
-  return fixed("a negative index after the first reads from the row before");
+  if (is_proven) return fixed("a negative index after the first reads from the row before");
+  return fixed(
+             "if this is x[i, j], a negative j reads from the row before; if the program computes "
+             "the offset itself, it is right")
+      .by(Evidence::guess)
+      .unsafe();
 }
 
 }  // namespace

@@ -31,6 +31,27 @@ Fit fit_from(std::int64_t first, Value mask, Value data, bool may_broadcast) {
   return worst;
 }
 
+/// Whether the size is declared to vary. Users call axis 0 of every input "batch", even where it is
+/// fixed, so a name that several inputs have there does not count.
+bool really_varies(sizes::Size size, Graph main) {
+  if (size.is_constant() || !size.follows_from_inputs()) return false;
+  return std::ranges::count_if(main.inputs(), [&](Value input) {
+           return input.rank() > 0 && size.depends_on(sizes::of(input).dim(input, 0).atom());
+         }) < 2;
+}
+
+/// Whether masked_fill would need a size that varies to equal a fixed one. Two dynamic sizes prove
+/// nothing, since they may always be equal.
+bool would_pin_a_size(Value mask, Value data) {
+  const auto& known = sizes::of(data);
+  for (std::int64_t axis = -*mask.rank(); axis < 0; ++axis) {
+    if (known.dim(data, axis).constant() > 1 &&
+        really_varies(known.dim(mask, axis), data.graph().model().main_graph()))
+      return true;
+  }
+  return false;
+}
+
 Outcome repair(Node where, Rewriter& rw) {
   const Value mask = where.input(0);
   const Value data = where.input(2);
@@ -41,10 +62,11 @@ Outcome repair(Node where, Rewriter& rw) {
   const std::int64_t missing = *data.rank() - *mask.rank();
   const Fit as_index = fit_from(0, mask, data, false);
   const Fit as_fill = fit_from(missing, mask, data, true);
-  const bool is_proven = (as_index == Fit::equal && as_fill >= Fit::unlikely) ||
+  const bool is_proven = (as_index == Fit::equal && would_pin_a_size(mask, data)) ||
                          (as_index != Fit::impossible && as_fill == Fit::impossible);
   // Only masked_fill converts its mask, and an assignment goes through it.
-  const bool is_ambiguous = as_index == Fit::equal && as_fill == Fit::equal &&
+  const bool is_ambiguous = as_index == Fit::equal &&
+                            (as_fill == Fit::equal || as_fill == Fit::unlikely) &&
                             mask.producer().is("Cast") &&
                             mask.static_shape() != Ints(static_cast<std::size_t>(*mask.rank()), 1);
   if (!is_proven && !is_ambiguous)

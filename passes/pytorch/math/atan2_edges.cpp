@@ -4,6 +4,9 @@
 
 #include "passes/rule.h"
 
+#include "lib/graph/names.h"
+#include "lib/provenance/traced_file.h"
+
 namespace onnx_fix::passes::atan2_edges {
 namespace {
 
@@ -26,7 +29,61 @@ Value atan2(Rewriter& rw, Value y, Value x) {
   return rw.op("Where", {is_negative(rw, x), rw.add(angle, half_turn), angle});
 }
 
+/// The nodes of the TorchScript exporter's formula in the order in which it writes them, without
+/// the tests that it folds for a constant operand. None for any other formula.
+Nodes traced_formula(Node last) {
+  Value y;
+  Value x;
+  Value angle;
+  const auto pi = [](Value value) {
+    return std::abs(value.uniform().value_or(0) - std::numbers::pi) < 1e-2;
+  };
+  const auto sign_test = [](std::string_view op_name, const Value& operand) {
+    return [op_name, &operand](Value test) {
+      return match(test, op(op_name, same(operand), number(0))) ||
+             (test.is_stored_constant() && operand.is_stored_constant());
+    };
+  };
+  const Node turned = last.input(1).producer();
+  if (!match(last.input(2), bind(angle, Atan(Div(bind(y), bind(x))))) ||
+      !match(last, Where(sign_test("Less", x), Where(sign_test("Greater", y), Add(same(angle), pi),
+                                                     Sub(same(angle), pi)))))
+    return {};
+  Nodes nodes{angle.producer(),
+              turned.input(0).producer(),
+              turned.input(1).producer(),
+              turned.input(2).producer(),
+              turned,
+              last.input(0).producer()};
+  std::erase_if(nodes, [](Node node) { return !node || node.is("Constant"); });
+  return nodes;
+}
+
+Outcome repair_traced(Node last, Rewriter& rw) {
+  const Nodes nodes = last.is_as_exported() ? traced_formula(last) : Nodes{};
+  const Node slope = last.input(2).producer().input(0).producer();
+  if (nodes.empty() || !is_float(slope.output().dtype()))
+    return no_match("not the TorchScript exporter's formula for atan2");
+  const bool is_as_traced = torch::is_as_traced(last.graph().model());
+  if (is_as_traced &&
+      (!std::ranges::is_sorted(nodes, comes_before) || last.input(2).uses().size() != 3))
+    return no_match("the program spells the formula out itself");
+
+  const Value y = formulas::widened(rw, slope.input(0));
+  const Value x = formulas::widened(rw, slope.input(1));
+  rw.replace(last.output(), rw.cast(atan2(rw, y, x), slope.output().dtype()));
+  Outcome outcome = fixed(
+      "atan2 gave NaN at the origin, and -pi for y = 0 and x < 0, where PyTorch gives 0 and pi");
+  if (is_as_traced) return std::move(outcome).by(Evidence::graph_form);
+  return std::move(outcome)
+      .by(Evidence::guess)
+      .as(Severity::warning)
+      .hint("if the program spells this formula out, the model is right")
+      .unsafe();
+}
+
 Outcome repair(Node last, Rewriter& rw) {
+  if (torch::may_be_from_torchscript(last)) return repair_traced(last, rw);
   if (!torch::CallSite::ending_at(last, "aten.atan2"))
     return no_match("not the end of an atan2 call");
   // Later exporters also turn NaN into 0.

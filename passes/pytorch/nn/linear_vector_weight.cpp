@@ -17,6 +17,7 @@ bool has_vector_weight(Node product, const torch::CallSite& site) {
   if (!weight.is_stored_constant()) return false;
   const auto traced = site.result().declared_type();
   const auto rank = product.output().rank();
+  if (traced && traced->shape && rank == std::ssize(*traced->shape)) return false;
   return product.input(0).rank() == 2 ||
          (traced && traced->shape && rank == std::ssize(*traced->shape) + 1);
 }

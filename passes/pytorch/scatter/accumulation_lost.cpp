@@ -4,6 +4,8 @@
 
 #include "passes/rule.h"
 
+#include "lib/graph/names.h"
+#include "lib/provenance/traced_file.h"
 #include "passes/pytorch/scatter/support/equal_updates.h"
 #include "passes/pytorch/scatter/support/intent.h"
 #include "passes/support/scatter/building.h"
@@ -37,13 +39,44 @@ bool is_exporters_addition(Use use) {
   return !contradicts(self.type(), zeros);
 }
 
-/// From opset 16 scatter_add keeps its sum. Only index_add, which expands its index, loses it.
-bool exporter_had_a_sum(Node node, const Rewriter& rw) {
-  const bool may_be_raised = rw.settings().opset || node.role() != Role::original;
-  const Value index = node.input(1);
-  return node.is("ScatterElements") && rw.opset() >= 16 && !may_be_raised &&
-         torch::has_torchscript_name(node) && !index.producer().is("Expand") &&
-         !index.is_stored_constant();
+/// What the nodes around an overwrite show about the call that it came from.
+enum class Origin : std::uint8_t {
+  overwrite,
+  /// An optimizer has removed what would tell.
+  unknown,
+  /// `x + zeros_like(x).scatter(…)` gives the same nodes, but is undefined wherever the two differ.
+  likely_sum,
+  sum,
+};
+
+/// index_add broadcasts its updates to a slice of `self`, and its index to the updates.
+bool has_form_of_index_add(Node node, Value self) {
+  using namespace pattern;
+  const Value src = node.input(2);
+  const auto is_folded = [&](Value shape) { return shape.ints() && self.constant(); };
+  return match(node.input(1), op("Expand", any, op("Shape", same(src)))) &&
+         match(src, op("Expand", any, either(op("Shape", op("Slice", same(self))), is_folded)));
+}
+
+Origin origin_of(Node node, Value self, const Rewriter& rw) {
+  if (has_form_of_index_add(node, self)) return Origin::sum;
+  // From opset 16 scatter_add keeps its sum. A conversion from an older one marks the node.
+  const bool may_be_scatter_add =
+      !node.is("ScatterND") && (rw.opset() < 16 || node.role() != Role::original);
+  if (!torch::is_as_traced(node.graph().model()))
+    return may_be_scatter_add || self.uniform() == 0 ? Origin::likely_sum : Origin::unknown;
+
+  // The exporter makes its zeros last. A program makes them before it computes what to write.
+  const Node zeros = node.input(0).producer();
+  const auto is_later = [&](Value value) {
+    return value.producer().role() == Role::original && comes_before(zeros, value.producer());
+  };
+  const Node shape = zeros.input(0).producer();
+  if (is_later(node.input(1)) || is_later(node.input(2)) || is_later(calls::behind(self, "Cast")) ||
+      shape.is("Concat") || !node.output().only_consumer())
+    return Origin::overwrite;
+  if (node.is("ScatterND")) return zeros.is("ConstantOfShape") ? Origin::sum : Origin::likely_sum;
+  return may_be_scatter_add ? Origin::likely_sum : Origin::overwrite;
 }
 
 Outcome repair(Node node, Rewriter& rw) {
@@ -61,8 +94,11 @@ Outcome repair(Node node, Rewriter& rw) {
   if (has_unique_targets(node)) return no_match("its indices cannot repeat");
   if (node.input(2).uniform() == 0) return no_match("all its updates are zero");
 
-  // A deliberate overwrite can have this form too, but nobody adds its result to zeros.
+  const Origin origin = origin_of(node, other_term(additions.front()), rw);
+  if (origin == Origin::overwrite) return no_match("the program itself scatters into zeros");
+  // Nobody adds a deliberate overwrite to zeros.
   const bool may_be_deliberate =
+      origin != Origin::sum &&
       std::ranges::any_of(additions, [](const Use& use) { return other_term(use).uniform() != 0; });
   if (may_be_deliberate && updates_follow_from_index(node))
     return no_match("the updates to one slot are equal, so overwriting is well defined");
@@ -83,13 +119,13 @@ Outcome repair(Node node, Rewriter& rw) {
   } else {
     for (const Use& use : additions) rw.set_input(use.node, use.position, sum);
   }
-  if (!may_be_mask && !(may_be_deliberate && exporter_had_a_sum(node, rw)))
+  if (!may_be_mask && origin != Origin::unknown)
     return fixed("repeated indices overwrite each other where they should add up");
   return fixed("{}", may_be_mask
                          ? "if this counts its indices, repeated ones count once; if it is a mask, "
                            "it is right"
-                         : "if this was a scatter_add before the model's opset was raised, "
-                           "repeated indices overwrite each other; if it is a scatter, it is right")
+                         : "if this adds up, as index_add does, repeated indices overwrite each "
+                           "other; if it is a scatter, it is right")
       .by(Evidence::guess)
       .as(Severity::warning)
       .unsafe();

@@ -56,7 +56,9 @@ Outcome repair(Node node, Rewriter& rw) {
     rw.replace(result, rw.constant({.dtype = dtype, .dims = *declared_empty_shape(result)}));
   }
   return fixed("is invalid for the empty operand {}, and leads only to empty results",
-               operand->type());
+               operand->type())
+      // Some producers declare a size that they do not know as 0.
+      .unsafe(!torch::is_exported(node));
 }
 
 }  // namespace

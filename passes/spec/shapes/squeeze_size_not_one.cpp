@@ -13,6 +13,14 @@ bool was_traced_as_kept(Node squeeze) {
   return traced && traced->shape && std::ssize(*traced->shape) == squeeze.input(0).rank();
 }
 
+/// Both exporters write Squeeze inside other calls too, and TorchScript leaves out a squeeze that
+/// does nothing.
+bool is_squeeze_call(Node squeeze) {
+  const torch::CallHead head = torch::call_head(squeeze);
+  return head ? head.target.find("squeeze") != std::string_view::npos
+              : torch::name_stem(squeeze.name()) == "node_squeeze";
+}
+
 Outcome repair(Node squeeze, Rewriter& rw) {
   const Value x = squeeze.input(0);
   const auto axes = squeeze.axes();
@@ -29,9 +37,9 @@ Outcome repair(Node squeeze, Rewriter& rw) {
   if (removable != *axes) {
     rw.replace(squeeze.output(),
                removable.empty() ? rw.op("Identity", {x}) : rw.squeeze(x, removable));
-    // From another producer this may equally be the symptom of a wrong shape upstream.
+    // Anywhere else this may equally be the symptom of a wrong shape upstream.
     return fixed("squeezes a dimension of {} that does not have size 1", x.type())
-        .unsafe(!torch::is_exported(squeeze));
+        .unsafe(!is_squeeze_call(squeeze));
   }
 
   if (axes->size() != 1 || x.dim(axes->front()) || !was_traced_as_kept(squeeze))

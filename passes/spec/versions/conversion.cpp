@@ -39,6 +39,9 @@ class Conversion {
       source = later->since_version;
     }
     require_readable(node, wanted);
+    // An overwrite that is older than sums may have lost one, which the new opset would hide.
+    if (node.is("ScatterElements") && source < 16 && node.role() == Role::original)
+      edit::assume_role(node, Role::rewritten);
 
     // Nodes of one repair would keep reading a value that the same repair replaces.
     Values inputs = node.inputs();

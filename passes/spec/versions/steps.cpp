@@ -17,6 +17,24 @@ constexpr std::string_view movers =
 // The first line that lists an operator at a version applies. Nothing is lowered below opset 11, so
 // the steps up to 11 have no `down` function.
 constexpr auto step_table = std::to_array<Step>({
+    {2, "GlobalLpPool LpPool", norm_order_as_integer},
+    {2, "Pad", pad_rename_paddings},
+    {2, "Split", split_sizes_to_attribute},
+    {3, "GRU"},
+    {4, "Concat", concat_state_axis},
+    {5, "Reshape", reshape_to_input},
+    {6, "Cast", cast_to_numbered_type},
+    {6, "Selu", selu_state_coefficients},
+    {6, "Tile", tile_every_axis},
+    {6,
+     "Abs Add BatchNormalization Ceil Clip Div Dropout Elu Exp Floor Gemm HardSigmoid "
+     "InstanceNormalization LeakyRelu Log Max Mean Min Mul Neg PRelu Reciprocal Relu Sigmoid Sqrt "
+     "Sub Sum Tanh",
+     drop_memory_hints},
+
+    {7, "GRU LSTM RNN", drop_memory_hints},
+    {7, "PRelu", slopes_along_channels},
+    {7, "Upsample", upsample_list_scales},
     {7, "Add And Div Equal Gemm Greater Less Mul Or Pow Sub Xor", broadcast_as_numpy},
     {7, "BatchNormalization Dropout", inference_only},
     {7, "AveragePool"},

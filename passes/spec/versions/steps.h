@@ -21,6 +21,20 @@ struct Step {
 /// Null if the table does not list the change. No conversion may cross such a change.
 const Step* find_step(std::string_view op, int version);
 
+// steps_early.cpp: the forms before opset 7.
+void norm_order_as_integer(Draft& draft);
+void pad_rename_paddings(Draft& draft);
+void split_sizes_to_attribute(Draft& draft);
+void concat_state_axis(Draft& draft);
+void reshape_to_input(Draft& draft);
+void drop_memory_hints(Draft& draft);
+void cast_to_numbered_type(Draft& draft);
+void selu_state_coefficients(Draft& draft);
+void tile_every_axis(Draft& draft);
+void broadcast_as_numpy(Draft& draft);
+void slopes_along_channels(Draft& draft);
+void upsample_list_scales(Draft& draft);
+
 // steps_operands.cpp: attributes that became inputs.
 void axes_to_input(Draft& draft);
 void reduce_axes_to_attribute(Draft& draft);
@@ -47,7 +61,6 @@ void shape_without_range(Draft& draft);
 void reshape_without_allowzero(Draft& draft);
 void pad_without_axes(Draft& draft);
 void pad_without_wrap(Draft& draft);
-void broadcast_as_numpy(Draft& draft);
 void scatter_to_elements(Draft& draft);
 void attention_broadcast_mask(Draft& draft);
 void attention_with_whole_mask(Draft& draft);

@@ -182,7 +182,10 @@ void group_norm_per_channel(Draft& draft) {
 void inference_only(Draft& draft) {
   const Node node = draft.node();
   const bool had_test_mode = node.schema() != nullptr && node.schema()->attribute("is_test");
-  require(!had_test_mode || draft.get_int("is_test", 0) != 0, "it runs in training mode");
+  // Converters left the flag out. A batch norm with one output is then in test mode by definition.
+  require(draft.get_int("is_test", 1) != 0, "it runs in training mode");
+  if (had_test_mode && node.is("Dropout") && !node.has_attr("is_test"))
+    draft.assume("it is meant for inference, though it lacks is_test");
   draft.remove_attr("is_test");
   if (node.outputs().size() == 1) return;
   require(node.is("Dropout") && !node.output(1).is_used(), "it has outputs for training");

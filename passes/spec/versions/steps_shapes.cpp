@@ -167,19 +167,6 @@ void pad_without_wrap(Draft& draft) {
 }
 
 // Before opset 7 the second input could be lined up with any axis of the first.
-void broadcast_as_numpy(Draft& draft) {
-  if (draft.get_int("broadcast", 0) != 0 && draft.has_attr("axis")) {
-    const auto rank = draft.node().input(1).rank();
-    require(rank.has_value(), "the rank of its second input is not known");
-    const auto axis = static_cast<std::int64_t>(axis_position(draft, draft.get_int("axis", 0)));
-    Ints trailing;
-    for (auto added = *rank; added < draft.rank() - axis; ++added) trailing.push_back(added);
-    if (!trailing.empty()) draft.set_input(1, draft.rw().unsqueeze(draft.input(1), trailing));
-  }
-  draft.remove_attr("broadcast");
-  draft.remove_attr("axis");
-}
-
 void scatter_to_elements(Draft& draft) {
   const Attrs attrs{{"axis", draft.get_int("axis", 0)}};
   draft.replace_with(

@@ -12,6 +12,8 @@ Outcome repair(Node mean, Rewriter& rw) {
   const Value x = mean.input(0);
   if (!is_float(x.dtype()) || !may_reduce_nothing(mean))
     return no_match("it always averages some floats");
+  if (!torch::is_exported(mean) && !rw.profile().names_rule(rw.rule()))
+    return no_match("ONNX leaves the result undefined, and PyTorch did not export it");
 
   rw.replace(mean.output(), reduce_or_else(rw, mean, std::numeric_limits<double>::quiet_NaN()));
   return fixed("{}, and ONNX Runtime then gives 0 instead of NaN",

@@ -88,6 +88,7 @@ Outcome repair(Node pad, Rewriter& rw) {
   // ONNX does not say whether cropped elements can be copied from; PyTorch does.
   return fixed("ONNX Runtime cannot pad {} {}in mode \"{}\"", pad.input(0).type(),
                wraps_empty ? "" : "this far ", mode)
+      .changing_results(mode == "wrap" && !wraps_empty)
       .unsafe(reads_cropped && !torch::is_exported(pad));
 }
 

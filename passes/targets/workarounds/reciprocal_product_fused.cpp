@@ -1,0 +1,76 @@
+// ONNX Runtime's optimizer turns (1 / z) * a into a / z. For integers that is another number. It
+// also forgets the edge from `a`, so loading fails if it then removes the node that makes `a`.
+//   Mul(Div(1, z), a)  ->  Mul(Reciprocal(z), a), or Mul(z * (Abs(z) == 1), a) for integers
+
+#include "passes/rule.h"
+
+#include "lib/graph/names.h"
+
+namespace onnx_fix::passes::reciprocal_product_fused {
+namespace {
+
+bool is_single(Value value, double number) {
+  const auto shape = value.static_shape();
+  return shape && *shape == Ints(shape->size(), 1) && value.uniform() == number;
+}
+
+/// Whether the optimizer removes the node, because it gives back its operand.
+bool is_removed_as_no_op(Node node) {
+  const Value x = node.input(0);
+  if (node.is("Identity") || node.is("Dropout")) return true;
+  if (node.is("Cast")) return x.dtype() == node.output().dtype();
+  if (node.is("Add")) return is_single(x, 0) || is_single(node.input(1), 0);
+  if (node.is("Mul")) return is_single(x, 1) || is_single(node.input(1), 1);
+  if (node.is("Sub")) return is_single(node.input(1), 0);
+  if (node.is("Div")) return is_single(node.input(1), 1);
+  if (node.is("Slice")) {
+    return node.input(1).uniform() == 0 && node.input(4).uniform().value_or(1) == 1 &&
+           node.input(2).uniform() >= static_cast<double>(std::numeric_limits<std::int64_t>::max());
+  }
+  return node.is("Expand") && node.input(1).ints() &&
+         sizes::of(x).dims(x) == sizes::of(x).dims(node.output());
+}
+
+Value reciprocal_of_integers(Rewriter& rw, Value z) {
+  const Value is_unit = rw.equal(rw.op("Abs", {z}), rw.scalar(1, z.dtype()));
+  return rw.mul(z, rw.cast(is_unit, z.dtype()));
+}
+
+Outcome repair(Node divide, Rewriter& rw) {
+  const Value one = divide.input(0);
+  const Value z = divide.input(1);
+  const Node product = divide.output().only_consumer();
+  if (!divide.is("Div") || divide.fault() != nullptr || !product.is("Mul") || !is_single(one, 1) ||
+      product.graph() != divide.graph())
+    return no_match("not a reciprocal that only a product reads");
+  const bool is_whole = z.dtype() == DType::int32 || z.dtype() == DType::int64;
+  if (is_whole && z.constant() && std::abs(z.uniform().value_or(0)) == 1)
+    return no_match("the division leaves no remainder");
+  // The optimizer visits the later of the two factors first.
+  const Node other = product.input(product.input(0) == divide.output() ? 1 : 0).producer();
+  if (!is_whole &&
+      !(is_float(z.dtype()) && comes_before(other, divide) && is_removed_as_no_op(other)))
+    return no_match("the optimizer keeps the other factor");
+
+  const Value inverse = is_whole ? reciprocal_of_integers(rw, z) : rw.op("Reciprocal", {z});
+  rw.replace(divide.output(), one.rank() <= z.rank().value_or(0) ? inverse : rw.mul(inverse, one));
+  if (is_whole)
+    return fixed("ONNX Runtime computes (1 / z) * a as a / z, which differs for integers")
+        .changing_results();
+  return fixed(
+      "ONNX Runtime fuses it with the Mul that follows, removes {} \"{}\", and then fails to load",
+      other.op(), display_name(other));
+}
+
+}  // namespace
+
+Rule rule() {
+  return {.name = "reciprocal-product-fused",
+          .summary = "ONNX Runtime's optimizer breaks a product with 1 / z",
+          .evidence = Evidence::runtime,
+          .is_workaround = true,
+          .ops = {"Div"},
+          .on_node = repair};
+}
+
+}  // namespace onnx_fix::passes::reciprocal_product_fused
