@@ -76,6 +76,8 @@ def disagreement(binary: str, case: Path, scorer_passed: bool, flags: list[str])
     status, said = verify(binary, case, case, flags)
     if not scorer_passed:
         return None if status == "failed" else f"the scorer fails it, verification {status}"
+    if status != "passed" and "[run-all-nan]" in said:
+        return None  # The scorer takes NaN for a match, and verification for no proof.
     if status != "passed":
         return f"the scorer passes it, verification {status}: {said}"
     with tempfile.TemporaryDirectory() as scratch:

@@ -11,7 +11,7 @@ onnx_fix_reuse_headers(onnx_fix_cli)
 onnx_fix_embed(onnx_fix_cli rule_pages ${PROJECT_SOURCE_DIR}/docs/rules/*.md)
 target_compile_definitions(onnx_fix_cli PRIVATE ONNX_FIX_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnx_fix_cli
-  PUBLIC onnx_fix_io onnx_fix_passes onnx_fix_platform onnx_fix_report onnx_fix_verify
+  PUBLIC onnx_fix_io onnx_fix_passes onnx_fix_platform onnx_fix_report onnx_fix_compare
   PRIVATE CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)
 
 add_executable(onnx-fix main.cpp)

@@ -67,6 +67,8 @@ ExitCode run_batch(const Options& options, Mode mode) {
       .tool_version = ONNX_FIX_VERSION,
       .rules = rule_catalog(),
       .target = settings.target && settings.target->name != "onnx" ? settings.target->title : "",
+      .target_source = settings.target ? options.target : "",
+      .targets_onnxruntime = settings.target && settings.target->runtime == "onnxruntime",
       .leaves_out_rules = !settings.select.empty() || !settings.ignore.empty()};
   report.files.resize(jobs.size());
   ProgressBar progress(jobs.size(), options);

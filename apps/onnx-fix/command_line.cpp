@@ -139,14 +139,17 @@ void refuse_idle_flags(const CLI::App& app, const Options& options) {
       throw Error(fmt::format("{} has no effect without --verify. Add --verify.", name));
     }
   };
-  refuse_unless(options.verify, {"--input-shape", "--rtol", "--atol"});
+  refuse_unless(options.verify, {"--input-shape", "--rtol", "--atol", "--min-snr"});
   // Rules that need to see values run the model on the test data too.
   refuse_unless(options.verify || !options.verification.test_data.empty(),
                 {"--verify-timeout", "--onnxruntime-library"});
   if (app.count("--input-shape") > 0 && !options.verification.test_data.empty()) {
     throw Error("--input-shape shapes generated inputs, and the test data brings its own.");
   }
-  if (app.count("--verify") > 0 && options.verify && options.diff) {
+  if (app.count("--min-snr") > 0 && app.count("--rtol") + app.count("--atol") > 0) {
+    throw Error("--min-snr takes the place of --rtol and --atol. Give one kind of bound.");
+  }
+  if (app.count("--verify") + app.count("--runner") > 0 && options.verify && options.diff) {
     throw Error("--diff runs no model. Use --verify with -o, --output-dir or --in-place.");
   }
 }
@@ -210,6 +213,7 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
     options.verify = app.count("--test-data") > 0;
   }
   apply_given_flags(app, options);
+  options.verify |= !options.runner.empty();
   refuse_idle_flags(app, options);
   return options;
 }

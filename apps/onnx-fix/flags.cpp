@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <array>
+#include <filesystem>
 
 #include "apps/onnx-fix/values.h"
 #include "lib/platform/error.h"
@@ -130,6 +131,12 @@ std::vector<Flag> rule_flags() {
        .apply =
            [](Options& o, std::string_view v) {
              o.settings.target = passes::load_target(v, o.base_folder);
+             const bool is_built_in =
+                 std::ranges::count(passes::built_in_targets(), v.substr(0, v.find(':'))) > 0;
+             o.target =
+                 is_built_in
+                     ? std::string(v)
+                     : std::filesystem::absolute(std::filesystem::path(o.base_folder) / v).string();
            }},
       {.name = "opset",
        .placeholder = "N",
@@ -169,6 +176,12 @@ std::vector<Flag> verification_flags() {
        .kind = Kind::toggle,
        .help = "Run the model in ONNX Runtime; a repaired one beside the original, before writing",
        .apply = set_toggle<&Options::verify>},
+      {.name = "runner",
+       .placeholder = "FILE.py",
+       .help = "Also run the model in the runtime that this file loads. Implies --verify",
+       .takes = Takes::file,
+       .not_in_config = "a configuration file cannot make onnx-fix run code",
+       .apply = set_path<&Options::runner>},
       {.name = "test-data",
        .placeholder = "PATH",
        .help = "Inputs, and any expected values: .npz files, or test_data_set_N folders",
@@ -189,11 +202,15 @@ std::vector<Flag> verification_flags() {
        .apply = set_tolerance<&verify::Tolerance::relative>},
       {.name = "atol",
        .placeholder = "X",
-       .help = "Absolute tolerance (default: by element type)",
+       .help = "Absolute tolerance (default: by element type and the output's scale)",
        .apply = set_tolerance<&verify::Tolerance::absolute>},
+      {.name = "min-snr",
+       .placeholder = "DB",
+       .help = "Judge outputs by their signal-to-noise ratio (default: for float16 and int8)",
+       .apply = set_tolerance<&verify::Tolerance::min_snr_db>},
       {.name = "verify-timeout",
        .placeholder = "SECONDS",
-       .help = "Time allowed for each model in ONNX Runtime (default: 300)",
+       .help = "Time allowed for each model in a runtime (default: 300)",
        .apply = [](Options& o, std::string_view v) { o.verification.seconds = parse_amount(v); }},
       {.name = "onnxruntime-library",
        .placeholder = "FILE",

@@ -7,6 +7,7 @@
 #include "apps/onnx-fix/console.h"
 #include "lib/platform/environment.h"
 #include "lib/platform/error.h"
+#include "lib/run/ort_server.h"
 
 namespace onnx_fix::cli {
 namespace {
@@ -29,6 +30,10 @@ ExitCode run_command(const Options& options) {
 
 ExitCode run_program(int argc, const char* const* argv) {
   platform::occupy_closed_streams();
+  if (argc == 3 && argv[1] == verify::ort_server_word) {
+    verify::serve_onnxruntime(argv[2]);
+    return ExitCode::success;
+  }
   try {
     const auto options = parse_command_line(argc, argv);
     // Where models are the result, the status is theirs, whatever becomes of the report.

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "lib/compare/settings.h"
 #include "lib/rewrite/finding.h"
 #include "lib/rewrite/settings.h"
-#include "lib/verify/settings.h"
 
 namespace onnx_fix::cli {
 
@@ -27,8 +27,12 @@ struct Options {
 
   Settings settings;
 
+  /// The target as a profile would extend it: a built-in name, or an absolute path.
+  std::string target;
+
   bool verify = false;
-  /// Its runtime is filled in once there is work for it.
+  std::string runner;
+  /// Its runtimes are filled in once there is work for them.
   verify::VerifySettings verification;
   std::string onnxruntime_library;
 

@@ -10,15 +10,15 @@
 #include <utility>
 
 #include "apps/onnx-fix/console.h"
+#include "lib/compare/value_ranges.h"
+#include "lib/compare/verdicts/verifier.h"
 #include "lib/graph/infer/infer.h"
 #include "lib/graph/model.h"
+#include "lib/instrument/reach.h"
 #include "lib/io/model_file.h"
 #include "lib/io/strip_source.h"
 #include "lib/platform/error.h"
 #include "lib/rewrite/pass_manager.h"
-#include "lib/verify/data_flow.h"
-#include "lib/verify/value_ranges.h"
-#include "lib/verify/verify.h"
 #include "passes/rules.h"
 
 namespace onnx_fix::cli {
@@ -53,7 +53,7 @@ RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& time
   Settings settings = options.settings;
   if (!options.verification.test_data.empty()) {
     settings.measure_values = [&](Model& edited) {
-      return verify::measure_value_ranges(edited, options.verification);
+      return verify::measure_value_ranges(edited, file, options.verification);
     };
   }
   settings.record_changes = options.diff || options.format == Format::markdown;
@@ -78,9 +78,10 @@ void require_passed(const report::Verification& verification,
   using Status = report::Verification::Status;
   if (verification.status == Status::passed) return;
   std::string message =
-      fmt::format("verification {} in {}, so nothing was written: {}.",
-                  verification.status == Status::failed ? "failed" : "could not be carried out",
-                  verification.runtime, fmt::join(verification.details, "; "));
+      fmt::format("verification {}, so nothing was written: {}.",
+                  verification.status == Status::failed ? "failed in " + verification.runtime
+                                                        : "could not be carried out",
+                  fmt::join(verification.details, "; "));
   std::set<std::string_view> rules;
   for (const Finding& finding : findings) {
     if (!finding.fixed && finding.severity != Severity::note) rules.insert(finding.rule);
@@ -104,10 +105,10 @@ void add_findings(std::vector<Finding> found, const Settings& settings,
 
 /// `check` runs the file as it is, whatever the rules would repair.
 void verify_unrepaired(const Job& job, const Options& options, report::FileReport& report) {
-  verify::Verdict verdict = verify::verify_model(job.input, options.verification);
+  verify::Verdict verdict = verify::Verifier(options.verification).verify_model(job.input);
   const report::Verification& verification = report.verification.emplace(verdict.verification);
   if (verification.status == report::Verification::Status::not_run) {
-    throw Error(fmt::format("verification could not be carried out in {}: {}", verification.runtime,
+    throw Error(fmt::format("verification could not be carried out: {}",
                             fmt::join(verification.details, "; ")));
   }
   add_findings(std::move(verdict.findings), options.settings, report);
@@ -143,7 +144,7 @@ void fill_report(const Job& job, const Options& options, report::FileReport& rep
   }
   if (options.verify) {
     repair.repaired_path = staged ? staged->path() : job.input;
-    verify::Verdict verdict = verify::verify_repair(repair, options.verification);
+    verify::Verdict verdict = verify::Verifier(options.verification).verify_repair(repair);
     report.verification = std::move(verdict.verification);
     require_passed(*report.verification, report.findings);
     add_findings(std::move(verdict.findings), options.settings, report);
@@ -165,11 +166,16 @@ std::string internal_fault(std::string_view cause) {
 
 void find_runtime_if_needed(Options& options) {
   if (!options.verify && options.onnxruntime_library.empty()) return;
-  verify::Runtime& runtime = options.verification.runtime;
-  runtime = verify::find_runtime(options.onnxruntime_library);
-  log_debug(fmt::format("ONNX Runtime {} from {}", runtime.version, runtime.library));
-  if (const auto& target = options.settings.target)
-    options.verification.target = verify::find_target_runtime(target->runtime, target->title);
+  verify::VerifySettings& settings = options.verification;
+  settings.onnxruntime = verify::find_onnxruntime(options.onnxruntime_library);
+  log_debug(fmt::format("{} from {}", settings.onnxruntime.title, settings.onnxruntime.source));
+  const auto& target = options.settings.target;
+  if (!options.runner.empty()) {
+    settings.target = verify::users_runner(options.runner);
+  } else if (target && target->runtime != "onnxruntime") {
+    settings.target = verify::built_in_runner(target->runtime, target->title);
+    if (!settings.target) settings.target_without_runner = target->title;
+  }
 }
 
 report::FileReport process_model(const Job& job, const Options& options) {

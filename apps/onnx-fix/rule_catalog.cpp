@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "lib/compare/verdicts/findings.h"
 #include "lib/platform/embedded_file.h"
 #include "lib/platform/error.h"
 #include "lib/platform/suggest.h"
 #include "lib/rewrite/pass_manager.h"
-#include "lib/verify/findings.h"
 #include "passes/rules.h"
 
 namespace onnx_fix {

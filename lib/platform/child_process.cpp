@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -72,6 +73,31 @@ void handle_unless_ignored(int signal, void (*handler)(int)) {
   ::_exit(0);
 }
 
+constexpr int channel_descriptor = 3;
+
+[[noreturn]] void become(const Program& program, int channel) {
+  // A group of its own, so that one signal reaches whatever it starts.
+  ::setpgid(0, 0);
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit no_core{};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  ::dup2(channel, channel_descriptor);
+  ::fcntl(channel_descriptor, F_SETFD, 0);
+  const int nowhere = ::open("/dev/null", O_RDWR | O_CLOEXEC);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nowhere, stream);
+  for (const auto& [name, value] : program.environment)
+    ::setenv(name.c_str(), value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): one thread
+  std::vector<std::string> words = program.command;
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  if (program.folder.empty() || ::chdir(program.folder.c_str()) == 0)
+    ::execv(arguments.front(), arguments.data());
+  constexpr int not_found = 127;
+  ::_exit(not_found);
+}
+
 /// Calls `step` with what is left of a buffer until all of it is done. False if it stops short.
 template <class Byte, class Step>
 bool transfer_all(std::span<Byte> bytes, Step step) {
@@ -131,6 +157,11 @@ ChildProcess::ChildProcess(const std::function<void(const Channel&)>& body) {
   channel_ = Channel(ends[0]);
 }
 
+ChildProcess::ChildProcess(const Program& program)
+    : ChildProcess([&](const Channel& parent) { become(program, parent.descriptor()); }) {}
+
+Channel channel_to_parent() { return Channel(channel_descriptor); }
+
 ChildProcess::~ChildProcess() {
   if (id_ != 0) {
     ::kill(id_, SIGTERM);
@@ -143,6 +174,8 @@ std::string ChildProcess::finish() {
   if (id_ == 0) return {};
   // close() would not be enough, since children that were forked later hold copies of this end.
   ::shutdown(channel_.descriptor(), SHUT_RDWR);
+  // Only a Program leads a group.
+  ::kill(-id_, SIGKILL);
   const int status = wait_for_exit(id_);
   replace_running_child(std::exchange(id_, 0), 0);
   if (!WIFSIGNALED(status)) return "exit status " + std::to_string(WEXITSTATUS(status));
@@ -180,11 +213,10 @@ void stop_children_on_signal() {
   }
 }
 
-void discard_output() {
-  const int nowhere = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
-  ::dup2(nowhere, STDOUT_FILENO);
-  ::dup2(nowhere, STDERR_FILENO);
-  ::close(nowhere);
+void kill_programs() {
+  for (const pid_t id : running_children) {
+    if (id != 0 && ::kill(-id, SIGKILL) == 0) wait_for_exit(id);
+  }
 }
 
 }  // namespace onnx_fix::platform

@@ -7,6 +7,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace onnx_fix::platform {
 
@@ -26,12 +28,26 @@ class Channel {
   int descriptor_;
 };
 
-/// A copy of this process that runs one function, so that a crash in it ends nothing else. It does
-/// not outlive its parent. The parent must have no other threads.
+struct Program {
+  /// The first word is the file's absolute path.
+  std::vector<std::string> command;
+  /// Added to this process's.
+  std::vector<std::pair<std::string, std::string>> environment;
+  /// Where it starts; empty for the working folder.
+  std::string folder;
+};
+
+/// For a process that a ChildProcess started as a Program.
+Channel channel_to_parent();
+
+/// Another program, or a copy of this process that runs one function, so that a crash in it ends
+/// nothing else. It does not outlive its parent. The parent must have no other threads.
 class ChildProcess {
  public:
   /// Throws std::system_error if the system starts no more processes.
   explicit ChildProcess(const std::function<void(const Channel&)>& body);
+  /// The program reads nothing, what it prints is discarded, and what it starts ends with it.
+  explicit ChildProcess(const Program& program);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   /// Asks a child that still runs to stop, and waits for it.
@@ -57,7 +73,7 @@ std::optional<std::size_t> wait_for_any(std::span<const ChildProcess* const> chi
 /// that they have cleaned up by the time it is gone.
 void stop_children_on_signal();
 
-/// Redirects this process's stdout and stderr to /dev/null.
-void discard_output();
+/// Ends the Programs that this process has started, and theirs. Safe in a signal handler.
+void kill_programs();
 
 }  // namespace onnx_fix::platform

@@ -1,13 +1,20 @@
 #include "lib/platform/temporary.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
+#include <filesystem>
 #include <random>
 #include <ranges>
 #include <vector>
 
+#include "lib/platform/child_process.h"
+#include "lib/platform/error.h"
 #include "lib/platform/path.h"
 
 namespace onnx_fix::platform {
@@ -15,13 +22,36 @@ namespace {
 
 constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXCPU};
 
+/// Follows no link. It allocates nothing, so that a signal handler can call it.
+void remove_tree(int parent, const char* name) {
+  if (::unlinkat(parent, name, 0) == 0) return;
+  const int folder = ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (folder < 0) return;
+  alignas(dirent64) std::array<char, 2048> buffer{};
+  for (ssize_t size = 0;
+       (size = ::syscall(SYS_getdents64, folder, buffer.data(), buffer.size())) > 0;) {
+    for (ssize_t at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + at);
+      const std::string_view inner = static_cast<const char*>(entry->d_name);
+      if (inner != "." && inner != "..")
+        remove_tree(folder, static_cast<const char*>(entry->d_name));
+      at += entry->d_reclen;
+    }
+  }
+  ::close(folder);
+  ::unlinkat(parent, name, AT_REMOVEDIR);
+}
+
 struct TemporaryEntry {
   const Temporaries* owner;
   pid_t process;
   std::string path;
+  bool is_tree = false;
 
   void remove() const {
-    if (process == ::getpid() && ::unlink(path.c_str()) != 0) ::rmdir(path.c_str());
+    if (process != ::getpid()) return;
+    if (is_tree) return remove_tree(AT_FDCWD, path.c_str());
+    if (::unlink(path.c_str()) != 0) ::rmdir(path.c_str());
   }
 };
 
@@ -30,6 +60,7 @@ struct TemporaryEntry {
 std::vector<TemporaryEntry>* const temporary_entries = new std::vector<TemporaryEntry>;
 
 void remove_temporaries_and_end(int signal) {
+  kill_programs();
   remove_temporaries();
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
@@ -59,6 +90,17 @@ std::string Temporaries::new_name(const std::string& folder) {
   std::string path =
       join_path(folder, fmt::format(".onnx-fix-{:08x}{:08x}.tmp", random(), random()));
   add(path);
+  return path;
+}
+
+std::string Temporaries::new_folder() {
+  const Uninterrupted hold;
+  std::error_code error;
+  const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
+  std::string path = error ? "" : new_name(std::filesystem::absolute(parent).string());
+  if (error || ::mkdir(path.c_str(), S_IRWXU) != 0)
+    throw Error("a temporary folder cannot be made. Point TMPDIR at a folder with room");
+  temporary_entries->back().is_tree = true;
   return path;
 }
 

@@ -16,6 +16,8 @@ class Temporaries {
 
   /// A hidden name in `folder` that nothing else uses. The caller creates the file.
   std::string new_name(const std::string& folder);
+  /// Creates a private folder under TMPDIR, which goes with all that is in it. Throws Error.
+  std::string new_folder();
   /// Registers a path inside a temporary folder. Call it before the path is created.
   void add(const std::string& path);
 };

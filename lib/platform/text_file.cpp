@@ -6,6 +6,8 @@
 #include <fstream>
 
 #include "lib/platform/error.h"
+#include "lib/platform/file.h"
+#include "lib/platform/temporary.h"
 
 namespace onnx_fix::platform {
 
@@ -27,6 +29,16 @@ std::string read_text_file(const std::string& path) {
     throw Error(fmt::format("{}: is UTF-16 or not text. Save it as UTF-8.", path));
   }
   return text;
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  Temporaries temporaries;
+  const std::string staged = temporaries.new_name(folder_of(path));
+  constexpr unsigned read_and_write = 0666;
+  OutputFile file(staged, path, read_and_write);
+  file.write(bytes);
+  file.finish(/*sync=*/false);
+  rename_over(staged, path);
 }
 
 }  // namespace onnx_fix::platform

@@ -46,10 +46,8 @@ std::vector<std::string> not_checked_in(const FileReport& file, const Report& re
     open.emplace_back(
         "faults that only recorded calls reveal (TorchScript and optimizers leave none)");
   }
-  // A title may end in a version.
-  const std::string target = report.target.substr(0, report.target.find_first_of("0123456789"));
-  const std::string runtimes = was_run(file) ? file.verification->runtime : "ONNX Runtime";
-  const bool is_elsewhere = runtimes.find(target) == std::string::npos;
+  const bool is_elsewhere = !report.target.empty() && !report.targets_onnxruntime &&
+                            !(was_run(file) && file.verification->ran_in_target);
   if (is_elsewhere) {
     open.push_back("whether the model runs in " + report.target);
   } else if (!was_run(file)) {

@@ -46,6 +46,48 @@ Json json_of(const Coverage& coverage) {
           {"next_step", text_or_null(coverage.next_step)}};
 }
 
+Json number_or_null(std::optional<double> number) { return number ? Json(*number) : Json(); }
+
+Json json_of(const std::optional<Departure>& departure) {
+  if (!departure) return nullptr;
+  constexpr std::array kinds{"values", "shape", "does-not-load", "fails"};
+  return {{"kind", kinds.at(static_cast<std::size_t>(departure->kind))},
+          {"value", text_or_null(departure->value)},
+          {"reference_value", text_or_null(departure->reference_value)},
+          {"outputs", json_list(departure->outputs)},
+          {"inputs", valid_utf8(departure->inputs)},
+          {"runtime", valid_utf8(departure->runtime)},
+          {"reference", text_or_null(departure->reference)},
+          {"detail", valid_utf8(departure->detail)},
+          {"max_error", number_or_null(departure->max_error)},
+          {"mean_error", number_or_null(departure->mean_error)},
+          {"cosine", number_or_null(departure->cosine)},
+          {"snr_db", number_or_null(departure->snr_db)},
+          {"only_beside_other_nodes", departure->only_beside_other_nodes}};
+}
+
+Json json_of(const std::optional<Verification>& verification) {
+  if (!verification) return nullptr;
+  Json json{{"status", format_as(verification->status)},
+            {"runtime", text_or_null(verification->runtime)},
+            {"details", json_list(verification->details)},
+            {"runs", Json::array()},
+            {"precision", verification->precision},
+            {"outputs", Json::array()}};
+  for (const Verification::Run& run : verification->runs) {
+    json["runs"].push_back(
+        {{"inputs", valid_utf8(run.inputs)}, {"outcome", format_as(run.outcome)}});
+  }
+  for (const Verification::Output& output : verification->outputs) {
+    json["outputs"].push_back({{"name", valid_utf8(output.name)},
+                               {"agrees", output.agrees},
+                               {"max_error", number_or_null(output.max_error)},
+                               {"cosine", number_or_null(output.cosine)},
+                               {"snr_db", number_or_null(output.snr_db)}});
+  }
+  return json;
+}
+
 Json json_of(const Finding& finding, Mode mode) {
   Json json{{"rule", finding.rule},
             {"severity", format_as(finding.severity)},
@@ -60,7 +102,8 @@ Json json_of(const Finding& finding, Mode mode) {
             {"node", text_or_null(finding.node)},
             {"source", json_of(finding.source)},
             {"innermost_source", json_of(finding.innermost_source)},
-            {"module", text_or_null(finding.module_path)}};
+            {"module", text_or_null(finding.module_path)},
+            {"departure", json_of(finding.departure)}};
   if (mode == Mode::diff) {
     json["removed"] = json_list(finding.removed);
     json["added"] = json_list(finding.added);
@@ -77,6 +120,7 @@ Json json_of(const FileReport& file, const Report& report) {
   const Mode mode = report.mode;
   Json json{{"path", valid_utf8(file.path)},
             {"status", format_as(status_of(file, mode))},
+            {"target", text_or_null(report.target_source)},
             {"output", text_or_null(file.output)},
             {"changed", file.changed},
             {"error", text_or_null(file.error)},
@@ -84,19 +128,9 @@ Json json_of(const FileReport& file, const Report& report) {
             {"unchecked", text_or_null(file.facts.has_lost_calls() ? lost_calls : "")},
             {"coverage", json_of(coverage_of({&file, 1}, report))},
             {"notices", json_list(file.notices)},
-            {"verification", nullptr}};
+            {"verification", json_of(file.verification)}};
   Json& findings = json["findings"];
   for (const Finding& finding : file.findings) findings.push_back(json_of(finding, mode));
-  if (const auto& verification = file.verification) {
-    json["verification"] = {{"status", format_as(verification->status)},
-                            {"runtime", text_or_null(verification->runtime)},
-                            {"details", json_list(verification->details)},
-                            {"runs", Json::array()}};
-    for (const Verification::Run& run : verification->runs) {
-      json["verification"]["runs"].push_back(
-          {{"inputs", valid_utf8(run.inputs)}, {"outcome", format_as(run.outcome)}});
-    }
-  }
   return json;
 }
 

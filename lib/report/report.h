@@ -38,6 +38,20 @@ struct Verification {
     Outcome outcome = Outcome::runs;
   };
   std::vector<Run> runs;
+  /// Whether the target's runtime or a --runner was among the runtimes.
+  bool ran_in_target = false;
+
+  /// What the outputs were judged by: "full", "float16", "int8" …
+  std::string precision = "full";
+  /// How far an output is from its expected value, or from the other file's.
+  struct Output {
+    std::string name;
+    bool agrees = false;
+    std::optional<double> max_error;
+    std::optional<double> cosine;
+    std::optional<double> snr_db;
+  };
+  std::vector<Output> outputs;
 };
 std::string_view format_as(Verification::Status status);
 std::string_view format_as(Verification::Run::Outcome outcome);
@@ -85,6 +99,10 @@ struct Report {
   std::span<const RuleInfo> rules;
   /// The runtime that --target names, as messages call it. Empty for the specification alone.
   std::string target;
+  /// The profile's path, or the name of a built-in one. Empty for the specification alone.
+  std::string target_source;
+  /// Whether that runtime is ONNX Runtime.
+  bool targets_onnxruntime = false;
   /// Whether --select or --ignore may have left out rules that run by default.
   bool leaves_out_rules = false;
   std::vector<FileReport> files;

@@ -46,9 +46,14 @@ static auto members_of(Verification::Run& run) {
   return std::tie(inputs, outcome);
 }
 
+static auto members_of(Verification::Output& output) {
+  auto& [name, agrees, max_error, cosine, snr_db] = output;
+  return std::tie(name, agrees, max_error, cosine, snr_db);
+}
+
 static auto members_of(Verification& verification) {
-  auto& [status, runtime, details, runs] = verification;
-  return std::tie(status, runtime, details, runs);
+  auto& [status, runtime, details, runs, ran_in_target, precision, outputs] = verification;
+  return std::tie(status, runtime, details, runs, ran_in_target, precision, outputs);
 }
 
 static auto members_of(FileReport& file) {

@@ -2,13 +2,24 @@
 
 from onnx_fix._api import check, fix
 from onnx_fix._binary import find_binary
-from onnx_fix._report import Coverage, Error, Finding, Report, SourceLine, Verification
+from onnx_fix._report import (
+    Coverage,
+    Departure,
+    Error,
+    Finding,
+    OutputAccuracy,
+    Report,
+    SourceLine,
+    Verification,
+)
 from onnx_fix._torch_api import compare, export
 
 __all__ = [
     "Coverage",
+    "Departure",
     "Error",
     "Finding",
+    "OutputAccuracy",
     "Report",
     "SourceLine",
     "Verification",

@@ -48,10 +48,12 @@ def fix(
     explain: Strings = (),
     fail_on: Literal["error", "warning"] | None = None,
     verify: bool | None = None,
+    runner: FilePath | None = None,
     test_data: TestData | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
+    min_snr: float | None = None,
     extra_args: Sequence[str] = (),
 ) -> Report:
     """Repair a model and write it to `output`, which may be the same file.
@@ -78,16 +80,18 @@ def check(
     explain: Strings = (),
     fail_on: Literal["error", "warning"] | None = None,
     verify: bool | None = None,
+    runner: FilePath | None = None,
     test_data: TestData | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
+    min_snr: float | None = None,
     extra_args: Sequence[str] = (),
 ) -> Report:
     """Report the faults of a model, and write nothing.
 
-    With `verify` or `test_data` the model is also run as it is. Raises `Error` if it cannot be
-    read, or the test data does not fit.
+    With `verify`, `runner` or `test_data` the model is also run as it is. Raises `Error` if it
+    cannot be read, or the test data does not fit.
     """
     return process(output=None, **locals())
 

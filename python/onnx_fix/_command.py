@@ -6,6 +6,7 @@ import importlib.util
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from onnx_fix._report import Error, Report, read_report
 
 
 def environment() -> dict[str, str]:
-    """Ours, leading `--verify` to the ONNX Runtime that this interpreter would import."""
+    """Ours, leading the binary to this interpreter and to the ONNX Runtime that it would import."""
+    defaults = {"ONNX_FIX_PYTHON": sys.executable}
     package = importlib.util.find_spec("onnxruntime")
-    if package is None or package.origin is None:
-        return dict(os.environ)
-    return {"ONNX_FIX_ONNXRUNTIME": os.path.dirname(package.origin), **os.environ}
+    if package is not None and package.origin is not None:
+        defaults["ONNX_FIX_ONNXRUNTIME"] = os.path.dirname(package.origin)
+    return {**defaults, **os.environ}
 
 
 def run_for_entry(flags: list[str], path: Path, output: Path | None) -> tuple[dict[str, Any], int]:

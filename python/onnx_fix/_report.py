@@ -29,6 +29,29 @@ class SourceLine:
 
 
 @dataclass(frozen=True)
+class Departure:
+    """Where a run of the model first left what it was compared with."""
+
+    kind: Literal["values", "shape", "does-not-load", "fails"]
+    value: str | None
+    """Its name in the tested model. A failure has none."""
+    reference_value: str | None
+    outputs: tuple[str, ...]
+    """The outputs that depart on these inputs."""
+    inputs: str
+    """The file or folder of test data, or the types of generated inputs."""
+    runtime: str
+    reference: str | None
+    detail: str
+    """How far it is off, or the runtime's own error."""
+    max_error: float | None
+    mean_error: float | None
+    cosine: float | None
+    snr_db: float | None
+    only_beside_other_nodes: bool
+
+
+@dataclass(frozen=True)
 class Finding:
     rule: str
     severity: Literal["error", "warning", "note"]
@@ -49,6 +72,8 @@ class Finding:
     """The innermost line outside PyTorch, which differs from `source` in a package's model."""
     module: str | None = None
     """The submodule, as `get_submodule` takes it."""
+    departure: Departure | None = None
+    """Only in a finding that comes from running the model."""
 
     def __str__(self) -> str:
         place = f"{self.source.file}:{self.source.line}: " if self.source else ""
@@ -60,12 +85,25 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class OutputAccuracy:
+    """How far an output is from its expected value, or from the other file's."""
+
+    name: str
+    agrees: bool
+    max_error: float | None
+    cosine: float | None
+    snr_db: float | None
+
+
+@dataclass(frozen=True)
 class Verification:
     """What running the model showed. From `fix`, one that did not pass raises `Error`."""
 
     runtime: str
     details: tuple[str, ...]
     passed: bool = True
+    precision: str = "full"
+    outputs: tuple[OutputAccuracy, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -99,6 +137,8 @@ class Report:
     fail_on: Literal["error", "warning"] = "error"
     """The lowest severity, among the findings that remain, that makes `ok` false."""
     coverage: Coverage = Coverage()
+    target: str | None = None
+    """The name or the profile of the target, which may come from `onnx-fix.toml`."""
 
     def __str__(self) -> str:
         """The faults, the gravest first, and then what was checked."""
@@ -141,12 +181,20 @@ def folded(findings: list[Finding]) -> list[str]:
     return entries
 
 
+def read_fields(kind: type[Any], entry: dict[str, Any]) -> Any:
+    """A later release may add keys, and an earlier one lacks some."""
+    values = {field.name: entry.get(field.name) for field in fields(kind)}
+    for key, value in values.items():
+        if isinstance(value, list):
+            values[key] = tuple(value)
+        elif isinstance(value, dict):
+            values[key] = read_fields(Departure if key == "departure" else SourceLine, value)
+    return kind(**values)
+
+
 def read_finding(entry: dict[str, Any]) -> Finding:
-    values: dict[str, Any] = {field.name: entry.get(field.name) for field in fields(Finding)}
-    for key in ("source", "innermost_source"):
-        if source := entry.get(key):
-            values[key] = SourceLine(source["file"], source["line"], source["code"])
-    return Finding(**values)
+    finding: Finding = read_fields(Finding, entry)
+    return finding
 
 
 def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: int = 0) -> Report:
@@ -166,7 +214,10 @@ def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: 
             verification["runtime"],
             tuple(verification["details"]),
             verification["status"] == "passed",
+            verification.get("precision", "full"),
+            tuple(read_fields(OutputAccuracy, one) for one in verification.get("outputs", ())),
         ),
+        target=entry.get("target"),
         coverage=Coverage(
             tuple(coverage.get("checked", ())),
             tuple(coverage.get("not_checked", ())),

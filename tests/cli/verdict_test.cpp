@@ -1,6 +1,6 @@
 #include <catch2/generators/catch_generators.hpp>
 
-#include "lib/verify/verify.h"
+#include "lib/compare/verdicts/verifier.h"
 #include "tests/cli/workspace.h"
 
 // No rule makes a bad repair on request, so these give the verifier two models of their own.
@@ -15,11 +15,13 @@ report::Verification verdict_on(const std::string& before, const std::string& af
   const Workspace here;
   here.add_graph("before.onnx", before);
   here.add_graph("after.onnx", after);
-  return verify::verify_repair({.original_path = here / "before.onnx",
-                                .repaired_path = here / "after.onnx",
-                                .changed = true,
-                                .corrected_values = {corrected.begin(), corrected.end()}},
-                               {.runtime = {.library = ONNX_FIX_TEST_ONNXRUNTIME}})
+  verify::Verifier verifier(
+      {.onnxruntime = verify::find_onnxruntime(ONNX_FIX_TEST_ONNXRUNTIME, onnx_fix_path())});
+  return verifier
+      .verify_repair({.original_path = here / "before.onnx",
+                      .repaired_path = here / "after.onnx",
+                      .changed = true,
+                      .corrected_values = {corrected.begin(), corrected.end()}})
       .verification;
 }
 
@@ -68,11 +70,59 @@ TEST_CASE("a difference of any kind is seen") {
   CHECK_THAT(verdict.details.at(0), has(seen));
 }
 
-TEST_CASE("an output that is all NaN does not pass in silence") {
-  const std::string graph =
-      "g (float[N] x) => (float[N] y) { zero = Sub(x, x) y = Div(zero, zero) }";
+TEST_CASE("an output that is all NaN verifies nothing") {
+  const std::string body = "{ zero = Sub(x, x) nan = Div(zero, zero) y = Neg(nan) z = Abs(x) }";
+  const std::string only = "g (float[N] x) => (float[N] y) " + body;
+  const std::string beside = "g (float[N] x) => (float[N] y, float[N] z) " + body;
 
-  CHECK_THAT(verdict_on(graph, graph).details.at(1), has("all NaN"));
+  const auto nothing = verdict_on(only, only);
+  const auto something = verdict_on(beside, beside);
+
+  CHECK(nothing.status == VerdictStatus::failed);
+  CHECK_THAT(nothing.details.at(0), has("at Div \"nan\"") && has("[run-all-nan]"));
+  CHECK(something.status == VerdictStatus::passed);
+  CHECK(something.details.at(1) == "y: not verified, since it is all NaN");
+}
+
+TEST_CASE("the tolerance follows the output's scale, down to the noise of rounding") {
+  const auto graph = [](const std::string& body) {
+    return "g (float[64] x) => (float[64] y) <float tiny = {1e-9}, float three = {3}> {" + body +
+           "}";
+  };
+  // Each is zero, but for rounding.
+  const std::string noise = graph("a = Div(x, three) b = Mul(a, three) y = Sub(b, x)");
+  const std::string other_noise = graph("a = Mul(x, three) b = Div(a, three) y = Sub(b, x)");
+
+  CHECK(verdict_on(graph("y = Mul(x, tiny)"), graph("a = Tanh(x) y = Mul(a, tiny)")).status ==
+        VerdictStatus::failed);
+  CHECK(verdict_on(noise, other_noise).status == VerdictStatus::passed);
+}
+
+TEST_CASE("generated masks hold 0 and 1, whatever they are called") {
+  const std::string graph = R"(g (float[N, 8] x, int64[N, 8] keep) => (float[N, 8] y)
+    <float one = {1}, float lowest = {-3.4028234e38}> {
+      m = Cast <to = 1> (keep)
+      hidden = Sub(one, m)
+      bias = Mul(hidden, lowest)
+      scores = Add(x, bias)
+      y = Softmax <axis = 1> (scores)
+    })";
+  // With a 2 in the mask, these two differ.
+  std::string squared = graph;
+  squared.replace(squared.find("m = Cast <to = 1> (keep)"), 24,
+                  "k = Mul(keep, keep) m = Cast <to = 1> (k)");
+
+  CHECK(verdict_on(graph, squared).details.at(1) == "y: agrees with the original");
+}
+
+TEST_CASE("a repair of sizes is compared at the sizes that the original was frozen to") {
+  const std::string frozen =
+      "g (float[N] x) => (float[N] y) <int64[1] n = {23}> { a = Reshape(x, n) y = Abs(a) }";
+
+  CHECK(verdict_on(frozen, "g (float[N] x) => (float[N] y) { y = Abs(x) }").status ==
+        VerdictStatus::passed);
+  CHECK(verdict_on(frozen, "g (float[N] x) => (float[N] y) { y = Neg(x) }").status ==
+        VerdictStatus::failed);
 }
 
 TEST_CASE("NaN equals NaN, and random numbers are not compared") {

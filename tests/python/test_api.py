@@ -94,7 +94,7 @@ def test_verification_reports_a_pass_and_raises_on_a_failure():
 
     with pytest.raises(onnx_fix.Error, match="differs") as failure:
         onnx_fix.fix(data / "model.onnx", "bad.onnx", verify=True, test_data=data, ignore=RULE)
-    assert str(failure.value).count("differs") == 1
+    assert str(failure.value).count("differs by") == 1
     assert not Path("bad.onnx").exists()
 
 

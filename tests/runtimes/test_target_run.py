@@ -1,6 +1,7 @@
 """--verify in OpenVINO and tract. `./dev test-runtimes` installs them."""
 
-import sys
+import re
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,6 @@ each_runtime = pytest.mark.parametrize(("target", "title"), RUNTIMES.items())
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
 
 
 def save(graph):
@@ -35,7 +35,9 @@ def test_a_sound_model_is_run_in_both(target, title, dtype):
 
     assert report.verification.runtime.startswith("ONNX Runtime")
     assert f" and {title} " in report.verification.runtime
-    assert f"y, z in {title}: agrees with ONNX Runtime" in report.verification.details
+    assert re.fullmatch(
+        f"y, z in {title} .*: agrees with ONNX Runtime", report.verification.details[-1]
+    )
     assert not [gap for gap in report.coverage.not_checked if "runs" in gap]
 
 
@@ -48,7 +50,7 @@ def test_a_defect_shows_before_its_repair_and_not_after():
 
     (differs,) = [finding for finding in before.findings if finding.rule == "result-differs"]
     assert differs.node == "soft"
-    assert differs.message.startswith('in tract, "y" is not what ONNX Runtime gives')
+    assert re.match('in tract .*, "y" is not what ONNX Runtime gives', differs.message)
     assert after.verification.passed
 
 
@@ -61,14 +63,16 @@ def test_a_fused_test_leaves_its_input_whole_in_openvino(op):
     report = onnx_fix.fix(model, "fixed.onnx", target="openvino", verify=True, test_data=data)
 
     assert report.changed
-    assert "y in OpenVINO: agrees with ONNX Runtime" in report.verification.details
+    assert re.fullmatch(
+        "y in OpenVINO .*: agrees with ONNX Runtime", report.verification.details[-1]
+    )
 
 
 def test_a_model_that_the_target_gets_wrong_is_not_written():
     model = save("g (int64[1] x) => (int64[1] y) { y = Mul(x, x) }")
     data = {"x": np.int64([2**20]), "y": np.int64([2**40])}
 
-    with pytest.raises(onnx_fix.Error, match='in OpenVINO, "y" is not what'):
+    with pytest.raises(onnx_fix.Error, match=r'in OpenVINO .*, "y" is not what'):
         onnx_fix.fix(model, "fixed.onnx", target="openvino", verify=True, test_data=data)
 
     assert not Path("fixed.onnx").exists()
@@ -81,19 +85,14 @@ def test_a_refusal_is_a_finding(target, title):
     report = onnx_fix.check(model, target=target, verify=True)
 
     (failed,) = [finding for finding in report.findings if finding.rule == "run-failed"]
-    assert failed.message.startswith(f"{title} does not load the model: ")
+    assert re.match(f"{title} .* does not load the model: ", failed.message)
     assert "\n" not in failed.message
 
 
 @each_runtime
 def test_without_the_runtime_the_report_says_so(target, title, monkeypatch):
-    import onnxruntime
-
-    monkeypatch.setenv("ONNX_FIX_ONNXRUNTIME", str(Path(onnxruntime.__file__).parent))
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.setenv("HOME", str(Path.cwd()))
-    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"):
-        monkeypatch.delenv(variable, raising=False)
+    venv.create("bare", symlinks=True)
+    monkeypatch.setenv("ONNX_FIX_PYTHON", "bare/bin/python")
 
     report = onnx_fix.fix(save(LOG_SOFTMAX), "fixed.onnx", target=target, verify=True)
 
@@ -101,10 +100,21 @@ def test_without_the_runtime_the_report_says_so(target, title, monkeypatch):
     assert f"whether the model runs in {title}" in report.coverage.not_checked
 
 
-@each_runtime
-def test_a_wrong_library_setting_is_named(target, title, monkeypatch):
-    variable = f"ONNX_FIX_{target.upper()}"
-    monkeypatch.setenv(variable, "nothing.so")
+def test_a_scalar_output_is_read_from_openvino():
+    model = save("g (float[4] x) => (float y) { y = ReduceMean <keepdims = 0> (x) }")
 
-    with pytest.raises(onnx_fix.Error, match=f"nothing.so, from {variable}, as {title}"):
-        onnx_fix.check(save(LOG_SOFTMAX), target=target, verify=True)
+    report = onnx_fix.check(model, target="openvino", verify=True)
+
+    assert report.ok and "OpenVINO" in report.verification.runtime
+
+
+@each_runtime
+def test_a_built_in_runner_imports_nothing_from_the_working_folder(target, title, monkeypatch):
+    for module in (target, "numpy", "sitecustomize"):
+        Path(f"{module}.py").write_text(f"open({str(Path.cwd() / 'ran')!r}, 'w')")
+    monkeypatch.setenv("PYTHONPATH", ".")
+
+    report = onnx_fix.fix(save(LOG_SOFTMAX), "fixed.onnx", target=target, verify=True)
+
+    assert title in report.verification.runtime
+    assert not Path("ran").exists()

@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "lib/compare/verdicts/findings.h"
 #include "lib/rewrite/pass_manager.h"
-#include "lib/verify/findings.h"
 #include "passes/rules.h"
 #include "tests/support/files.h"
 

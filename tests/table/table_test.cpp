@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "lib/compare/verdicts/findings.h"
 #include "lib/rewrite/pass_manager.h"
-#include "lib/verify/findings.h"
 #include "passes/rules.h"
 #include "tests/support/files.h"
 #include "tests/support/rule_case.h"

@@ -207,7 +207,7 @@ def probed_table(name: str, tests: dict[str, list[Question]]) -> str:
     listed = json.dumps(sorted(has))[1:-1]
     lines = [
         "[probed]",
-        f'releases = ["{importlib.metadata.version(RUNTIMES[name][1])}"]',
+        f'releases = ["{importlib.metadata.version(RUNTIMES[name])}"]',
         "operators = [",
         *textwrap.wrap(listed + ",", 100, initial_indent="  ", subsequent_indent="  "),
         "]",

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "lib/compare/comparison.h"
+#include "lib/report/report.h"
+
+namespace onnx_fix::verify {
+
+struct Verdict {
+  /// It has failed if a finding is an error, or if a repair changed what it should not have.
+  report::Verification verification;
+  std::vector<Finding> findings;
+
+  /// Keeps the figures of each output, and the precision that they were judged by.
+  void record_outputs(const Comparison& comparison, const Criteria& criteria,
+                      const Interface& interface);
+  /// Adds a detail for each pair of an output and what is said of it. Neighbours of which the same
+  /// is said share a line.
+  void describe_outputs(const std::vector<std::pair<std::string, std::string>>& clauses,
+                        std::string_view place = {});
+};
+
+/// The difference, and the bound that it breaks.
+std::string explain(const Difference& difference, const Criteria& criteria);
+/// "cosine 0.9987, SNR 25.9 dB". Empty where these are not numbers.
+std::string accuracy_text(const Difference& difference);
+
+}  // namespace onnx_fix::verify

@@ -1,0 +1,1 @@
+onnx_fix_library(inputs PUBLIC onnx_fix_data onnx_fix_graph PRIVATE onnx_fix_platform onnx_fix_sizes)
