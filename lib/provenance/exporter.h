@@ -22,7 +22,7 @@ inline bool has_torchscript_name(Node node) {
 /// Whether the node may come from the TorchScript exporter, whatever became of its name.
 inline bool may_be_from_torchscript(Node node) {
   return node.graph().model().producer_name() == "pytorch" && node.metadata(call_key).empty() &&
-         node.graph().root().metadata(signature_key).empty();
+         node.graph().root().metadata(signature_key).empty() && !node.name().starts_with("node_");
 }
 
 /// Whether this rule of onnxscript's optimizer built the node.

@@ -10,10 +10,11 @@ namespace {
 struct TracedFile {
   explicit TracedFile(const Model& model) {
     Nodes nodes = model.main_graph().nodes();
-    if (std::ranges::none_of(nodes, has_torchscript_name)) return;
-    is_bare = std::ranges::none_of(nodes, [](Node node) {
+    if (std::ranges::none_of(nodes, may_be_from_torchscript)) return;
+    const bool is_annotated = std::ranges::any_of(nodes, [](Node node) {
       return !node.output().is_graph_output() && node.output().declared_type();
     });
+    is_bare = !is_annotated && std::ranges::any_of(nodes, has_torchscript_name);
     // The exporter writes each constant where it is needed. Optimizers and converters turn them
     // into initializers, or sort them to the front, where only those of the first call belong.
     constexpr std::ptrdiff_t most_at_the_front = 4;
@@ -21,7 +22,7 @@ struct TracedFile {
     std::erase_if(nodes, [](Node node) { return node.role() == Role::helper; });
     const auto first = std::ranges::find_if_not(nodes, is_constant);
     is_in_order = std::any_of(first, nodes.end(), is_constant) ||
-                  (is_bare && first - nodes.begin() <= most_at_the_front);
+                  (!is_annotated && first - nodes.begin() <= most_at_the_front);
   }
   bool is_bare = false;
   bool is_in_order = false;

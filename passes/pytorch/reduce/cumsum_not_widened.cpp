@@ -33,7 +33,10 @@ Outcome repair(Node sum, Rewriter& rw) {
       return no_match(
           "32 bits give the same numbers, and the model does not return them as PyTorch's result");
     replace_output(rw, sum.output(), rw.copy(sum, {wide}));
-    return fixed("returns {} where PyTorch returns int64", dtype);
+    return fixed("returns {}; that is right for cumsum_(), and cumsum() returns int64", dtype)
+        .by(Evidence::guess)
+        .as(Severity::warning)
+        .unsafe();
   }
 
   if (!may_have_dtype && is_narrowed_again(sum.output(), dtype)) {

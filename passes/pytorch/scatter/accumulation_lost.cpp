@@ -60,11 +60,8 @@ bool has_form_of_index_add(Node node, Value self) {
 
 Origin origin_of(Node node, Value self, const Rewriter& rw) {
   if (has_form_of_index_add(node, self)) return Origin::sum;
-  // From opset 16 scatter_add keeps its sum. A conversion from an older one marks the node.
-  const bool may_be_scatter_add =
-      !node.is("ScatterND") && (rw.opset() < 16 || node.role() != Role::original);
   if (!torch::is_as_traced(node.graph().model()))
-    return may_be_scatter_add || self.uniform() == 0 ? Origin::likely_sum : Origin::unknown;
+    return self.uniform() == 0 ? Origin::likely_sum : Origin::unknown;
 
   // The exporter makes its zeros last. A program makes them before it computes what to write.
   const Node zeros = node.input(0).producer();
@@ -72,19 +69,23 @@ Origin origin_of(Node node, Value self, const Rewriter& rw) {
     return value.producer().role() == Role::original && comes_before(zeros, value.producer());
   };
   const Node shape = zeros.input(0).producer();
-  if (is_later(node.input(1)) || is_later(node.input(2)) || is_later(calls::behind(self, "Cast")) ||
-      shape.is("Concat") || !node.output().only_consumer())
+  const bool is_self_later = !self.is_stored_constant() && is_later(calls::behind(self, "Cast"));
+  if (is_later(node.input(1)) || is_later(node.input(2)) || is_self_later || shape.is("Concat") ||
+      !node.output().only_consumer())
     return Origin::overwrite;
   if (node.is("ScatterND")) return zeros.is("ConstantOfShape") ? Origin::sum : Origin::likely_sum;
-  return may_be_scatter_add ? Origin::likely_sum : Origin::overwrite;
+  // From opset 16 scatter_add keeps its sum. Our conversion from an older one marks the node, and
+  // ONNX's leaves annotations.
+  if (rw.opset() < 16 || node.role() != Role::original) return Origin::likely_sum;
+  return torch::is_bare_torchscript(node.graph().model()) ? Origin::overwrite : Origin::unknown;
 }
 
 Outcome repair(Node node, Rewriter& rw) {
   const bool is_old_scatter = node.is("Scatter") && node.input(2);
   if ((!is_scatter(node) && !is_old_scatter) || reduction_of(node) != Reduction::none)
     return no_match("not an overwrite");
-  if (node.graph().model().producer_name() != "pytorch")
-    return no_match("PyTorch did not export it");
+  if (!torch::may_be_from_torchscript(node))
+    return no_match("the TorchScript exporter did not write it");
   if (!node.is_as_exported()) return no_match("another rule has corrected it");
   auto additions = node.output().uses();
   std::erase_if(additions, [](const Use& use) { return !is_exporters_addition(use); });

@@ -39,12 +39,16 @@ Value reciprocal_of_integers(Rewriter& rw, Value z) {
 Outcome repair(Node divide, Rewriter& rw) {
   const Value one = divide.input(0);
   const Value z = divide.input(1);
-  const Node product = divide.output().only_consumer();
-  if (!divide.is("Div") || divide.fault() != nullptr || !product.is("Mul") || !is_single(one, 1) ||
-      product.graph() != divide.graph())
-    return no_match("not a reciprocal that only a product reads");
+  if (!divide.is("Div") || divide.fault() != nullptr || !is_single(one, 1))
+    return no_match("not a reciprocal");
   const bool is_whole = z.dtype() == DType::int32 || z.dtype() == DType::int64;
-  if (is_whole && z.constant() && std::abs(z.uniform().value_or(0)) == 1)
+  // Once the nodes between are gone, a later pass fuses the two.
+  Node product = divide.output().only_consumer();
+  while (is_whole && product.fault() == nullptr && is_removed_as_no_op(product))
+    product = product.output().only_consumer();
+  if (!product.is("Mul") || product.graph() != divide.graph())
+    return no_match("its only reader is not a product");
+  if (is_whole && std::abs(z.uniform().value_or(0)) == 1)
     return no_match("the division leaves no remainder");
   // The optimizer visits the later of the two factors first.
   const Node other = product.input(product.input(0) == divide.output() ? 1 : 0).producer();
