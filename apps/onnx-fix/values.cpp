@@ -24,6 +24,25 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+/// Without one pair of quotes, as a name has them in Python or JSON.
+std::string_view unquoted(std::string_view text) {
+  const bool is_quoted = text.size() > 1 && text.front() == text.back() &&
+                         (text.front() == '"' || text.front() == '\'');
+  return is_quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
+}
+
+/// Whether it can be the name of a size: `batch`, or an expression such as `(height + 1)//2`.
+bool is_size_name(std::string_view text) {
+  constexpr std::array typographic_quotes{"\u2018"sv, "\u2019"sv, "\u201c"sv, "\u201d"sv};
+  return !text.empty() && text != "?" && text != "None" && text != "null" &&
+         text.find_first_not_of("0123456789+-.() ") != std::string_view::npos &&
+         !text.starts_with('-') && text.find_first_of("[]{}\"'`;") == std::string_view::npos &&
+         std::ranges::count(text, '(') == std::ranges::count(text, ')') &&
+         std::ranges::none_of(typographic_quotes, [&](auto quote) {
+           return text.find(quote) != std::string_view::npos;
+         });
+}
+
 std::vector<std::string_view> split_at(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
   while (true) {
@@ -165,27 +184,28 @@ std::pair<std::string, Shape> parse_shape(std::string_view text) {
     throw Error(fmt::format("\"{}\" is not NAME:DIMS, as in x:batch,3,224,224.", text));
   }
   std::string_view dims = trimmed(text.substr(colon + 1));
+  if (dims.find_first_of("\"'", 1) + 1 == dims.size()) dims = unquoted(dims);
   if ((dims.starts_with('[') && dims.ends_with(']')) ||
       (dims.starts_with('(') && dims.ends_with(')'))) {
     dims = dims.substr(1, dims.size() - 2);
   }
   if (dims.ends_with(',')) dims.remove_suffix(1);
   Shape shape;
-  for (const std::string_view dim :
+  for (const std::string_view entry :
        dims.empty() ? std::vector<std::string_view>{} : split_at(dims, ",")) {
-    if (dim.empty() || dim == "?" || dim == "None" || dim.starts_with('-')) {
+    const std::string_view dim = unquoted(entry);
+    if (!dim.empty() && dim.front() >= '0' && dim.front() <= '9') {
+      for (const std::int64_t size : parse_sizes(dim, 0)) shape.push_back({.size = size});
+    } else if (is_size_name(dim)) {
+      shape.push_back({.symbol = std::string(dim)});
+    } else {
       throw Error(
           fmt::format("\"{}\" is neither a size nor a name. Give a dynamic size a name, as in "
                       "x:batch,3,224,224.",
                       dim));
     }
-    if (dim.front() < '0' || dim.front() > '9') {
-      shape.push_back({.symbol = std::string(dim)});
-    } else {
-      for (const std::int64_t size : parse_sizes(dim, 0)) shape.push_back({.size = size});
-    }
   }
-  return {std::string(trimmed(text.substr(0, colon))), shape};
+  return {std::string(unquoted(trimmed(text.substr(0, colon)))), shape};
 }
 
 std::pair<std::string, std::int64_t> parse_pinned_size(std::string_view text) {
@@ -193,7 +213,8 @@ std::pair<std::string, std::int64_t> parse_pinned_size(std::string_view text) {
   if (sides.size() != 2 || sides[0].empty()) {
     throw Error(fmt::format("\"{}\" is not NAME=N, as in batch=1.", text));
   }
-  return {std::string(sides[0]), parse_int(sides[1], 0, std::numeric_limits<int>::max())};
+  return {std::string(unquoted(sides[0])),
+          parse_int(unquoted(sides[1]), 0, std::numeric_limits<int>::max())};
 }
 
 }  // namespace onnx_fix::cli

@@ -53,13 +53,12 @@ const Known* known_elements(ValueData& value) {
   return value.known.get();
 }
 
-std::optional<Tensor> known_tensor(ValueData& value) {
-  const auto* known = known_elements(value);
-  auto dims = known != nullptr ? Value(&value).static_shape() : std::nullopt;
+std::optional<Tensor> to_tensor(Value value, const Known* known) {
+  auto dims = known != nullptr ? value.static_shape() : std::nullopt;
   if (!dims || element_count(*dims) != static_cast<std::int64_t>(size_of(*known))) {
     return std::nullopt;
   }
-  Tensor tensor{Value(&value).dtype(), std::move(*dims), {}, known->reals, known->strings};
+  Tensor tensor{value.dtype(), std::move(*dims), {}, known->reals, known->strings};
   for (const Dim& element : known->ints) {
     if (!element.size) return std::nullopt;
     tensor.ints.push_back(*element.size);

@@ -106,7 +106,7 @@ bool Value::is_stored_constant() const {
 }
 
 std::optional<Tensor> Value::constant() const {
-  return *this ? known_tensor(*data()) : std::nullopt;
+  return *this ? to_tensor(*this, known_elements(*data())) : std::nullopt;
 }
 
 std::optional<Ints> Value::ints() const {

@@ -167,12 +167,30 @@ class PassManager {
       Finding finding{
           .rule = std::string(validator_rule), .message = problem.message, .hint = problem.hint};
       locate(finding, problem.graph, problem.node);
+      if (problem.is_new) refuse_if_caused_by_pin(problem, finding);
       if (problem.is_new) throw InternalError(describe_our_bug(problem, finding));
       if (reported.contains(problem.node.origin().data())) continue;
       explanations_.note(problem.node, finding);
       findings.push_back(std::move(finding));
     }
     return findings;
+  }
+
+  /// A pin can leave a model invalid through no fault of a rule: ONNX's inference checks some sizes
+  /// that the size inference does not follow, and miscounts others.
+  void refuse_if_caused_by_pin(const Problem& problem, const Finding& finding) {
+    if (!applied_.contains("size-dynamic")) return;
+    if (const Fault* fault = problem.node.fault();
+        fault != nullptr && fault->kind == Fault::Kind::shape) {
+      throw Error(
+          fmt::format("{} \"{}\" does not fit the sizes that --dim or --shape gives: {}. Choose "
+                      "sizes at which the model runs.",
+                      finding.op, finding.node, problem.message));
+    }
+    for (const Finding& left : FindingLog(log_).findings()) {
+      if (left.rule == "shape-arithmetic-constant" && !left.fixed)
+        throw Error(fmt::format("{} \"{}\": {}; {}.", left.op, left.node, left.message, left.hint));
+    }
   }
 
   [[nodiscard]] std::string describe_our_bug(const Problem& problem, const Finding& finding) const {

@@ -80,6 +80,9 @@ class Inference {
 
 /// An axis counted from the front, if it is in range.
 std::optional<std::size_t> axis_in(std::int64_t axis, std::size_t rank);
+/// Whether the end of a Slice is the largest integer, with which ONNX Runtime runs to the last
+/// entry in either direction.
+inline bool is_open_end(Size end) { return end == INT64_MAX || end == INT32_MAX; }
 /// Nothing unless every size is a number.
 std::optional<Ints> constants_of(const Dims& sizes);
 /// "[batch, 3, height//2]".

@@ -55,6 +55,10 @@ void gather_nd(Step& step) {
 }
 
 void scatter_elements(Step& step) {
+  if (step.dims(1) != nullptr && step.dims(2) != nullptr) {
+    for (std::size_t i = 0; i < std::min(step.dims(1)->size(), step.dims(2)->size()); ++i)
+      step.require(Requirement::Kind::at_least, (*step.dims(2))[i], (*step.dims(1))[i]);
+  }
   const Fact* x = step.small(0);
   const auto indices = x != nullptr ? step.ints(1) : std::nullopt;
   const auto updates = indices ? step.elements(2) : std::nullopt;
@@ -117,7 +121,9 @@ void slice(Step& step) {
     const bool is_forward = stride[axis].lower() >= 0;
     const Size most = is_forward ? length : length - 1;
     first[axis] = slice_bound((*starts)[i], length, 0, most);
-    const Size end = slice_bound((*ends)[i], length, is_forward ? 0 : -1, most);
+    const Size end = !is_forward && is_open_end((*ends)[i])
+                         ? -1
+                         : slice_bound((*ends)[i], length, is_forward ? 0 : -1, most);
     const Size span = max(is_forward ? end - first[axis] : first[axis] - end, 0);
     (*result.dims)[axis] = ceil_divide(span, is_forward ? stride[axis] : -stride[axis]);
     if (!is_forward && stride[axis].upper() > 0) (*result.dims)[axis] = Size::unknown();

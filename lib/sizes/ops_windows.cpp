@@ -87,7 +87,9 @@ void conv_transpose(Step& step) {
   for (std::size_t i = 0; i < windows.size(); ++i) {
     const Window& w = windows[i];
     const Size full = ((*x)[i + 2] - 1) * w.stride + w.extent + extra[i] - w.pad_begin - w.pad_end;
-    dims.push_back(given ? (*given)[i] : pads_to_same(node) ? (*x)[i + 2] * w.stride : full);
+    // SAME only takes entries away, so a kernel below the stride gives fewer than it promises.
+    const Size same = (*x)[i + 2] * w.stride + min(w.extent + extra[i] - w.stride, 0);
+    dims.push_back(given ? (*given)[i] : pads_to_same(node) ? same : full);
   }
   step.set(std::move(dims));
 }
@@ -144,11 +146,17 @@ void resize(Step& step) {
                           : std::nullopt;
   if (!scales || scales->reals.size() != axes->size()) return;
   for (std::size_t i = 0; i < axes->size(); ++i) {
-    // With any other scale, the size depends on how the runtime rounds the product.
+    // Any other scale gives no expression, since runtimes round the product to float32.
     const double scaled = scales->reals[i] * 1024;
     const bool is_exact = scaled > 0 && scaled < 1 << 24 && scaled == static_cast<int>(scaled);
     Size& size = dims[(*axes)[i]];
-    size = is_exact ? floor_divide(size * static_cast<int>(scaled), 1024) : Size::unknown();
+    const float rounded = static_cast<float>(size.offset()) * static_cast<float>(scales->reals[i]);
+    if (is_exact) {
+      size = floor_divide(size * static_cast<int>(scaled), 1024);
+    } else {
+      const bool is_known = size.is_constant() && rounded >= 0 && rounded < 1 << 24;
+      size = is_known ? static_cast<std::int64_t>(rounded) : Size::unknown();
+    }
   }
   step.set(std::move(dims));
 }

@@ -18,19 +18,9 @@ struct OutputSize {
   bool is_guess = false;
 };
 
-/// Whether a square is the only likely shape of this many entries: 49 is 7x7, since 1x49 from
-/// square windows would take an example 49 times as wide as it is high. 36 may be 4x9.
-bool is_surely_square(std::int64_t side) {
-  for (std::int64_t divisor = 2; divisor < side; ++divisor) {
-    if (side % divisor == 0) return false;
-  }
-  return side == 1 || side >= 5;
-}
-
 /// The output size that later nodes require of the pool, such as a Linear after a flatten.
-OutputSize fixed_by_later_nodes(Node node, Dims pooled, const sizes::Sizes& sizes) {
+OutputSize fixed_by_later_nodes(Dims pooled, const sizes::Sizes& sizes) {
   bool is_guess = false;
-  const Ints kernel = node.ints_attr("kernel_shape").value_or(Ints{});
   for (const sizes::Requirement& pin : sizes.requirements()) {
     if (pin.cause == sizes::Requirement::Cause::operand || !pin.is_pin()) continue;
     const auto count_of = [&](Size size) -> std::int64_t {
@@ -42,13 +32,16 @@ OutputSize fixed_by_later_nodes(Node node, Dims pooled, const sizes::Sizes& size
     Dims open = pooled;
     std::erase_if(open, [](Size size) { return size.is_constant(); });
     for (Size& size : pooled) {
-      if (!size.is_constant() && count_of(size) > 0) size = count_of(size);
+      if (!size.is_constant() && count_of(size) > 0) {
+        // PyTorch's output may also have been 1, and broadcast.
+        is_guess |= pin.kind == sizes::Requirement::Kind::broadcast && count_of(size) > 1;
+        size = count_of(size);
+      }
     }
     const std::int64_t area = open.size() == 2 ? count_of(product(open)) : 0;
     const auto side = static_cast<std::int64_t>(std::sqrt(static_cast<double>(area)));
     if (area <= 0 || side * side != area) continue;
-    const bool has_square_windows = kernel.size() == 2 && kernel[0] == kernel[1];
-    is_guess = area > 1 && (open[0] != open[1]) && !(is_surely_square(side) && has_square_windows);
+    is_guess |= area > 1;
     std::ranges::replace_if(pooled, [](Size size) { return !size.is_constant(); }, Size(side));
   }
   return {pooled, is_guess};
@@ -87,7 +80,7 @@ Outcome repair(Node node, Rewriter& rw) {
       if (!size.is_constant()) size = given;
     }
   } else if (!constants_of(exported) && pool->is_certain) {
-    output = fixed_by_later_nodes(node, exported, sizes::of(model));
+    output = fixed_by_later_nodes(exported, sizes::of(model));
   }
   const auto fault = fmt::format("an adaptive pool over {} has the windows of the example's size",
                                  dims_text(extent));
@@ -129,12 +122,14 @@ Outcome repair(Node node, Rewriter& rw) {
   SizeBuilder builder(after, rw);
   for (const OperandEdit& edit : resized.edits) edit.apply(after, builder, rw);
   const auto outputs = redeclare(model, after, rw, true);
-  return fixed("{}; its output size is {}{}", fault, fmt::join(*counts, "x"), outputs)
+  return fixed("{}; its output size {} {}{}", fault, output.is_guess ? "may be" : "is",
+               fmt::join(*counts, "x"), outputs)
       .by(assumed           ? Evidence::assumption
           : output.is_guess ? Evidence::guess
                             : Evidence::recorded_call)
-      .hint(output.is_guess ? "a later weight fixes only the area, so give --assume "
-                              "NODE:output_size= if it is not square"
+      .hint(output.is_guess ? fmt::format("later nodes allow other output sizes too, so give the "
+                                          "real one, as in --assume '{}:output_size={}'",
+                                          display_name(node), fmt::join(*counts, "x"))
                             : "")
       .unsafe(output.is_guess);
 }

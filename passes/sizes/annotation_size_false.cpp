@@ -5,6 +5,7 @@
 #include "passes/rule.h"
 
 #include "lib/sizes/samples.h"
+#include "passes/sizes/support/frozen_numbers.h"
 #include "passes/sizes/support/hazards.h"
 
 namespace onnx_fix::passes::annotation_size_false {
@@ -61,24 +62,38 @@ class DeclaredSizeChecker {
   std::map<std::pair<const sizes::Polynomial*, std::int64_t>, bool> verdicts_;
 };
 
-/// After a recurrent layer, torch.export takes the example's length for fixed, and computes later
-/// constants from it. The false annotations are the only sign of that, and make the model throw.
-/// Returns what may be frozen in a reader of the value, or nothing.
-std::string frozen_reader(Value value, const sizes::Sizes& sizes) {
-  const Shape declared = *value.declared_type()->shape;
-  const sizes::Dims& dims = *sizes.dims(value);
+/// The values at which the annotations that have numbers for dynamic sizes are true.
+Example example_in(const Values& wrong, const sizes::Sizes& sizes) {
   Example example;
-  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-    const auto number = declared[axis].size;
-    if (const auto size = number ? least_reaching(dims[axis], *number) : std::nullopt)
-      example.values.emplace(dims[axis].symbols().front(), *size);
+  for (const Value value : wrong) {
+    const Shape declared = *value.declared_type()->shape;
+    const sizes::Dims& dims = *sizes.dims(value);
+    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+      const auto number = declared[axis].size;
+      if (const auto size = number ? least_reaching(dims[axis], *number) : std::nullopt)
+        example.values.emplace(dims[axis].symbols().front(), *size);
+    }
   }
-  if (example.values.empty()) return {};
-  for (const Use& use : value.uses()) {
-    if (const std::string hazard = hazard_at(use.node, sizes, example); !hazard.empty())
-      return fmt::format("{} \"{}\" {}", use.node.op(), display_name(use.node), hazard);
+  return example;
+}
+
+/// An exporter that took a size for fixed, as torch.export does after a recurrent layer, computed
+/// later constants from it. The false annotations are the only sign of that, and make the model
+/// throw.
+std::optional<Doubt> frozen_constant(const Values& wrong, const sizes::Sizes& sizes, Rewriter& rw) {
+  const Example example = example_in(wrong, sizes);
+  if (example.values.empty()) return std::nullopt;
+  for (const Value value : wrong) {
+    if (!torch::call_head(value.producer())) continue;
+    for (const auto& [node, position] : value.uses()) {
+      if (rw.assumed(node).follows_size == false) continue;
+      std::string doubt = doubtful_constant(node, sizes, example);
+      if (doubt.empty()) doubt = hazard_at(node, sizes, example);
+      if (!doubt.empty())
+        return Doubt{node, fmt::format("{} \"{}\" {}", node.op(), display_name(node), doubt)};
+    }
   }
-  return {};
+  return account_for_numbers(rw.graph().model(), sizes, example, {}, rw);
 }
 
 Outcome repair(Model& model, Rewriter& rw) {
@@ -104,17 +119,9 @@ Outcome repair(Model& model, Rewriter& rw) {
       fmt::format("\"{}\" is declared as {} and has the shape {}{}", first.name(),
                   *first.declared_type(), dims_text(*sizes.dims(first)),
                   wrong.size() == 1 ? "" : fmt::format(" (and {} more)", wrong.size() - 1));
-  std::string doubt;
-  for (const Value value : wrong) {
-    if (doubt.empty() && !value.producer().metadata("pkg.torch.onnx.fx_node").empty())
-      doubt = frozen_reader(value, sizes);
-    rw.drop_annotation(value);
-  }
-  if (doubt.empty()) return fixed("{}", fault).at(first.producer());
-  return fixed("{}; PyTorch took that size for fixed, and {}", fault, doubt)
-      .at(first.producer())
-      .hint("compare with the module at another size, or pin the size with --dim")
-      .unsafe();
+  for (const Value value : wrong) rw.drop_annotation(value);
+  return unless_in_doubt(fixed("{}", fault).at(first.producer()),
+                         frozen_constant(wrong, sizes, rw));
 }
 
 }  // namespace

@@ -26,6 +26,13 @@ bool is_traced_division(Node divide) {
          first.is("Cast") && second.is("Cast") && first.output().dtype() == DType::int64;
 }
 
+/// `-(-n // 8)`. With a truncating division the two negations would cancel, so nobody writes them.
+bool rounds_up(Node divide) {
+  const Node next =
+      divide.output().only_consumer().output().only_consumer().output().only_consumer();
+  return is_negated(divide.input(0)) != is_negated(divide.input(1)) && is_negated(next.output());
+}
+
 Size size_in(Value value) {
   const auto elements = sizes::of(value).elements(value);
   return elements && elements->size() == 1 ? elements->front() : Size::unknown();
@@ -61,7 +68,6 @@ Outcome repair(Node divide, Rewriter& rw) {
     return no_match("not exported from Python's // on sizes");
   const Size a = size_in(dividend);
   const Size b = size_in(divisor);
-  // In a trace, only a dynamic size shows that this is not `torch.div(rounding_mode="trunc")`.
   const bool are_sizes = a.is_known() && b.is_known() && !(a.is_constant() && b.is_constant());
   if (are_sizes ? !roundings_differ(a, b)
                 : !is_recorded || is_negated(dividend) == is_negated(divisor))
@@ -70,8 +76,16 @@ Outcome repair(Node divide, Rewriter& rw) {
     return no_match("later nodes round it down");
 
   rw.replace(divide.output(), calls::divide_integers(rw, dividend, divisor, true));
-  return fixed("a negative quotient of sizes was rounded towards zero, where Python rounds down")
-      .by(is_recorded ? Evidence::recorded_call : Evidence::graph_form);
+  if (is_recorded || rounds_up(divide)) {
+    return fixed("a negative quotient of sizes was rounded towards zero, where Python rounds down")
+        .by(is_recorded ? Evidence::recorded_call : Evidence::graph_form);
+  }
+  return fixed("where `{}` is negative this rounds towards zero, which is wrong if the code has //",
+               b.lower() > 0 ? a : a * b)
+      .by(Evidence::guess)
+      .as(Severity::warning)
+      .hint("it is right as it is for torch.div with rounding_mode=\"trunc\"")
+      .unsafe();
 }
 
 }  // namespace

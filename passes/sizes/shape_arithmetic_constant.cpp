@@ -3,38 +3,34 @@
 
 #include "passes/rule.h"
 
+#include "lib/graph/infer/infer.h"
 #include "passes/sizes/support/declarations.h"
-#include "passes/sizes/support/evaluator.h"
 
 namespace onnx_fix::passes::shape_arithmetic_constant {
 namespace {
 
-bool pins_sizes(const Settings& settings) {
-  return !settings.pinned_sizes.empty() ||
-         std::ranges::any_of(settings.shapes, [](const auto& entry) {
-           return std::ranges::any_of(entry.second,
-                                      [](const Dim& dim) { return dim.size.has_value(); });
-         });
-}
-
-std::optional<Tensor> known_value(Value value, const sizes::Sizes& sizes, Evaluator& evaluator) {
+std::optional<Tensor> known_value(Value value, const sizes::Sizes& sizes) {
   // Longer tensors are weights and masks, whose copies would only grow the file.
   constexpr std::int64_t max_elements = 64;
   if (!value || value.is_stored_constant() || !is_ordinary(value.dtype())) return std::nullopt;
-  const auto& dims = sizes.dims(value);
-  if (dims && product(*dims).constant().value_or(max_elements + 1) > max_elements)
+  const sizes::Fact& fact = sizes.fact(value);
+  const auto dims = fact.dims ? constants_of(*fact.dims) : std::nullopt;
+  if (!dims || fact.source != sizes::Source::constants ||
+      product(*fact.dims).constant().value_or(max_elements + 1) > max_elements)
     return std::nullopt;
-  return evaluator.value_of(value);
+  const auto elements = sizes.elements(value);
+  if (auto numbers = elements && !value.constant() ? constants_of(*elements) : std::nullopt)
+    return Tensor::of_ints(value.dtype(), *dims, std::move(*numbers));
+  return infer::value_of(value);
 }
 
 /// Replaces each known value that an unknown one is computed from with a constant, and counts them.
 std::size_t fold(Graph graph, const sizes::Sizes& sizes, Rewriter& rw) {
   const Nodes nodes = graph.nodes();
   std::unordered_map<const ValueData*, Tensor> known;
-  Evaluator evaluator(sizes);
   for (const Node node : nodes) {
     for (const Value output : node.outputs()) {
-      if (auto tensor = known_value(output, sizes, evaluator))
+      if (auto tensor = known_value(output, sizes))
         known.emplace(output.data(), std::move(*tensor));
     }
   }
@@ -92,6 +88,19 @@ bool inline_branch(Node node, const sizes::Sizes& sizes, Rewriter& rw) {
   return true;
 }
 
+Value first_misinferred(const Model& model, const sizes::Sizes& sizes) {
+  for (const Graph graph : model.graphs()) {
+    for (const Node node : graph.is_unreachable() ? Nodes{} : graph.nodes()) {
+      const Value value = node.output();
+      // pool-window-in-padding may cut off the window that ONNX counts.
+      if (!misinferred_axes(value, sizes).empty() &&
+          !value.only_consumer().built_by("pool-window-in-padding"))
+        return value;
+    }
+  }
+  return {};
+}
+
 Outcome repair(Model& model, Rewriter& rw) {
   if (!pins_sizes(rw.settings())) return no_match("no size is pinned");
   const Request request = requested_shapes(model, rw.settings());
@@ -100,6 +109,15 @@ Outcome repair(Model& model, Rewriter& rw) {
   const sizes::Sizes& sizes = sizes::of(model);
   if (std::ranges::any_of(sizes.requirements(), &sizes::Requirement::is_impossible))
     return no_match("the model does not run at these sizes");
+  if (const Value value = first_misinferred(model, sizes)) {
+    return cannot_fix(
+               "at the pinned sizes ONNX's inference gives {} for a result of the shape {}, and "
+               "ONNX Runtime computes later shapes from that",
+               value.type(), dims_text(*sizes.dims(value)))
+        .at(value.producer())
+        .as(Severity::error)
+        .hint("add --opset 22, or leave the size dynamic");
+  }
   std::size_t count = 0;
   for (const Graph graph : model.graphs()) count += fold(graph, sizes, rw);
   const bool has_folded = count > 0;

@@ -9,22 +9,44 @@
 namespace onnx_fix::passes::size_dynamic {
 namespace {
 
-/// Empty if every --dim names a size of an input, or no size is left to pin.
-std::string unmatched_names(const Model& model, const Settings& settings) {
-  std::vector<std::string> dynamic;
-  const sizes::Inference inputs(model);
-  for (const sizes::InputSize& size : inputs.input_sizes()) dynamic.push_back(size.symbol->name);
-  for (const auto& [name, value] : settings.pinned_sizes) {
-    const auto is_named = [&](const auto& entry) {
-      return std::ranges::count(entry.second, name, &Dim::symbol) > 0;
-    };
-    if (dynamic.empty() || std::ranges::count(dynamic, name) > 0 ||
-        std::ranges::any_of(settings.shapes, is_named))
-      continue;
-    return fmt::format("--dim names `{}`, and the inputs' dynamic sizes are `{}`", name,
-                       fmt::join(dynamic, "`, `"));
+/// A pin takes the size's name out of the file. This entry of the model's metadata has a line
+/// `name=size` for each, so that a second run can tell a name that was pinned from a misspelt one.
+constexpr std::string_view pins_key = "onnx_fix.pinned_sizes";
+
+bool was_pinned(std::string_view record, std::string_view name, std::int64_t size) {
+  return fmt::format("\n{}", record).find(fmt::format("\n{}={}\n", name, size)) !=
+         std::string::npos;
+}
+
+void record_pins(const Model& model, const Request& request, Rewriter& rw) {
+  std::string record(model.metadata(pins_key));
+  for (const auto& [name, size] : rw.settings().pinned_sizes) {
+    if (request.size_names.contains(name) && !was_pinned(record, name, size))
+      record += fmt::format("{}={}\n", name, size);
   }
-  return {};
+  if (!record.empty()) rw.set_metadata(std::string(pins_key), std::move(record));
+}
+
+Outcome report_unmatched_names(const Model& model, const Request& request,
+                               const Settings& settings) {
+  const std::string_view record = model.metadata(pins_key);
+  // In a batch of models, a static one is already as --dim asks.
+  if (record.empty() && !sizes::has_dynamic_input(model)) return no_match("every size is static");
+  std::vector<std::string> names;
+  for (const Value input : model.main_graph().inputs()) {
+    for (const Dim& dim : input.type().shape.value_or(Shape{})) {
+      if (!dim.symbol.empty() && std::ranges::count(names, dim.symbol) == 0)
+        names.push_back(dim.symbol);
+    }
+  }
+  for (const auto& [name, size] : settings.pinned_sizes) {
+    if (request.size_names.contains(name) || was_pinned(record, name, size)) continue;
+    return cannot_fix("--dim names `{}`, and no dynamic size of an input has that name", name)
+        .hint(names.empty()
+                  ? "give --shape for a size that is static or has no name"
+                  : fmt::format("the sizes that can be pinned are `{}`", fmt::join(names, "`, `")));
+  }
+  return no_match("no size is left to pin");
 }
 
 /// A pool that is still frozen would look correct once its input is static.
@@ -43,12 +65,10 @@ Node hidden_adaptive_pool(const Model& model, const sizes::Inference& pinned) {
 
 Outcome repair(Model& model, Rewriter& rw) {
   if (!sets_sizes(rw.settings())) return no_match("neither --dim nor --shape is given");
-  const sizes::InputShapes shapes = requested_shapes(model, rw.settings()).shapes;
-  if (shapes.empty()) {
-    const auto unmatched = unmatched_names(model, rw.settings());
-    return unmatched.empty() ? no_match("no size is left to pin")
-                             : cannot_fix("{}", unmatched).as(Severity::warning);
-  }
+  const Request request = requested_shapes(model, rw.settings());
+  const sizes::InputShapes& shapes = request.shapes;
+  if (!request.problem.empty()) return no_match("--shape does not fit the model");
+  if (shapes.empty()) return report_unmatched_names(model, request, rw.settings());
   for (const auto& [name, shape] : shapes) {
     const Value input = model.main_graph().find(name);
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -74,7 +94,8 @@ Outcome repair(Model& model, Rewriter& rw) {
         .hint("repair the pool in the same run, as adaptive-pool-frozen advises");
   }
   const auto inputs = declare_inputs(model, shapes, rw);
-  return fixed("{}{}", inputs, redeclare(model, pinned, rw, false));
+  record_pins(model, request, rw);
+  return fixed("{}{}", inputs, redeclare(model, pinned, rw, false)).as(Severity::note);
 }
 
 }  // namespace

@@ -5,25 +5,58 @@
 
 #include "passes/sizes/support/declarations.h"
 #include "passes/sizes/support/dynamic_size_search.h"
+#include "passes/sizes/support/other_sizes.h"
 #include "passes/sizes/support/pins.h"
 
 namespace onnx_fix::passes::size_frozen {
 namespace {
 
+using Cause = DynamicSizeSearch::Obstacle::Cause;
 using Examples = std::map<std::string, std::int64_t>;
 
-/// With `only_suspects`, a size is left out if the first node to pin it also pins it in the PyTorch
-/// model.
-Examples examples_from(const std::vector<Pin>& pins, bool only_suspects) {
-  Examples examples;
-  for (const Pin& pin : pins) {
-    for (const auto& [symbol, value] : pin.values) {
-      if (value > 0)
-        examples.emplace(symbol->name, only_suspects && pin.kind == Pin::Kind::needed ? 0 : value);
+/// The sets of sizes to try as the example's. A size is left out of the second of each pair if the
+/// first node to pin it also pins it in the PyTorch model. The sizes that the graph requires come
+/// first, so that a guess about another does not hold up their repair.
+std::vector<Examples> examples_from(const std::vector<Pin>& pins) {
+  std::vector<Examples> all;
+  for (const bool with_guesses : {false, true}) {
+    for (const bool only_suspects : {false, true}) {
+      Examples examples;
+      for (const Pin& pin : pins) {
+        for (const auto& [symbol, value] : pin.values) {
+          if (value > 0 && (with_guesses || pin.is_required() || pin.kind == Pin::Kind::annotated))
+            examples.emplace(symbol->name,
+                             only_suspects && pin.kind == Pin::Kind::needed ? 0 : value);
+        }
+      }
+      std::erase_if(examples, [](const auto& entry) { return entry.second == 0; });
+      if (!examples.empty() && std::ranges::count(all, examples) == 0) all.push_back(examples);
     }
   }
-  std::erase_if(examples, [](const auto& entry) { return entry.second == 0; });
-  return examples;
+  return all;
+}
+
+bool is_guess(const Model& model, const DynamicSizeSearch& search, const std::vector<Pin>& pins) {
+  std::set<std::string> static_names;
+  std::set<std::string> stated_names;
+  for (const Pin& pin : pins) {
+    for (const auto& [symbol, value] : pin.values) {
+      if (pin.kind == Pin::Kind::annotated) static_names.insert(symbol->name);
+      if (pin.is_stated) stated_names.insert(symbol->name);
+    }
+  }
+  // A lone annotation of 1 may belong to an input that is broadcast against the others.
+  for (const auto& [symbol, value] : annotated_values(model)) {
+    if (value > 1) static_names.insert(symbol->name);
+  }
+  std::erase_if(static_names, [&](const auto& name) { return stated_names.contains(name); });
+  return may_change_a_result(model, search, static_names, stated_names);
+}
+
+/// A model that fails at sizes that it declares is at fault, unless its module may fail there too.
+Severity severity_of(const Pin& pin) {
+  return pin.kind == Pin::Kind::literal || pin.kind == Pin::Kind::constant ? Severity::error
+                                                                           : Severity::warning;
 }
 
 bool has_batch(const Pin& pin, const Model& model) {
@@ -63,39 +96,45 @@ Outcome repair(Model& model, Rewriter& rw) {
     return pin.kind != Pin::Kind::needed && pin.kind != Pin::Kind::annotated &&
            !is_pinned_earlier(pin, pins) && !feeds_a_weight(pin, model);
   });
-  // Without other evidence, a Reshape that moves the batch may be what the model does.
-  const bool is_guess = pins.front().kind == Pin::Kind::absorbed;
 
   std::optional<DynamicSizeSearch::Obstacle> obstacle;
-  Examples tried;
-  for (const bool only_suspects : {false, true}) {
-    const Examples examples = examples_from(pins, only_suspects);
-    if (examples.empty() || std::exchange(tried, examples) == examples) continue;
-    const DynamicSizeSearch search(model, examples);
+  for (const Examples& examples : examples_from(pins)) {
+    const DynamicSizeSearch search(model, rw, examples);
     obstacle = search.obstacle();
     if (obstacle || search.edits().empty()) continue;
-    search.apply(rw);
+    const auto doubt = search.apply(rw);
     const Pin& pin = suspect != pins.end() ? *suspect : pins.front();
     const auto count = search.edits().size();
-    return fixed("{}; {} {} the example's size{}", pin.message, count,
-                 count == 1 ? "constant holds" : "constants hold",
-                 redeclare(model, search.inference(), rw, true))
-        .at(pin.node)
-        .as(is_guess ? Severity::warning : Severity::error)
-        .unsafe(is_guess);
+    const auto outputs = redeclare(model, search.inference(), rw, true);
+    if (!is_guess(model, search, pins)) {
+      return unless_in_doubt(fixed("{}; {} {} the example's size{}", pin.message, count,
+                                   count == 1 ? "constant holds" : "constants hold", outputs)
+                                 .at(pin.node),
+                             doubt);
+    }
+    return unless_in_doubt(
+               fixed("{}; {} {} may hold the example's size{}", pin.message, count,
+                     count == 1 ? "constant" : "constants", outputs)
+                   .at(pin.node)
+                   .hint("that changes the results at other sizes at which the model runs"),
+               doubt)
+        .by(Evidence::guess)
+        .as(severity_of(pin))
+        .unsafe();
   }
-  const bool ends_at_weight =
-      suspect != pins.end() && obstacle && obstacle->is_weight && !has_batch(*suspect, model);
-  if (suspect == pins.end() || ends_at_weight)
+  const Cause cause = obstacle ? obstacle->cause : Cause::shapes;
+  if (suspect == pins.end() || (cause == Cause::weight && !has_batch(*suspect, model)))
     return no_match("the PyTorch model needs these sizes too");
+  if (suspect->kind == Pin::Kind::declared && cause != Cause::constant)
+    return no_match("only the name of an output's size is at odds with the graph");
   const bool is_further_on = obstacle && obstacle->node != suspect->node;
   return cannot_fix("{}{}", suspect->message,
                     is_further_on ? fmt::format("; it is not repaired, since {}", *obstacle) : "")
       .at(suspect->node)
-      .as(suspect->kind == Pin::Kind::literal ? Severity::error : Severity::warning)
-      .hint(
-          "avoid int(), len() and Python loops on the size and export again, or pin it with "
-          "--dim");
+      .as(severity_of(*suspect))
+      .hint(fmt::format("avoid int(), len() and Python loops on the size and export again, or pin "
+                        "it with --dim{}",
+                        cause == Cause::constant ? "; " + how_to_keep(obstacle->node) : ""));
 }
 
 }  // namespace

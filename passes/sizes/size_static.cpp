@@ -9,6 +9,8 @@
 namespace onnx_fix::passes::size_static {
 namespace {
 
+using Cause = DynamicSizeSearch::Obstacle::Cause;
+
 Outcome repair(Model& model, Rewriter& rw) {
   const Request request = requested_shapes(model, rw.settings());
   if (!request.problem.empty()) return cannot_fix("{}", request.problem);
@@ -36,17 +38,23 @@ Outcome repair(Model& model, Rewriter& rw) {
   }
   if (shapes.empty()) return no_match("--shape leaves every static size as it is");
 
-  const DynamicSizeSearch search(model, examples, shapes);
+  const DynamicSizeSearch search(model, rw, examples, shapes);
   if (const auto& obstacle = search.obstacle()) {
     return cannot_fix("the inputs keep their shapes, since {}", *obstacle)
         .at(obstacle->node)
-        .hint(obstacle->is_weight ? "a weight has that size, so the PyTorch model needs it too"
-                                  : "export with dynamic shapes; if another input has this size, "
-                                    "give --shape for it too");
+        .hint(obstacle->cause == Cause::weight
+                  ? "a weight has that size, so the PyTorch model needs it too"
+              : obstacle->cause == Cause::constant
+                  ? how_to_keep(obstacle->node) + ", or else export with dynamic shapes"
+                  : "export with dynamic shapes; if another input has this size, "
+                    "give --shape for it too");
   }
-  search.apply(rw);
+  const auto doubt = search.apply(rw);
   const auto inputs = declare_inputs(model, shapes, rw);
-  return fixed("{}{}", inputs, redeclare(model, search.inference(), rw, false));
+  const auto outputs = redeclare(model, search.inference(), rw, false);
+  if (doubt && !rw.settings().allows_unsafe_fixes(rw.rule()))
+    return unless_in_doubt(fixed("the inputs keep their shapes"), doubt);
+  return unless_in_doubt(fixed("{}{}", inputs, outputs), doubt).as(Severity::note);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ const onnx::TensorProto* stored_tensor(const ValueData& value);
 /// What is known of a value's elements. Stored ones are decoded on first use.
 const Known* known_elements(ValueData& value);
 /// Nothing unless every element is known.
-std::optional<Tensor> known_tensor(ValueData& value);
+std::optional<Tensor> to_tensor(Value value, const Known* known);
 Known to_known(Tensor tensor);
 std::size_t size_of(const Known& known);
 

@@ -1,11 +1,16 @@
-// A small evaluator: enough to follow shapes and axes through the arithmetic that exporters write.
+// The evaluator of constants: enough to follow shapes, axes and indices through the arithmetic that
+// exporters write.
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <span>
+#include <utility>
 
 #include "lib/graph/detail/constants.h"
 #include "lib/graph/detail/inference.h"
 #include "lib/graph/traits.h"
+#include "lib/tensor/floats.h"
 #include "lib/tensor/proto.h"
 
 namespace onnx_fix {
@@ -13,36 +18,54 @@ namespace {
 
 constexpr std::int64_t max_evaluated_elements = 64;
 
-// A single element stands for all, as in broadcasting.
 void append_from(Known& to, const Known& from, std::size_t i) {
-  if (size_of(from) == 1) i = 0;
   if (i < from.ints.size()) to.ints.push_back(from.ints[i]);
   if (i < from.reals.size()) to.reals.push_back(from.reals[i]);
 }
 
+using Reader = std::function<const Known*(Value)>;
+
 struct Evaluation {
   Node node;
   DType dtype;
+  const Shape& shape;
   std::size_t count;
+  const Reader& read;
 
   [[nodiscard]] const Known* in(std::size_t position) const {
     const Value value = node.input(position);
-    return value ? known_elements(*value.data()) : nullptr;
+    return value ? read(value) : nullptr;
   }
-  /// An operand that needs no broadcasting beyond repeating one element.
-  [[nodiscard]] const Known* operand(std::size_t position) const {
+
+  /// The operand's elements, broadcast to the result's shape. Empty if they are not known.
+  [[nodiscard]] Known operand(std::size_t position) const {
     const auto* known = in(position);
-    return known != nullptr && (size_of(*known) == 1 || size_of(*known) == count) ? known : nullptr;
+    const auto dims = known != nullptr ? node.input(position).static_shape() : std::nullopt;
+    if (!dims || dims->size() > shape.size() || size_of(*known) == 0) return {};
+    Known result;
+    for (std::size_t i = 0; i < count; ++i) {
+      auto rest = static_cast<std::int64_t>(i);
+      std::int64_t own = 0;
+      std::int64_t stride = 1;
+      for (std::size_t back = 1; back <= dims->size(); ++back) {
+        const std::int64_t size = std::max<std::int64_t>((*dims)[dims->size() - back], 1);
+        const std::int64_t length = *shape[shape.size() - back].size;
+        own += rest % length % size * stride;
+        rest /= length;
+        stride *= size;
+      }
+      append_from(result, *known, static_cast<std::size_t>(own));
+    }
+    return result;
   }
 };
 
 Known same_elements(const Evaluation& e) {
-  Known result;
-  if (const auto* source = e.operand(0)) {
-    for (std::size_t i = 0; i < e.count; ++i) append_from(result, *source, i);
-  }
-  return result;
+  const auto* source = e.in(0);
+  return source != nullptr ? Known{source->ints, source->reals} : Known{};
 }
+
+Known evaluate_expand(const Evaluation& e) { return e.operand(0); }
 
 Known evaluate_constant(const Evaluation& e) {
   const auto names = e.node.attr_names();
@@ -62,7 +85,7 @@ Known evaluate_cast(const Evaluation& e) {
   const Value source = e.node.input(0);
   if (source.dtype() == e.dtype) return same_elements(e);
   if (bit_width(e.dtype) < (is_float(e.dtype) ? 16 : 8) || is_complex(e.dtype)) return {};
-  const auto tensor = source.constant();
+  const auto tensor = to_tensor(source, e.in(0));
   return tensor ? to_known(tensor->cast(e.dtype)) : Known{};
 }
 
@@ -121,14 +144,24 @@ Known evaluate_slice(const Evaluation& e) {
 }
 
 Known evaluate_concat(const Evaluation& e) {
+  const auto rank = std::ssize(e.shape);
+  const auto given = e.node.int_attr("axis").value_or(0);
+  if (given < -rank || given >= rank || e.count == 0) return {};
+  std::size_t rows = 1;
+  for (const Dim& dim : std::span(e.shape).first(static_cast<std::size_t>((given + rank) % rank)))
+    rows *= static_cast<std::size_t>(*dim.size);
   Known result;
-  for (const Value part : e.node.inputs()) {
-    const auto size = part.rank() == 1 ? part.dim(0) : std::nullopt;
-    if (!size || *size > max_evaluated_elements) return {};
-    const auto* known = known_elements(*part.data());
-    for (std::size_t i = 0; i < static_cast<std::size_t>(*size); ++i) {
-      if (known != nullptr) append_from(result, *known, i);
-      if (known == nullptr && is_integer(e.dtype)) result.ints.emplace_back();
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (const Value part : e.node.inputs()) {
+      const auto dims = part.static_shape();
+      const auto size = dims ? element_count(*dims) : std::nullopt;
+      if (!size || std::cmp_greater(*size, e.count)) return {};
+      const std::size_t width = static_cast<std::size_t>(*size) / rows;
+      const auto* known = e.read(part);
+      for (std::size_t i = row * width; i < (row + 1) * width; ++i) {
+        if (known != nullptr) append_from(result, *known, i);
+        if (known == nullptr && is_integer(e.dtype)) result.ints.emplace_back();
+      }
     }
   }
   return result;
@@ -147,14 +180,14 @@ Known evaluate_range(const Evaluation& e) {
 }
 
 Known evaluate_where(const Evaluation& e) {
-  const auto* condition = e.operand(0);
-  if (condition == nullptr || condition->ints.empty()) return {};
+  const Known condition = e.operand(0);
+  if (condition.ints.empty()) return {};
+  const std::array choices{e.operand(2), e.operand(1)};
   Known result;
-  for (std::size_t i = 0; i < e.count; ++i) {
-    const auto taken = condition->ints[i % condition->ints.size()].size;
-    const auto* source = taken ? e.operand(*taken != 0 ? 1 : 2) : nullptr;
-    if (source != nullptr) append_from(result, *source, i);
-    if (source == nullptr && is_integer(e.dtype)) result.ints.emplace_back();
+  for (std::size_t i = 0; i < condition.ints.size(); ++i) {
+    const auto taken = condition.ints[i].size;
+    if (taken) append_from(result, choices[*taken != 0 ? 1 : 0], i);
+    if (size_of(result) == i && is_integer(e.dtype)) result.ints.emplace_back();
   }
   return result;
 }
@@ -177,23 +210,47 @@ Dim integer_result(std::string_view op, const Dim& left, const Dim& right) {
   if (op == "Mod") return a >= 0 && b > 0 ? Dim{.size = a % b} : Dim{};
   if (op == "Min" || op == "And") return {.size = std::min(a, b)};
   if (op == "Max" || op == "Or") return {.size = std::max(a, b)};
+  if (op != "Not" && op != "Equal" && !op.starts_with("Less") && !op.starts_with("Greater"))
+    return {};
   const bool holds = (op == "Not" && a == 0) || (op.ends_with("Equal") && a == b) ||
                      (op.starts_with("Less") && a < b) || (op.starts_with("Greater") && a > b);
   return {.size = holds ? 1 : 0};
 }
 
+/// Only operations that every runtime rounds alike. NaN for any other.
+double real_result(std::string_view op, double a, double b) {
+  if (op == "Add") return a + b;
+  if (op == "Sub") return a - b;
+  if (op == "Mul") return a * b;
+  if (op == "Div") return a / b;
+  if (op == "Min") return std::min(a, b);
+  if (op == "Max") return std::max(a, b);
+  if (op == "Neg") return -a;
+  if (op == "Reciprocal") return 1 / a;
+  if (op == "Floor") return std::floor(a);
+  if (op == "Ceil") return std::ceil(a);
+  if (op == "Round") return std::nearbyint(a);
+  return op == "Sqrt" || (op == "Pow" && b == 0.5) ? std::sqrt(a) : std::nan("");
+}
+
 Known evaluate_elementwise(const Evaluation& e) {
-  const auto arity = e.node.data()->inputs.size();
+  const auto arity = e.node.input_count();
   const DType operands = e.node.input(0).dtype();
-  // Narrower integers would wrap.
-  if (arity > 2 || (operands != DType::int64 && operands != DType::boolean)) return {};
-  const auto* left = e.operand(0);
-  const auto* right = left != nullptr ? e.operand(arity - 1) : nullptr;
-  if (right == nullptr || left->ints.empty() || right->ints.empty()) return {};
+  // Narrower integers would wrap, and runtimes differ in where they round half precision.
+  const bool is_real = operands == DType::float32 || operands == DType::float64;
+  if (arity > 2 || e.node.has_attr("broadcast") ||
+      (!is_real && operands != DType::int64 && operands != DType::boolean))
+    return {};
+  const Known left = e.operand(0);
+  const Known right = size_of(left) > 0 ? e.operand(arity - 1) : Known{};
   Known result;
-  for (std::size_t i = 0; i < e.count; ++i) {
-    result.ints.push_back(integer_result(e.node.op(), left->ints[i % left->ints.size()],
-                                         right->ints[i % right->ints.size()]));
+  for (std::size_t i = 0; i < std::min(left.ints.size(), right.ints.size()); ++i)
+    result.ints.push_back(integer_result(e.node.op(), left.ints[i], right.ints[i]));
+  for (std::size_t i = 0; i < std::min(left.reals.size(), right.reals.size()); ++i) {
+    const double a = left.reals[i];
+    const double b = right.reals[i];
+    result.reals.push_back(round_float(real_result(e.node.op(), a, b), operands));
+    if (!std::isfinite(result.reals.back()) || !std::isfinite(a) || !std::isfinite(b)) return {};
   }
   return result;
 }
@@ -222,11 +279,31 @@ Evaluator find_evaluator(std::string_view op) {
                                                           {"Size", evaluate_size},
                                                           {"Slice", evaluate_slice},
                                                           {"Where", evaluate_where}};
-    table.emplace("Expand", same_elements);
+    table.emplace("Expand", evaluate_expand);
     for (const auto name : operators_with(Trait::reshapes)) table.emplace(name, same_elements);
-    for (const auto* name :
-         {"Add", "Sub", "Mul", "Div", "Mod", "Neg", "Abs", "Min", "Max", "And", "Or", "Not",
-          "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}) {
+    for (const auto* name : {"Add",
+                             "Sub",
+                             "Mul",
+                             "Div",
+                             "Mod",
+                             "Neg",
+                             "Abs",
+                             "Min",
+                             "Max",
+                             "And",
+                             "Or",
+                             "Not",
+                             "Equal",
+                             "Less",
+                             "LessOrEqual",
+                             "Greater",
+                             "GreaterOrEqual",
+                             "Reciprocal",
+                             "Floor",
+                             "Ceil",
+                             "Round",
+                             "Sqrt",
+                             "Pow"}) {
       table.emplace(name, evaluate_elementwise);
     }
     return table;
@@ -245,23 +322,46 @@ std::optional<std::size_t> small_count(const TypeEntry* entry, std::int64_t limi
   return count <= limit ? std::optional(static_cast<std::size_t>(count)) : std::nullopt;
 }
 
-}  // namespace
-
-std::shared_ptr<const Known> evaluate(const NodeData& node, const TypeEntry* result) {
+std::shared_ptr<const Known> evaluate_up_to(std::int64_t limit, const NodeData& node,
+                                            const TypeEntry* result, const Reader& read) {
   if (!node.in_default_domain || node.outputs.size() != 1 || node.outputs[0] == nullptr) return {};
-  const bool is_constant = node.op == "Constant";
-  const auto count =
-      small_count(result, is_constant ? max_decoded_elements : max_evaluated_elements);
+  const auto count = small_count(result, limit);
   const auto evaluator = count ? find_evaluator(node.op) : nullptr;
   if (evaluator == nullptr || stored_tensor(*node.outputs[0]) != nullptr) return {};
 
   const auto unresolved = node.graph->model->unresolved_reads;
-  Known known = evaluator({Node(node.outputs[0]->producer), result->type.dtype, *count});
-  const bool fits = is_float(result->type.dtype) ? known.ints.empty() : known.reals.empty();
+  const Type& type = result->type;
+  Known known = evaluator({Node(node.outputs[0]->producer), type.dtype, *type.shape, *count, read});
+  const bool fits = is_float(type.dtype) ? known.ints.empty() : known.reals.empty();
   if (!fits || size_of(known) != *count || node.graph->model->unresolved_reads != unresolved) {
     return {};
   }
   return std::make_shared<Known>(std::move(known));
+}
+
+}  // namespace
+
+std::shared_ptr<const Known> evaluate(const NodeData& node, const TypeEntry* result) {
+  static const Reader read = [](Value value) { return known_elements(*value.data()); };
+  const auto limit = node.op == "Constant" ? max_decoded_elements : max_evaluated_elements;
+  return evaluate_up_to(limit, node, result, read);
+}
+
+std::optional<Tensor> infer::value_of(Value value) {
+  constexpr std::int64_t max_elements = 1 << 20;
+  // Real chains are a few nodes long.
+  int steps = 64;
+  std::unordered_map<const ValueData*, std::shared_ptr<const Known>> computed;
+  const Reader read = [&](Value operand) -> const Known* {
+    if (const Known* known = known_elements(*operand.data())) return known;
+    const Node node = operand.producer();
+    const auto [entry, is_new] = computed.try_emplace(operand.data());
+    auto& result = entry->second;
+    if (is_new && node && node.fault() == nullptr && --steps >= 0)
+      result = evaluate_up_to(max_elements, *node.data(), operand.data()->type, read);
+    return result.get();
+  };
+  return value ? to_tensor(value, read(value)) : std::nullopt;
 }
 
 }  // namespace onnx_fix

@@ -25,6 +25,9 @@ void node(Node node);
 /// Looks up every schema and infers every type again, as after a change of opset.
 void all(Model& model);
 
+/// `value.constant()`, or else the elements of a longer tensor that follows from constants.
+std::optional<Tensor> value_of(Value value);
+
 /// Treats these operators of ONNX's own domain as custom ones, as if they had been so at load.
 void accept_operators(Model& model, const std::vector<std::string>& ops);
 

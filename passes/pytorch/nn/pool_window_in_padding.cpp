@@ -20,7 +20,9 @@ Outcome repair(Node pool, Rewriter& rw) {
     return no_match("it has no ceil_mode, or the opset drops such a window");
   if (pool.string_attr("auto_pad").value_or("NOTSET") != "NOTSET")
     return no_match("it has auto_pad");
-  if (!torch::is_exported(pool) || pool.built_by(name))
+  // A pin must keep what the runtime computed, whoever wrote the model.
+  const bool is_pinned = !rw.settings().pinned_sizes.empty() || !rw.settings().shapes.empty();
+  if ((!torch::is_exported(pool) && !is_pinned) || pool.built_by(name))
     return no_match("PyTorch did not export it, or it has been repaired");
   const Ints kernel = pool.ints_attr("kernel_shape").value_or(Ints{});
   const std::size_t n = kernel.size();

@@ -28,8 +28,9 @@ Type tensor_type(Value value, Shape shape) {
 }
 
 /// Pins a size that --dim names, or whose name is an expression in such sizes.
-void pin(Dim& dim, const Settings& settings) {
+void pin(Dim& dim, const Settings& settings, std::set<std::string>& names) {
   const auto look_up = [&](std::string_view name) {
+    names.emplace(name);
     const auto found = settings.pinned_sizes.find(std::string(name));
     return found == settings.pinned_sizes.end() ? sizes::Size::unknown() : found->second;
   };
@@ -83,7 +84,7 @@ Request requested_shapes(const Model& model, const Settings& settings) {
       request.problem = fmt::format("--shape gives {} sizes for \"{}\", which is {}", shape->size(),
                                     input.name(), input.type());
     }
-    for (Dim& dim : *shape) pin(dim, settings);
+    for (Dim& dim : *shape) pin(dim, settings, request.size_names);
     if (shape != own) request.shapes.emplace(input.name(), std::move(*shape));
   }
   for (const auto& [name, shape] : settings.shapes) {
@@ -110,6 +111,26 @@ std::string declare_inputs(const Model& model, const sizes::InputShapes& shapes,
 
 bool sets_sizes(const Settings& settings) {
   return !settings.shapes.empty() || !settings.pinned_sizes.empty();
+}
+
+bool pins_sizes(const Settings& settings) {
+  return !settings.pinned_sizes.empty() ||
+         std::ranges::any_of(settings.shapes, [](const auto& entry) {
+           return std::ranges::any_of(entry.second,
+                                      [](const Dim& dim) { return dim.size.has_value(); });
+         });
+}
+
+std::vector<std::size_t> misinferred_axes(Value value, const sizes::Inference& inference) {
+  const auto& inferred = value.type().shape;
+  const auto& real = inference.dims(value);
+  std::vector<std::size_t> axes;
+  for (std::size_t i = 0; inferred && real && real->size() == inferred->size() && i < real->size();
+       ++i) {
+    const auto size = (*inferred)[i].size;
+    if (size && (*real)[i].is_constant() && (*real)[i] != *size) axes.push_back(i);
+  }
+  return axes;
 }
 
 }  // namespace onnx_fix::passes

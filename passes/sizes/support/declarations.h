@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ std::string redeclare(const Model& model, const sizes::Inference& inference, Rew
 struct Request {
   sizes::InputShapes shapes;
   std::string problem;
+  /// With --dim, the names that the inputs' sizes have or are computed from.
+  std::set<std::string> size_names;
 };
 Request requested_shapes(const Model& model, const Settings& settings);
 
@@ -26,5 +29,10 @@ Request requested_shapes(const Model& model, const Settings& settings);
 std::string declare_inputs(const Model& model, const sizes::InputShapes& shapes, Rewriter& rw);
 
 bool sets_sizes(const Settings& settings);
+/// Whether a flag gives a number for a size.
+bool pins_sizes(const Settings& settings);
+
+/// The axes on which ONNX's inference gives the value another number than runtimes compute.
+std::vector<std::size_t> misinferred_axes(Value value, const sizes::Inference& inference);
 
 }  // namespace onnx_fix::passes

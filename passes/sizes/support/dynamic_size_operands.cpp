@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/graph/infer/infer.h"
 #include "passes/sizes/support/dynamic_size_search.h"
-#include "passes/sizes/support/evaluator.h"
 #include "passes/sizes/support/readings.h"
 
 namespace onnx_fix::passes {
@@ -117,7 +117,7 @@ DynamicSizeSearch::Readings DynamicSizeSearch::read_index_operand(Node node) con
                ? Readings(1)
                : Readings{};
   }
-  const auto indices = Evaluator(inference_).value_of(operand);
+  const auto indices = infer::value_of(operand);
   if (!indices) return {};
   std::vector<Dims> factors;
   for (const Size size : indexed) factors.push_back(factors_of(data, size));

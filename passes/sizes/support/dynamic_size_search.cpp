@@ -10,17 +10,19 @@
 #include "lib/sizes/repeats.h"
 #include "passes/sizes/support/hazards.h"
 #include "passes/sizes/support/readings.h"
+#include "passes/sizes/support/weights.h"
 
 namespace onnx_fix::passes {
 
 using sizes::Dims;
 using sizes::Requirement;
 using sizes::Size;
+using Cause = DynamicSizeSearch::Obstacle::Cause;
 
-DynamicSizeSearch::DynamicSizeSearch(const Model& model,
+DynamicSizeSearch::DynamicSizeSearch(const Model& model, const Rewriter& rw,
                                      const std::map<std::string, std::int64_t>& examples,
                                      const sizes::InputShapes& shapes)
-    : inference_(model, shapes) {
+    : rw_(rw), inference_(model, shapes) {
   for (const sizes::InputSize& size : inference_.input_sizes()) {
     if (const auto found = examples.find(size.symbol->name); found != examples.end())
       example_.values[size.symbol] = found->second;
@@ -40,13 +42,15 @@ void DynamicSizeSearch::search(const Nodes& nodes) {
   std::int64_t attempts = 4 * std::ssize(nodes) + 2000;
   for (Choice next; next.position < nodes.size();) {
     const Node node = nodes[next.position];
-    const Readings readings = read(node);
+    Readings readings = read(node);
+    if (readings.empty() && keeps_constants(node)) readings.emplace_back();
     if (next.reading + 1 < readings.size())
       untried.push_back({next.position, next.reading + 1, edits_.size()});
     auto obstacle =
         next.reading < readings.size()
             ? attempt(node, readings[next.reading])
-            : Obstacle{node, "holds constants that can be interpreted in more than one way"};
+            : Obstacle{node, "holds constants that can be interpreted in more than one way",
+                       node.is("Reshape") ? Cause::shapes : Cause::constant};
     --attempts;
     if (!obstacle) {
       next = {.position = next.position + 1};
@@ -80,8 +84,12 @@ std::optional<DynamicSizeSearch::Obstacle> DynamicSizeSearch::attempt(
     if (is_weight || failing->node != node || !failing->operand ||
         !example_.froze(failing->left, failing->right) ||
         !expand_operand(node, *failing->operand, length, edits))
-      return Obstacle{node, fmt::format("needs {}", *failing), is_weight};
+      return Obstacle{node, fmt::format("needs {}", *failing),
+                      is_weight ? Cause::weight : Cause::shapes};
   }
+  if (auto doubt = doubtful_constant(node, inference_, example_);
+      !doubt.empty() && !keeps_constants(node))
+    return Obstacle{node, std::move(doubt), Cause::constant};
   if (auto hazard = hazard_at(node, inference_, example_); !hazard.empty())
     return Obstacle{node, std::move(hazard)};
   if (!follow_factors(node))
@@ -92,6 +100,10 @@ std::optional<DynamicSizeSearch::Obstacle> DynamicSizeSearch::attempt(
   }
   edits_.insert(edits_.end(), edits.begin(), edits.end());
   return std::nullopt;
+}
+
+bool DynamicSizeSearch::keeps_constants(Node node) const {
+  return rw_.assumed(node).follows_size == false;
 }
 
 bool DynamicSizeSearch::fails_at_other_sizes(const Requirement& requirement) const {
@@ -111,9 +123,10 @@ bool DynamicSizeSearch::expand_operand(Node node, sizes::OperandAxis place, Size
                                        std::vector<OperandEdit>& edits) const {
   const Value operand = node.input(place.input);
   // One row of data is not known to be meant for every row.
-  const bool is_one_row = inference_.dim(operand, static_cast<std::int64_t>(place.axis)) == 1 &&
-                          inference_.fact(operand).source == sizes::Source::data;
-  if (is_one_row || !length.follows_from_inputs() ||
+  const bool is_single = inference_.dim(operand, static_cast<std::int64_t>(place.axis)) == 1;
+  const bool is_one_row = is_single && inference_.fact(operand).source == sizes::Source::data;
+  // A weight may be uniform, as after zeros_(). Only an expansion to 1 leaves no node behind it.
+  if (is_one_row || (!is_single && is_module_state(operand)) || !length.follows_from_inputs() ||
       !repeats_along(inference_, operand, place.axis))
     return false;
   auto edit = std::ranges::find(edits, place.input, &OperandEdit::position);
@@ -197,9 +210,10 @@ std::optional<DynamicSizeSearch::Obstacle> DynamicSizeSearch::doubt_about_output
   return std::nullopt;
 }
 
-void DynamicSizeSearch::apply(Rewriter& rw) const {
+std::optional<Doubt> DynamicSizeSearch::apply(Rewriter& rw) const {
   SizeBuilder builder(inference_, rw);
   for (const OperandEdit& edit : edits_) edit.apply(inference_, builder, rw);
+  return account_for_numbers(rw.graph().model(), inference_, example_, edits_, rw);
 }
 
 std::string format_as(const DynamicSizeSearch::Obstacle& obstacle) {

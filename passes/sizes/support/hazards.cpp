@@ -8,6 +8,8 @@
 #include <numeric>
 
 #include "lib/graph/traits.h"
+#include "lib/provenance/source_line.h"
+#include "passes/sizes/support/size_formula.h"
 
 namespace onnx_fix::passes {
 
@@ -79,6 +81,24 @@ std::string mixing(Node node, const sizes::Inference& inference, const sizes::At
   return {};
 }
 
+/// Whether a number above 1 is a simple function of a dynamic size.
+bool is_formula_of(Size size, Size number, const Example& example) {
+  return example.varies(size) && number.constant() > 1 &&
+         !formulas_giving(static_cast<double>(number.offset()), DType::int64, size, example)
+              .empty();
+}
+
+/// An adaptive pool over a static size is exported as a plain one whose windows tile it.
+bool may_be_computed(Node pool, std::int64_t window, Size size, const Example& example) {
+  const bool is_layer = pool.metadata("pkg.torch.onnx.class_hierarchy").find("modules.pooling.") !=
+                        std::string_view::npos;
+  if (window <= 2 || is_layer || !example.varies(size)) return false;
+  const bool tiles = pool.ints_attr("strides") == pool.ints_attr("kernel_shape") &&
+                     exact_quotient(example.value_of(size), window);
+  return is_formula_of(size, window, example) ||
+         (tiles && innermost_code(pool).find("_pool") == std::string::npos);
+}
+
 /// A Slice up to a number may have been one up to the size, or to half of it.
 std::string literal_bounds(Node slice, const Dims& x, const sizes::Inference& inference,
                            const Example& example) {
@@ -93,6 +113,10 @@ std::string literal_bounds(Node slice, const Dims& x, const sizes::Inference& in
     const auto axis = sizes::axis_in(axes[i].offset(), x.size());
     if (!axis || !example.varies(x[*axis])) continue;
     const Size length = example.value_of(x[*axis]);
+    const Dims steps = inference.elements(slice.input(4)).value_or(Dims{});
+    if (i < steps.size() && steps[i] != 2 && is_formula_of(x[*axis], steps[i], example))
+      return fmt::format("steps through {} by {}, which may have been computed from it", x[*axis],
+                         steps[i]);
     for (const Size bound : {(*starts)[i], (*ends)[i]}) {
       if (!bound.is_constant() || bound.offset() >= INT32_MAX || bound.offset() <= -INT32_MAX)
         continue;
@@ -103,50 +127,19 @@ std::string literal_bounds(Node slice, const Dims& x, const sizes::Inference& in
   return {};
 }
 
-/// Padding up to a multiple, or to the "same" size, is longer at the end.
-std::string literal_padding(const Dims& pads, const Dims& x, const Example& example) {
+/// Padding up to a multiple, or to the "same" size, is longer at the end. A Pad may also add a
+/// simple function of the size.
+std::string literal_padding(const Dims& pads, const Dims& x, const Example& example,
+                            bool is_own_node) {
   const std::size_t count = pads.size() / 2;
   for (std::size_t i = 0; i < count && count <= x.size(); ++i) {
     const Size size = x[x.size() - count + i];
-    if (example.varies(size) && pads[i].is_constant() &&
-        pads[count + i].constant() > pads[i].offset())
+    if (!example.varies(size) || !pads[i].is_constant()) continue;
+    if (pads[count + i].constant() > pads[i].offset() ||
+        (is_own_node && is_formula_of(size, pads[i], example)))
       return fmt::format("pads {} by an amount that may have been computed from it", size);
   }
   return {};
-}
-
-/// Constants that equal the example's value of a dynamic size, and may or may not stand for it.
-std::string literals(Node node, const sizes::Inference& inference, const Example& example) {
-  const auto doubt = [](Size number, Size size) {
-    return fmt::format("holds the constant {}, which may or may not stand for {}", number, size);
-  };
-  const Value first = node.input(0);
-  if (node.is("Div") && first.producer().is("ReduceSum")) {
-    const auto divisor = inference.elements(node.input(1));
-    for (const Size size : inference.dims(first.producer().input(0)).value_or(Dims{})) {
-      if (divisor && divisor->size() == 1 && example.froze(size, divisor->front()))
-        return doubt(divisor->front(), size);
-    }
-  }
-  const Dims x = inference.dims(first).value_or(Dims{});
-  const Dims y = inference.dims(node.output()).value_or(Dims{});
-  if (!example.varies(x)) return {};
-  if (node.is("Slice")) return literal_bounds(node, x, inference, example);
-  const Ints kernel =
-      node.op().ends_with("Pool") ? node.ints_attr("kernel_shape").value_or(Ints{}) : Ints{};
-  for (std::size_t i = 0; i < kernel.size() && i + 2 < x.size(); ++i) {
-    if (example.froze(x[i + 2], kernel[i])) return doubt(kernel[i], x[i + 2]);
-  }
-  const bool sets_size = is_one_of(node, {"Resize", "ConvTranspose"});
-  for (std::size_t i = 0; i < x.size() && x.size() == y.size(); ++i) {
-    if (sets_size && example.varies(x[i]) && y[i].is_constant())
-      return fmt::format("resizes {} to {}, which may have been computed from it", x[i], y[i]);
-    if (is_one_of(node, {"TopK", "DFT"}) && example.froze(x[i], y[i])) return doubt(y[i], x[i]);
-  }
-  const Ints given = node.ints_attr("pads").value_or(Ints{});
-  const auto pads = node.is("Pad") && given.empty() ? inference.elements(node.input(1))
-                                                    : Dims(given.begin(), given.end());
-  return literal_padding(pads.value_or(Dims{}), x, example);
 }
 
 bool is_followed(const std::optional<Dims>& dims) {
@@ -175,9 +168,39 @@ bool reads_what_varies(Node node, const sizes::Inference& inference, const Examp
 
 }  // namespace
 
+std::string doubtful_constant(Node node, const sizes::Inference& inference,
+                              const Example& example) {
+  const Value first = node.input(0);
+  const Dims x = inference.dims(first).value_or(Dims{});
+  const Dims y = inference.dims(node.output()).value_or(Dims{});
+  if (!example.varies(x)) return {};
+  if (node.is("Slice")) return literal_bounds(node, x, inference, example);
+  const Ints kernel =
+      node.op().ends_with("Pool") ? node.ints_attr("kernel_shape").value_or(Ints{}) : Ints{};
+  for (std::size_t i = 0; i < kernel.size() && i + 2 < x.size(); ++i) {
+    if (example.froze(x[i + 2], kernel[i]))
+      return fmt::format("holds the constant {}, which may stand for `{}`", kernel[i], x[i + 2]);
+    if (may_be_computed(node, kernel[i], x[i + 2], example))
+      return fmt::format("pools {} in windows of {}, which may have been computed from it",
+                         x[i + 2], kernel[i]);
+  }
+  const bool sets_size = is_one_of(node, {"Resize", "ConvTranspose"});
+  for (std::size_t i = 0; i < x.size() && x.size() == y.size(); ++i) {
+    if (sets_size && example.varies(x[i]) && y[i].is_constant())
+      return fmt::format("resizes {} to {}, which may have been computed from it", x[i], y[i]);
+    if (is_one_of(node, {"TopK", "DFT"}) &&
+        (example.froze(x[i], y[i]) || is_formula_of(x[i], y[i], example)))
+      return fmt::format("takes {} of {} entries, which may have been computed from it", y[i],
+                         x[i]);
+  }
+  const Ints given = node.ints_attr("pads").value_or(Ints{});
+  const auto pads = node.is("Pad") && given.empty() ? inference.elements(node.input(1))
+                                                    : Dims(given.begin(), given.end());
+  return literal_padding(pads.value_or(Dims{}), x, example, node.is("Pad"));
+}
+
 std::string hazard_at(Node node, const sizes::Inference& inference, const Example& example) {
   if (node.is("Shape") || node.is("Size")) return {};
-  if (auto doubt = literals(node, inference, example); !doubt.empty()) return doubt;
   if (!reads_what_varies(node, inference, example)) return {};
   if (node.callee() || !node.subgraphs().empty())
     return "has a body, whose constants are not made dynamic";

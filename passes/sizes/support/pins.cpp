@@ -8,6 +8,8 @@
 
 #include "lib/sizes/repeats.h"
 #include "lib/sizes/sizes.h"
+#include "passes/sizes/support/own_numbers.h"
+#include "passes/sizes/support/weights.h"
 
 namespace onnx_fix::passes {
 
@@ -59,6 +61,21 @@ Assignment solve(const Requirement& pin, const sizes::Sizes& sizes) {
   return values;
 }
 
+/// The numbers that the graph gives its outputs where those are declared with a size of the inputs,
+/// and the annotated values.
+Assignment stated_values(const Model& model, const sizes::Sizes& sizes) {
+  Assignment values = annotated_values(model);
+  for (const Value output : model.main_graph().outputs()) {
+    const Shape declared = output.declared_type().value_or(Type{}).shape.value_or(Shape{});
+    for (const sizes::InputSize& size : sizes.input_sizes()) {
+      const auto named = std::ranges::find(declared, size.symbol->name, &Dim::symbol);
+      const auto number = sizes.dim(output, named - declared.begin()).constant();
+      if (named != declared.end() && number > 0) values.emplace(size.symbol, *number);
+    }
+  }
+  return values;
+}
+
 std::string describe(const Requirement& pin) {
   const auto least = least_reaching(pin.left, pin.right.offset());
   const auto beyond = least_reaching(pin.left, pin.right.offset() + 1);
@@ -73,10 +90,11 @@ Pin::Kind kind_of(const Requirement& pin, const sizes::Sizes& sizes) {
   if (pin.cause == Requirement::Cause::weight) return Pin::Kind::needed;
   if (!pin.operand)
     return pin.cause == Requirement::Cause::literal ? Pin::Kind::literal : Pin::Kind::needed;
-  const bool is_expanded =
-      pin.right != 1 && repeats_along(sizes, pin.node.input(pin.operand->input), pin.operand->axis);
-  return pin.cause == Requirement::Cause::literal || is_expanded ? Pin::Kind::constant
-                                                                 : Pin::Kind::needed;
+  const Value operand = pin.node.input(pin.operand->input);
+  if (is_literal(operand, sizes)) return Pin::Kind::constant;
+  const bool is_expanded = pin.right != 1 && repeats_along(sizes, operand, pin.operand->axis);
+  if (is_expanded && !is_module_state(operand)) return Pin::Kind::constant;
+  return pin.cause == Requirement::Cause::literal ? Pin::Kind::weight : Pin::Kind::needed;
 }
 
 /// `x.view(-1, 6, width)` has `batch*length//6` rows. Where those must be `batch`, the length is 6.
@@ -106,8 +124,7 @@ void add_declared(const Model& model, const sizes::Sizes& sizes, std::vector<Pin
     if (!declared || !dims || declared->size() != dims->size() || dims->empty()) continue;
     const auto named = std::ranges::find(sizes.input_sizes(), declared->front().symbol,
                                          [](const auto& size) { return size.symbol->name; });
-    // Only a batch size is sure to be the same in an input and an output. Other names are often
-    // given loosely.
+    // Names are given loosely, and only that of the batch is worth a warning.
     if (named == sizes.input_sizes().end() || named->axis != 0) continue;
     const auto other =
         without_shared_sizes({.left = dims->front(), .right = size_of(named->symbol)});
@@ -198,10 +215,27 @@ std::optional<Pin> absorbed_batch(Node reshape, const sizes::Sizes& sizes) {
 
 }  // namespace
 
+Assignment annotated_values(const Model& model) {
+  const sizes::Sizes& sizes = sizes::of(model);
+  Assignment values;
+  for (const Node node : model.main_graph().nodes()) {
+    const Value value = node.output();
+    const Shape declared = value.declared_type().value_or(Type{}).shape.value_or(Shape{});
+    const Dims dims = sizes.dims(value).value_or(Dims{});
+    for (std::size_t i = 0; dims.size() == declared.size() && i < dims.size(); ++i) {
+      const sizes::Atom* symbol = dims[i].atom();
+      if (symbol != nullptr && symbol->kind == sizes::Atom::Kind::input && declared[i].size > 0)
+        values.emplace(symbol, *declared[i].size);
+    }
+  }
+  return values;
+}
+
 std::vector<Pin> find_pins(const Model& model) {
   const sizes::Sizes& sizes = sizes::of(model);
   std::vector<Pin> pins;
   Assignment known;
+  std::optional<Assignment> stated;
   // More would be consequences of these.
   constexpr std::size_t max_pins = 64;
   for (Requirement pin : sizes.requirements()) {
@@ -215,11 +249,17 @@ std::vector<Pin> find_pins(const Model& model) {
       if (known.contains(symbol)) values[symbol] = known[symbol];
     }
     pin.left = pin.left.substitute(known);
+    if (pin.left.symbols().size() > 1 && !stated) stated = stated_values(model, sizes);
+    const bool is_stated =
+        pin.left.symbols().size() > 1 && pin.left.evaluate(*stated) == pin.right.offset();
+    for (const sizes::Atom* symbol : pin.left.symbols()) {
+      if (is_stated) values[symbol] = stated->at(symbol);
+    }
     if (!pin.left.is_constant()) values.merge(solve(pin, sizes));
     for (const auto& [symbol, value] : values) {
       if (value > 0) known.emplace(symbol, value);
     }
-    pins.push_back({kind, pin.node, std::move(values), message});
+    pins.push_back({kind, pin.node, std::move(values), message, is_stated});
   }
   add_declared(model, sizes, pins);
   const Nodes nodes = model.main_graph().nodes();
