@@ -13,4 +13,4 @@ EXAMPLE = Path(__file__).resolve().parents[2] / "docs/examples/mean-pooling.onnx
 )
 def test_what_is_no_size_never_becomes_a_name(sizes):
     with pytest.raises(onnx_fix.Error, match=r"neither a size nor a name|not a whole number"):
-        onnx_fix.check(EXAMPLE, shape=[f"atoms:{sizes}"], isolated=True)
+        onnx_fix.check(EXAMPLE, shape=[f"atoms:{sizes}"])
