@@ -35,3 +35,12 @@ def run_file(*inputs):
 def difference(report):
     (finding,) = [f for f in report.findings if f.rule == "module-differs"]
     return finding
+
+
+def export(module, *args, **options):
+    """Exports to m.onnx with torch.export."""
+    return onnx_fix.export(module.eval(), args, "m.onnx", dynamo=True, verbose=False, **options)
+
+
+def rules_of(report):
+    return [finding.rule for finding in report.errors]

@@ -9,7 +9,7 @@ import onnx_fix
 import pytest
 import torch
 import torch.nn.functional as F
-from modules import Function, difference, trace
+from modules import Function, difference, export, rules_of, trace
 from torch import nn
 
 
@@ -49,7 +49,7 @@ def test_the_finding_names_the_module_and_the_line_and_saves_the_input():
 
 
 def test_a_sample_reaches_what_no_derived_input_does():
-    module = Function(lambda x: x * 0 if x.max() > 1000 else x + 1)
+    module = Function(lambda x: x + 1 if torch.jit.is_tracing() or x.max() < 1e4 else x * 0)
     x = torch.randn(2, 3)
 
     assert trace(module, x).ok
@@ -97,7 +97,7 @@ def test_a_mask_is_not_given_a_batch_of_its_own():
     args = (torch.randn(2, 4), torch.rand(2, 4))
     shapes = ({0: torch.export.Dim.DYNAMIC},) * 2
 
-    report = onnx_fix.export(Masked().eval(), args, "m.onnx", dynamic_shapes=shapes, verbose=False)
+    report = export(Masked(), *args, dynamic_shapes=shapes)
 
     assert report.ok, report.errors
 
@@ -161,17 +161,18 @@ def test_the_number_of_inputs_can_be_capped():
     module, x = Function(frozen_length), torch.randn(2, 6, 4)
 
     capped = trace(module, x, max_inputs=1)
-    assert capped.ok and "on 1 input" in capped.verification.details[0]
+    assert rules_of(capped) == ["capture-frozen"]
+    assert "on 1 input" in capped.verification.details[0]
     assert trace(module, x, max_inputs=0).findings[-1].rule == "module-not-compared"
 
 
-def test_progress_is_shown_only_on_a_terminal(capsys, monkeypatch):
+def test_progress_is_shown_only_on_a_terminal(capfd, monkeypatch):
     trace(Function(torch.sin), torch.randn(2, 3))
-    assert "onnx-fix" not in capsys.readouterr().err
+    assert "onnx-fix" not in capfd.readouterr().err
 
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     trace(Function(torch.sin), torch.randn(2, 3))
-    assert "onnx-fix: running the file on" in capsys.readouterr().err
+    assert "onnx-fix: running the file on" in capfd.readouterr().err
 
 
 def test_a_file_of_another_module_is_never_a_pass():

@@ -21,7 +21,7 @@ def lossy(a, b):
 def test_the_optimizer_loses_nothing_and_each_input_is_its_own():
     x = torch.randn(4, 4)
 
-    report = onnx_fix.export(Function(lossy), (x, x), "m.onnx", verbose=False)
+    report = onnx_fix.export(Function(lossy), (x, x), "m.onnx", dynamo=True, verbose=False)
 
     assert report.ok and report.notices == ()
     a, b = torch.zeros(4, 4), torch.randn(4, 4)
@@ -32,11 +32,11 @@ def test_the_file_is_as_compact_as_a_plain_export_and_replaces_an_earlier_one():
     layers = [nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.Flatten(2), nn.Linear(36, 64)]
     module = Function(lambda x, net: (y := net(x)).sin() * 1 + y.sin(), nn.Sequential(*layers))
     x = torch.randn(2, 3, 8, 8)
-    torch.onnx.export(module, (x,), "m.onnx", verbose=False)
+    torch.onnx.export(module, (x,), "m.onnx", dynamo=True, verbose=False)
     plain = len(onnx.load("m.onnx").graph.node)
     nn.init.normal_(layers[-1].weight)
 
-    assert onnx_fix.export(module, (x,), "m.onnx", verbose=False).ok
+    assert onnx_fix.export(module, (x,), "m.onnx", dynamo=True, verbose=False).ok
 
     assert len(onnx.load("m.onnx").graph.node) == plain
     assert sorted(path.name for path in Path().iterdir()) == ["m.onnx", "m.onnx.data"]
@@ -48,7 +48,12 @@ def test_an_adaptive_pool_gets_its_output_size_from_the_module():
     shapes = (({2: DYNAMIC, 3: DYNAMIC},),)
 
     report = onnx_fix.export(
-        module, (torch.randn(1, 2, 12, 12),), "m.onnx", dynamic_shapes=shapes, verbose=False
+        module,
+        (torch.randn(1, 2, 12, 12),),
+        "m.onnx",
+        dynamic_shapes=shapes,
+        dynamo=True,
+        verbose=False,
     )
 
     assert report.ok, report.errors
@@ -66,13 +71,13 @@ class Branching(nn.Module):
 def test_a_declared_range_is_kept_to_and_a_recorded_one_is_not():
     def export(dim):
         x = torch.randn(4, 2)
-        options = {"dynamic_shapes": {"x": {0: dim}}, "verbose": False}
+        options = {"dynamic_shapes": {"x": {0: dim}}, "dynamo": True, "verbose": False}
         return onnx_fix.export(Branching().eval(), (x,), "m.onnx", **options)
 
     assert export(torch.export.Dim("rows", max=20)).findings == ()
     finding = difference(export(DYNAMIC))
     assert "the capture is at fault" in finding.message
-    assert finding.source.code == "return x.cos()"
+    assert finding.source.code == "if x.shape[0] > 20:"
 
 
 class Nested(nn.Module):
@@ -95,7 +100,9 @@ def test_an_input_that_is_returned_keeps_its_name():
     names = {"input_names": ["x"], "output_names": ["sine", "same", "again"]}
 
     module = Function(lambda x: (x.sin(), x, x))
-    assert onnx_fix.export(module, (torch.randn(3),), "m.onnx", verbose=False, **names).ok
+    assert onnx_fix.export(
+        module, (torch.randn(3),), "m.onnx", dynamo=True, verbose=False, **names
+    ).ok
 
     graph = onnx.load("m.onnx").graph
     assert [value.name for value in (*graph.input, *graph.output)] == ["x", *names["output_names"]]
@@ -107,7 +114,7 @@ def test_a_caller_that_ignores_the_report_is_warned():
 
 
 def test_it_takes_the_options_of_fix():
-    module, x = Function(lambda x: x + torch.rand_like(x)), torch.randn(2, 3)
+    module, x = Function(lambda x: (x.sin(), torch.rand_like(x))), torch.randn(2, 3)
 
     assert trace(module, x, opset=19).ok
     assert onnx.load("m.onnx").opset_import[0].version == 19
@@ -134,7 +141,7 @@ def test_it_writes_to_a_stream():
 
 def test_fix_and_check_take_a_program_a_proto_and_tensors():
     module, x = Function(lambda x: F.avg_pool2d(x, 2, divisor_override=1)), torch.randn(1, 1, 4, 4)
-    options = {"input_names": ["x"], "output_names": ["y"], "verbose": False}
+    options = {"input_names": ["x"], "output_names": ["y"], "dynamo": True, "verbose": False}
     program = torch.onnx.export(module, (x,), **options)
     data = {"x": x, "y": module(x)}
 

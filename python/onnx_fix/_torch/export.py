@@ -2,161 +2,214 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import inspect
 import os
+import shutil
 import tempfile
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-import torch
-
-from onnx_fix._api import FilePath, fix
+from onnx_fix._api import FilePath, check, fix
 from onnx_fix._options import as_flags
-from onnx_fix._report import Error, Report
-from onnx_fix._torch.comparison import Outcome, Settings, compare_with_module
-from onnx_fix._torch.eager import Eager, preserved
-from onnx_fix._torch.inputs import Inputs
-from onnx_fix._torch.interface import File
-from onnx_fix._torch.pools import assumed_output_sizes
+from onnx_fix._report import Coverage, Error, Report
+from onnx_fix._torch.capture.plain import Captured, export_plainly
+from onnx_fix._torch.capture.pools import assumed_output_sizes
+from onnx_fix._torch.compare.comparison import Comparison, Outcome, failed_outcome
+from onnx_fix._torch.compare.eager import Eager
+from onnx_fix._torch.compare.meter import Meter
+from onnx_fix._torch.compare.reference import Reference
+from onnx_fix._torch.destination import publish, workspace
+from onnx_fix._torch.file import File
+from onnx_fix._torch.findings import not_compared
+from onnx_fix._torch.isolation import Caution, isolated
 from onnx_fix._torch.progress import show_progress
+from onnx_fix._torch.repair import Repair, Repairer, Trial, unrefuted
+from onnx_fix._torch.request import Request, Settings
+from onnx_fix._torch.result import Exported, drop_weights
+from onnx_fix._torch.snapshot import Snapshot, preserved
 
 FIX_OPTIONS = frozenset(inspect.getfullargspec(fix).kwonlyargs)
-EXPORT_PARAMETERS = inspect.signature(torch.onnx.export).parameters
+RUNTIME_FLAGS = ("--onnxruntime-library=", "--verify-timeout=")
+NO_INPUTS = Outcome((not_compared("max_inputs is 0", "note"),))
+
+
+@dataclass(frozen=True)
+class Attempt:
+    repair: Repair
+    outcome: Outcome
 
 
 class Export:
-    def __init__(self, model: Any, args: Any, settings: Settings, options: dict[str, Any]) -> None:
-        self.fix_options = {name: value for name, value in options.items() if name in FIX_OPTIONS}
-        self.options = {name: value for name, value in options.items() if name not in FIX_OPTIONS}
-        kwargs = self.options.pop("kwargs", None)
-        self.model = self.module = model
-        self.is_program = isinstance(model, torch.export.ExportedProgram)
-        if self.is_program:
-            self.module = model.module()
-            args, kwargs = (args, kwargs) if args or kwargs else model.example_inputs
-        self.example = Inputs.of(args, kwargs, "the example")
-        self.uses_dynamo = self.is_program or bool(self.option("dynamo"))
+    def __init__(self, request: Request, settings: Settings, options: dict[str, Any]) -> None:
+        """`options` are those of `fix`."""
+        self.request, self.options = request, dict(options)
+        # A runner would make `fix` verify on generated inputs, and the module's are better.
+        self.runner = self.options.pop("runner", None)
+        tolerances = {name: options.get(name) for name in ("rtol", "atol", "min_snr")}
         extra_args = options.get("extra_args", ())
+        runtime = [flag for flag in extra_args if flag.startswith(RUNTIME_FLAGS)]
         self.settings = replace(
-            settings,
-            rtol=options.get("rtol"),
-            atol=options.get("atol"),
-            dynamic_shapes=options.get("dynamic_shapes"),
-            input_names=options.get("input_names") or (),
-            flags=[
-                a
-                for a in extra_args
-                if a.startswith(("--onnxruntime-library=", "--verify-timeout="))
-            ],
+            settings, flags=[*as_flags(runner=self.runner, **tolerances), *runtime]
         )
-        if not options.get("verify"):
-            self.fix_options.update(rtol=None, atol=None)
-            self.fix_options["extra_args"] = [a for a in extra_args if a not in self.settings.flags]
+        # The comparison is the verification, unless the user has inputs for one of the binary's.
+        has_inputs = options.get("test_data") is not None or options.get("input_shapes")
+        if not has_inputs and settings.max_inputs != 0:
+            self.options["verify"] = False
+        if not self.options.get("verify"):
+            self.options = {k: v for k, v in self.options.items() if k not in tolerances}
+            self.options["extra_args"] = [flag for flag in extra_args if flag not in runtime]
 
-    def option(self, name: str) -> Any:
-        return self.options.get(name, EXPORT_PARAMETERS[name].default)
-
-    def write(self, eager: Eager, path: Path, *, rewrites: bool) -> Any:
-        """Returns the ExportedProgram, if there is one."""
-        args, kwargs = self.example.arguments()
-        try:
-            if not self.uses_dynamo:
-                torch.onnx.export(self.model, args, path, kwargs=kwargs, **self.options)
-                return None
-            options = {**self.options, "optimize": False}
-            program = torch.onnx.export(self.model, args, kwargs=kwargs, **options)
-        finally:
-            eager.state.restore()
-        if self.option("optimize"):
-            from onnx_fix._torch.optimize import optimize
-
-            names = self.settings.input_names, self.option("output_names") or ()
-            optimize(program.model, *names, rewrites=rewrites)
-        program.save(
-            path,
-            include_initializers=self.option("export_params"),
-            keep_initializers_as_inputs=self.option("keep_initializers_as_inputs"),
-            external_data=self.option("external_data"),
-        )
-        return program.exported_program
-
-    def attempt(self, eager: Eager, path: Path, *, rewrites: bool) -> tuple[Report, Outcome]:
-        path.parent.mkdir()
-        program = self.write(eager, path, rewrites=rewrites)
-        show_progress("repairing the file")
-        # The user's own assumptions come last, so that they override these.
-        known = as_flags(
-            assume=assumed_output_sizes(eager, self.example, File(path))
-            if self.uses_dynamo
-            else None
-        )
-        given = as_flags(assume=self.fix_options.get("assume"))
-        options = {**self.fix_options, "assume": ()}
-        options["extra_args"] = [*known, *given, *options.get("extra_args", ())]
-        report = fix(path, path, **options)
-        file = File(path)
-        file.is_from_dynamo = self.uses_dynamo
-        return report, compare_with_module(eager, self.example, file, self.settings, program)
-
-    def run(self, scratch: Path, name: str) -> tuple[Path, Report]:
-        """Returns the folder that holds the model and its data, and the report."""
-        in_eval_mode = (
-            not self.uses_dynamo and self.option("training") == torch.onnx.TrainingMode.EVAL
-        )
-        with preserved(self.module) as state:
-            eager = Eager(self.module, state, in_eval_mode=in_eval_mode)
-            folder = scratch / "optimized"
-            report, outcome = self.attempt(eager, folder / name, rewrites=True)
+    def run(self, scratch: Path, name: str, *, keep_source: bool) -> Repair:
+        request = self.request
+        with preserved(request.module, request.example, request.samples) as snapshot:
+            if snapshot.uncopied and not request.uses_dynamo:
+                # A trace really runs the module, so learn first which large tensors that changes.
+                with contextlib.suppress(Exception):
+                    Eager(request, snapshot, Caution.SCREENED).run(request.example, Meter(snapshot))
+            captured, attempt = self.attempt(snapshot, scratch / "optimized" / name, rewrites=True)
             # Any of the optimizer's rules may be the cause.
-            if outcome.blames_translation and self.uses_dynamo and self.option("optimize"):
-                plain_report, plain = self.attempt(eager, scratch / "plain" / name, rewrites=False)
-                if plain.verification and plain.verification.passed:
-                    notice = "the exporter's optimizer changed results, so it was left out"
-                    report = replace(plain_report, notices=(*plain_report.notices, notice))
-                    folder, outcome = scratch / "plain", plain
-        is_compared = outcome.verification is not None
-        fails_on_warnings = (
-            report.fail_on == "warning" or self.fix_options.get("fail_on") == "warning"
+            if (
+                attempt.outcome.blames_translation
+                and request.uses_dynamo
+                and request.option("optimize")
+            ):
+                with contextlib.suppress(Exception):  # The first file still stands.
+                    other, plain = self.attempt(snapshot, scratch / "plain" / name, rewrites=False)
+                    if plain.outcome.verification and plain.outcome.verification.passed:
+                        notice = "the exporter's optimizer changed results, so it was left out"
+                        report = replace(
+                            plain.repair.report, notices=(*plain.repair.report.notices, notice)
+                        )
+                        captured, attempt = (
+                            other,
+                            Attempt(Repair(plain.repair.path, report), plain.outcome),
+                        )
+        path, report = attempt.repair.path, attempt.repair.report
+        if not keep_source:
+            report = strip_source(path, report)
+        if captured.lent_weights:
+            drop_weights(path, captured.lent_weights)
+        if attempt.outcome.refutes_guesses:
+            report = replace(report, findings=tuple(unrefuted(report.findings)))
+        fails_on_warnings = "warning" in (report.fail_on, self.options.get("fail_on"))
+        report = replace(report, fail_on="warning" if fails_on_warnings else "error")
+        return Repair(path, attempt.outcome.added_to(report))
+
+    def attempt(
+        self, snapshot: Snapshot, path: Path, *, rewrites: bool
+    ) -> tuple[Captured, Attempt]:
+        path.parent.mkdir()
+        captured = export_plainly(self.request, snapshot, path, rewrites=rewrites)
+        options = dict(self.options)
+        wanted = self.request.option("opset_version")
+        # PyTorch keeps its own opset, with only a line in a log, when its converter gives up.
+        if wanted and not options.get("opset") and File(path).opset != wanted:
+            options["opset"] = wanted
+        try:
+            return captured, isolated(
+                functools.partial(self.examine, snapshot, captured, options), snapshot
+            )
+        except Error:
+            raise
+        except Exception as error:
+            return captured, Attempt(Repairer(path, options).first_repair(), failed_outcome(error))
+
+    def examine(
+        self, snapshot: Snapshot, captured: Captured, options: dict[str, Any], caution: Caution
+    ) -> Attempt:
+        """Everything that runs the module. It raises Error only if there is no file to write."""
+        request = self.request
+        reference = Reference(Eager(request, snapshot, caution), request.example)
+        assumed = assumed_output_sizes(request, reference, File(captured.path))
+        repairer = Repairer(captured.path, options, assumed)
+        repair = repairer.first_repair()
+        if self.settings.max_inputs == 0:
+            return Attempt(repair, NO_INPUTS)
+        target = repair.report.target or options.get("target")
+        settings = replace(
+            self.settings,
+            flags=[*self.settings.flags, *as_flags(target=target)],
+            target=target,
         )
-        # That note only advises a comparison outside the recorded ranges.
-        answered = "size-range-narrow" if outcome.has_left_ranges else None
-        return folder, replace(
-            report,
-            findings=(*(f for f in report.findings if f.rule != answered), *outcome.findings),
-            verification=outcome.verification or report.verification,
-            unchecked=None if is_compared else report.unchecked,
-            fail_on="warning" if fails_on_warnings else "error",
-            coverage=outcome.coverage(report.coverage),
-        )
+        try:
+            scratch = captured.path.parent.parent
+            comparison = Comparison(request, settings, reference, captured, repair.path, scratch)
+            repair, verdict = Trial(repairer, comparison, repair).run(self.runner)
+            return Attempt(repair, comparison.outcome(repair.path, verdict))
+        except Exception as error:
+            return Attempt(repair, failed_outcome(error))
+
+
+def strip_source(path: Path, report: Report) -> Report:
+    try:
+        fix(path, path, ignore="*", strip_source=True, extra_args=["--isolated"])
+    except Error:
+        notice = "the paths and source lines that PyTorch recorded could not be removed"
+        return replace(report, notices=(*report.notices, notice))
+    return report
 
 
 def export_and_compare(
-    model: Any, args: Any, f: FilePath | IO[bytes], settings: Settings, options: dict[str, Any]
-) -> Report:
+    model: Any,
+    args: Any,
+    f: FilePath | IO[bytes] | None,
+    settings: Settings,
+    options: dict[str, Any],
+    *,
+    keep_source: bool,
+) -> Exported:
     """Works in a temporary folder, and replaces the destination only at the end."""
-    if not isinstance(f, (str, os.PathLike)):
-        export = Export(model, args, settings, {**options, "external_data": False})
-        with tempfile.TemporaryDirectory(prefix="onnx-fix-") as scratch:
-            folder, report = export.run(Path(scratch), "model.onnx")
-            if len(list(folder.iterdir())) > 1:
-                raise Error("the model needs external data, so export it to a path")
-            f.write((folder / "model.onnx").read_bytes())
-        return replace(report, path=Path(f"<{type(f).__name__}>"), output=None)
-
-    destination = Path(f).resolve()
-    if destination.is_dir() or not destination.parent.is_dir():
-        cause = "it is a folder" if destination.is_dir() else "its folder does not exist"
-        raise Error(f"{f}: cannot be written: {cause}.")
-    export = Export(model, args, settings, options)
-    with tempfile.TemporaryDirectory(prefix=".onnx-fix-", dir=destination.parent) as scratch:
+    destination = Path(f) if isinstance(f, (str, os.PathLike)) else None
+    for_torch = {name: value for name, value in options.items() if name not in FIX_OPTIONS}
+    for_fix = {name: value for name, value in options.items() if name in FIX_OPTIONS}
+    if destination is None:
+        for_torch["external_data"] = False
+    with workspace(destination) as scratch:
+        export = Export(Request.read(model, args, for_torch, settings.samples), settings, for_fix)
         try:
-            folder, report = export.run(Path(scratch), destination.name)
+            name = destination.name if destination else "model.onnx"
+            result = export.run(scratch, name, keep_source=keep_source)
         finally:
             show_progress("")
-        for file in sorted(folder.iterdir(), key=lambda file: file.name == destination.name):
-            target = destination.parent / file.name
-            if target.exists():
-                file.chmod(target.stat().st_mode)
-            file.replace(target)
-    return replace(report, path=Path(f), output=Path(f))
+        if destination is not None:
+            notices = (*result.report.notices, *publish(result.path, destination))
+            report = replace(result.report, path=destination, output=destination, notices=notices)
+            return Exported.of(report, destination.absolute())
+        if f is not None and not isinstance(f, (str, os.PathLike)):
+            if len(list(result.path.parent.iterdir())) > 1:
+                raise Error("the model needs external data, so export it to a path")
+            with result.path.open("rb") as file:
+                shutil.copyfileobj(file, f)
+        label = "<model>" if f is None else f"<{type(f).__name__}>"
+        return Exported.holding(replace(result.report, path=Path(label), output=None), result.path)
+
+
+def compare_file(
+    model: Any, args: Any, path: Path, settings: Settings, options: dict[str, Any]
+) -> Report:
+    """`options` say how the file was exported."""
+    # This raises the binary's own error if the file cannot be read as a model, or the target.
+    check(
+        path, ignore="*", target=settings.target, extra_args=["--isolated", "--follow-data-links"]
+    )
+    options = {**options, "dynamo": File(path).is_from_dynamo}
+    request = Request.read(model, args, options, settings.samples)
+
+    def examine(caution: Caution) -> Outcome:
+        reference = Reference(Eager(request, snapshot, caution), request.example)
+        comparison = Comparison(request, settings, reference, Captured(path), path, Path(scratch))
+        return comparison.outcome(path, comparison.verdict(path))
+
+    roots = (request.module, request.example, request.samples)
+    with preserved(*roots) as snapshot, tempfile.TemporaryDirectory(prefix="onnx-fix-") as scratch:
+        try:
+            outcome = NO_INPUTS if settings.max_inputs == 0 else isolated(examine, snapshot)
+        except Exception as error:
+            outcome = failed_outcome(error)
+        finally:
+            show_progress("")
+    coverage = Coverage(not_checked=("whether its results match the module's",))
+    return outcome.added_to(Report(path, None, False, (), None, (), None, coverage=coverage))

@@ -2,95 +2,85 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
 
 from onnx_fix._npz import as_array
-from onnx_fix._torch.inputs import Inputs
+from onnx_fix._torch.file import File, declared_shape, metadata
+from onnx_fix._torch.findings import NotComparableError
+from onnx_fix._torch.inputs import Inputs, is_number
+from onnx_fix._torch.request import Request
 
-
-class NotComparableError(Exception):
-    """The file and the module cannot be run side by side."""
-
-
-def metadata(holder: Any, key: str) -> str:
-    return next((str(p.value) for p in holder.metadata_props if p.key == key), "")
-
-
-def declared_shape(port: onnx.ValueInfoProto) -> list[int | str] | None:
-    """Each axis has a size or a name. One that has neither is named after its place."""
-    if not port.type.tensor_type.HasField("shape"):
-        return None
-    return [
-        dim.dim_value
-        if dim.HasField("dim_value") and dim.dim_value >= 0
-        else dim.dim_param or f"{port.name}:{axis}"
-        for axis, dim in enumerate(port.type.tensor_type.shape.dim)
-    ]
-
-
-def module_of(node: onnx.NodeProto) -> str:
-    """The dotted name of the submodule that a node was exported from."""
-    if scopes := metadata(node, "pkg.torch.onnx.name_scopes"):
-        names = ast.literal_eval(scopes)
-        return str(names[-2]) if len(names) > 1 else ""
-    # TorchScript names a node "/layer1/layer1.0/conv1/Conv" in the module layer1.0.conv1.
-    parts = node.name.split("/")[1:-1]
-    kept = [a for a, b in zip(parts, [*parts[1:], ""]) if not b.startswith(a + ".")]
-    return ".".join(kept)
-
-
-class File:
-    """An ONNX model without its weights."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.graph = onnx.load(path, format="protobuf", load_external_data=False).graph
-        stored = {tensor.name for tensor in self.graph.initializer}
-        self.graph.ClearField("initializer")
-        self.inputs = [port for port in self.graph.input if port.name not in stored]
-        self.is_from_dynamo = any(
-            metadata(node, "pkg.torch.onnx.fx_node") for node in self.graph.node
-        ) or bool(self.graph.metadata_props)
-
-    def node_named(self, name: str | None) -> onnx.NodeProto | None:
-        return next((n for n in self.graph.node if name in (n.name, *n.output[:1])), None)
+HALVES = {onnx.TensorProto.FLOAT16: torch.float16, onnx.TensorProto.BFLOAT16: torch.bfloat16}
 
 
 class Binding:
     """Turns the module's inputs and outputs into test data for the file."""
 
-    def __init__(
-        self, file: File, module: Any, example: Inputs, used: set[int], input_names: Sequence[str]
-    ) -> None:
+    def __init__(self, file: File, request: Request, used: set[int]) -> None:
         """`used` has the places of the leaves that the module reads."""
-        self.file, self.module = file, module
+        self.file, self.example = file, request.example
         named = {
             name: place
-            for name, place in example.named_leaves(module).items()
-            if isinstance(example.leaves[place], (torch.Tensor, int, float))
+            for name, place in self.example.places.items()
+            if isinstance(self.example.leaves[place], (torch.Tensor, int, float))
         }
-        names = match_inputs(file, example, named, used, input_names)
+        input_names = () if file.is_from_dynamo else request.option("input_names") or ()
+        self.places_of_given_names = dict(zip(input_names, named.values()))
+        # Without `export_params`, the TorchScript exporter makes the weights inputs.
+        state = request.module.state_dict() if isinstance(request.module, torch.nn.Module) else {}
+        self.weights = {
+            port.name: state[port.name]
+            for port in file.inputs
+            if port.name in state and port.name not in (*named, *input_names)
+        }
+        ports = [port for port in file.inputs if port.name not in self.weights]
+        names = match_inputs(ports, self.example, named, used, input_names)
         # By name, since a sample may give its keywords in another order.
-        self.leaf_names = dict(zip((port.name for port in file.inputs), names))
+        self.leaf_names = dict(zip((port.name for port in ports), names))
         self.places = {port: named[name] for port, name in self.leaf_names.items()}
 
+    def number_places(self) -> list[int]:
+        return [place for place in self.places.values() if is_number(self.example.leaves[place])]
+
     def feeds(self, inputs: Inputs) -> dict[str, Any]:
-        named = inputs.named_leaves(self.module)
         feeds = {}
         for port in self.file.inputs:
-            name = self.leaf_names[port.name]
-            if name not in named:
+            if port.name in self.weights:
+                value = self.weights[port.name]
+            elif (place := inputs.places.get(self.leaf_names[port.name])) is not None:
+                value = inputs.leaves[place]
+            else:
                 raise NotComparableError(f'{inputs.label} has nothing for the input "{port.name}"')
-            feeds[port.name] = array_for(port, inputs.leaves[named[name]])
+            feeds[port.name] = array_for(port, value)
         return feeds
+
+    def misfit(self, inputs: Inputs) -> str | None:
+        """Why the file's declared shapes rule these inputs out, if they do."""
+        feeds = self.feeds(inputs)
+        for port in self.file.inputs:
+            for axis, (dim, size) in enumerate(
+                zip(declared_shape(port) or (), feeds[port.name].shape)
+            ):
+                if isinstance(dim, int) and dim != size:
+                    return f'axis {axis} of the file\'s "{port.name}" is fixed at {dim}'
+        return None
+
+    def expected(self, key: str, value: torch.Tensor) -> torch.Tensor:
+        """A file that was converted to half precision as a whole returns that too."""
+        is_converted = any(
+            port.type.tensor_type.elem_type in HALVES
+            and getattr(self.example.leaves[self.places[port.name]], "dtype", None) == torch.float32
+            for port in self.file.inputs
+            if port.name in self.places
+        )
+        ports = (port for port in self.file.graph.output if port.name == key and is_converted)
+        return next((narrowed(port, value) for port in ports), value)
 
     def output_keys(self, count: int) -> list[str] | None:
         """The test data's names for that many tensors. None if the file has another number."""
@@ -106,10 +96,15 @@ class Binding:
         return keys if len(keys) == count else None
 
 
+def narrowed(port: onnx.ValueInfoProto, value: torch.Tensor) -> torch.Tensor:
+    half = HALVES.get(port.type.tensor_type.elem_type)
+    return value.to(half) if half and value.dtype == torch.float32 else value
+
+
 def array_for(port: onnx.ValueInfoProto, value: Any) -> Any:
     """A Python number takes the type that the exporter chose for it."""
     if torch.is_tensor(value):
-        return as_array(value)
+        return as_array(narrowed(port, value))
     array = as_array(value).astype(
         onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
     )
@@ -121,20 +116,23 @@ def can_feed(port: onnx.ValueInfoProto, value: Any) -> bool:
     if not torch.is_tensor(value):
         return shape in ([], [1], None)
     declared = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
-    array = as_array(value)
+    array = array_for(port, value)
     is_same_type = declared == array.dtype or array.dtype.kind == "V"
     return is_same_type and (shape is None or len(shape) == array.ndim)
 
 
 def match_inputs(
-    file: File, example: Inputs, named: dict[str, int], used: set[int], input_names: Sequence[str]
+    ports: list[onnx.ValueInfoProto],
+    example: Inputs,
+    named: dict[str, int],
+    used: set[int],
+    input_names: Sequence[str],
 ) -> list[str]:
     """The name of a leaf for each input. An exporter may rename inputs, and drop unread ones."""
-    ports = file.inputs
     if not all(port.type.HasField("tensor_type") for port in ports):
         raise NotComparableError("it has an input that is not a tensor")
     names = list(named)
-    given = {} if file.is_from_dynamo else dict(zip(input_names, names))
+    given = dict(zip(input_names, names))
     hinted = []
     for port in ports:
         original = metadata(port, "pkg.torch.onnx.original_node_name") or port.name

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import inspect
-import linecache
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree as pytree
 
 from onnx_fix._report import SourceLine
-
-TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
-OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+from onnx_fix._torch import private
+from onnx_fix._torch.inputs import tensors_in
+from onnx_fix._torch.source import OWN_FOLDER, TORCH_FOLDER, Place, is_library
 
 
 @dataclass(frozen=True)
@@ -25,16 +22,12 @@ class Call:
     # The dotted name of the innermost submodule; empty for the module itself.
     module: str
     # The innermost line of the user's own code, or else of a package other than PyTorch.
-    place: tuple[str, int] | None
+    place: Place | None
     # The innermost line in a `forward` method outside PyTorch. The exporter records no other lines.
-    recorded_place: tuple[str, int] | None
+    recorded_place: Place | None
 
     def source(self) -> SourceLine | None:
-        return self.place and SourceLine(*self.place, linecache.getline(*self.place).strip())
-
-
-def tensors_in(value: Any) -> list[torch.Tensor]:
-    return [x for x in pytree.tree_leaves(value) if torch.is_tensor(x)]
+        return self.place.source() if self.place else None
 
 
 class CallWatcher(TorchFunctionMode):
@@ -50,7 +43,7 @@ class CallWatcher(TorchFunctionMode):
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", str(func))
         made = args[0] if name == "__setitem__" else result
-        if tensors_in(made):
+        if any(True for _ in tensors_in(made)):
             self.see(self.locate(name), args, kwargs or {}, made)
         return result
 
@@ -62,12 +55,12 @@ class CallWatcher(TorchFunctionMode):
         frame = frame and frame.f_back and frame.f_back.f_back
         while frame is not None and not frame.f_code.co_filename.startswith(OWN_FOLDER):
             file = frame.f_code.co_filename
-            if module is None and frame.f_code.co_name == "_call_impl":
-                module = self.names.get(id(frame.f_locals.get("self")))
+            if module is None:
+                module = self.names.get(id(private.called_module(frame)))
             if not file.startswith(TORCH_FOLDER):
-                places.append((file, frame.f_lineno))
+                places.append(Place(file, frame.f_lineno))
                 if recorded is None and frame.f_code.co_name == "forward":
                     recorded = places[-1]
             frame = frame.f_back
-        own = [place for place in places if "-packages" + os.sep not in place[0]]
+        own = [place for place in places if not is_library(place.file)]
         return Call(function, module or "", next(iter(own or places), None), recorded)

@@ -8,7 +8,6 @@ merged only if they came from equal calls.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import onnx_ir as ir
@@ -79,25 +78,10 @@ def merge_equal_calls(graph: ir.Graph) -> None:
             graph.remove(node, safe=True)
 
 
-def interface_names(values: Sequence[ir.Value], given: Sequence[str]) -> list[str | None]:
-    """Before it is optimized, a value that stands twice among inputs and outputs has one name."""
-    own = [
-        value.metadata_props.get("pkg.torch.onnx.original_node_name", value.name)
-        if value.is_graph_input()
-        else value.name
-        for value in values
-    ]
-    return [*given, *own[len(given) :]][: len(own)]
-
-
-def optimize(
-    model: ir.Model, input_names: Sequence[str], output_names: Sequence[str], *, rewrites: bool
-) -> None:
+def optimize(model: ir.Model, *, rewrites: bool) -> None:
     """Without `rewrites`, it only folds constants."""
     # A rule that this release of onnxscript lacks costs only a node or two.
     kept = [rule for name in KEPT_RULES.split() if (rule := getattr(common, f"{name}_rule", None))]
-    names = interface_names(model.graph.inputs, input_names)
-    names += interface_names(model.graph.outputs, output_names)
     passes.InlinePass()(model)
     for _ in range(2):
         optimizer.fold_constants(model, onnx_shape_inference=True)
@@ -113,8 +97,6 @@ def optimize(
     )(model)
     merge_equal_calls(model.graph)
     passes.OutputFixPass()(model)
-    for value, name in zip((*model.graph.inputs, *model.graph.outputs), names):
-        value.name = name
     passes.NameFixPass()(model)
     if rewrites:
         onnx_fusions.fuse(model)

@@ -8,14 +8,14 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from onnx_fix._torch.calls import Call, CallWatcher, tensors_in
-from onnx_fix._torch.eager import Eager, flat_outputs
-from onnx_fix._torch.inputs import Inputs, is_plain_tensor
-from onnx_fix._torch.reference import is_near
-from onnx_fix._torch.sizes import DynamicSizes
+from onnx_fix._torch import private
+from onnx_fix._torch.compare.calls import Call, CallWatcher
+from onnx_fix._torch.compare.eager import Eager, detached, flat_outputs
+from onnx_fix._torch.compare.sensitivity import is_near
+from onnx_fix._torch.compare.sizes import DynamicSizes
+from onnx_fix._torch.inputs import Inputs, is_plain_tensor, tensors_in
+from onnx_fix._torch.private import pytree
 
 
 def digest(x: torch.Tensor) -> torch.Tensor:
@@ -24,16 +24,16 @@ def digest(x: torch.Tensor) -> torch.Tensor:
     return flat[:: len(flat) // 1021 + 1].to("cpu", copy=True)
 
 
-class ValueRecorder(TorchDispatchMode):
+class ValueRecorder(private.OperatorMode):
     """Remembers every value that a run reads or computes."""
 
     def __init__(self) -> None:
         super().__init__()
         self.digests: dict[tuple[int, ...], list[torch.Tensor]] = defaultdict(list)
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def call(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         self.remember((args, kwargs))
-        result = func(*args, **(kwargs or {}))
+        result = operator(*args, **kwargs)
         self.remember(result)
         return result
 
@@ -80,7 +80,7 @@ class Capture:
 
     @staticmethod
     def tensors(inputs: Inputs) -> tuple[torch.Tensor, ...]:
-        return tuple(tensors_in(inputs.arguments()))
+        return tuple(filter(torch.is_tensor, pytree.tree_leaves(inputs.arguments())))
 
     def run(self, inputs: Inputs, values: dict[Any, Any] | None = None) -> list[torch.Tensor]:
         """Skips the program's checks on its inputs, since the file has none.
@@ -91,7 +91,7 @@ class Capture:
             with torch.jit.optimized_execution(False):
                 return flat_outputs(self.trace(*self.tensors(inputs)))
         interpreter = torch.fx.Interpreter(self.program.graph_module, garbage_collect_values=False)
-        results = interpreter.run(*self.program._graph_module_flat_inputs(*inputs.arguments()))
+        results = interpreter.run(*private.graph_inputs(self.program, *inputs.arguments()))
         if values is not None:
             values.update(interpreter.env)
         kinds = [spec.kind.name for spec in self.program.graph_signature.output_specs]
@@ -102,7 +102,7 @@ class Capture:
     ) -> list[torch.Tensor] | None:
         """None if the captured program fails."""
         with self.eager.calling(), contextlib.suppress(Exception):
-            return [x.to("cpu", copy=True) for x in self.run(inputs, values)]
+            return [detached(x) for x in self.run(inputs, values)]
         return None
 
     def lost_calls(self, inputs: Inputs) -> list[Call]:
@@ -140,5 +140,5 @@ class FlatModule(torch.nn.Module):
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         given = iter(tensors)
         leaves = [next(given) if torch.is_tensor(x) else x for x in self.example.leaves]
-        args, kwargs = pytree.tree_unflatten(leaves, self.example.structure)
-        return tuple(tensors_in(self.module(*args, **kwargs)))
+        args, kwargs = self.example.rebuilt(leaves)
+        return tuple(filter(torch.is_tensor, pytree.tree_leaves(self.module(*args, **kwargs))))

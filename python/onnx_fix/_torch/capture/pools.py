@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,12 +10,17 @@ from typing import Any
 
 import onnx
 
-from onnx_fix._torch.calls import Call, CallWatcher, tensors_in
-from onnx_fix._torch.derive import Deriver
-from onnx_fix._torch.eager import Eager
-from onnx_fix._torch.inputs import Inputs
-from onnx_fix._torch.interface import Binding, File, NotComparableError, metadata, module_of
-from onnx_fix._torch.sizes import DynamicSizes
+from onnx_fix._torch.compare.binding import Binding
+from onnx_fix._torch.compare.calls import Call, CallWatcher
+from onnx_fix._torch.compare.derive import Deriver
+from onnx_fix._torch.compare.eager import Eager
+from onnx_fix._torch.compare.meter import StoppedError
+from onnx_fix._torch.compare.reference import Reference
+from onnx_fix._torch.compare.sizes import DynamicSizes
+from onnx_fix._torch.file import File, metadata, module_of
+from onnx_fix._torch.findings import NotComparableError
+from onnx_fix._torch.inputs import Inputs, tensors_in
+from onnx_fix._torch.request import Request
 
 
 @dataclass(frozen=True)
@@ -41,40 +45,41 @@ class Pool:
         return (
             node.op_type == ("MaxPool" if "max" in self.call.function else "AveragePool")
             and module_of(node) == self.call.module
-            and (place is None or f'"{place[0]}", line {place[1]},' in trace)
+            and (place is None or f'"{place.file}", line {place.line},' in trace)
         )
 
 
-def pools_in_run(eager: Eager, inputs: Inputs) -> list[Pool]:
+def pools_in_run(eager: Eager, inputs: Inputs, limit: int) -> list[Pool]:
     pools = []
 
     def see(call: Call, args: Any, kwargs: Any, result: Any) -> None:
         if found := re.search(r"(?:avg|max)_pool(\d)d", call.function):
             axes = int(found[1])
-            shapes = (tuple(tensors_in(x)[0].shape[-axes:]) for x in ((args, kwargs), result))
+            shapes = (tuple(next(tensors_in(x)).shape[-axes:]) for x in ((args, kwargs), result))
             pools.append(Pool(call, *shapes))
 
-    with contextlib.suppress(Exception):  # The module refuses these inputs.
-        eager.run(inputs, watcher=CallWatcher(eager.module, see))
+    with contextlib.suppress(Exception, StoppedError):  # The module refuses these inputs.
+        with eager.metering(limit) as meter, meter:
+            eager.run(inputs, CallWatcher(eager.module, see))
         return pools
     return []
 
 
-def assumed_output_sizes(eager: Eager, example: Inputs, file: File) -> list[str]:
+def assumed_output_sizes(request: Request, reference: Reference, file: File) -> list[str]:
     """An --assume for each pool whose output size stays the same when its input's changes."""
     nodes = [node for node in file.graph.node if node.op_type in ("AveragePool", "MaxPool")]
-    pools = pools_in_run(eager, example) if nodes else []
+    eager, example, limit = reference.eager, request.example, 64 * reference.example.work
+    pools = pools_in_run(eager, example, limit) if nodes and request.uses_dynamo else []
     if not any(pool.is_adaptive and pool.has_own_node() for pool in pools):
         return []
     try:
-        sizes = DynamicSizes(Binding(file, eager.module, example, set(), ()), example, None)
+        sizes = DynamicSizes(request, Binding(file, request, reference.used_leaves), file)
     except NotComparableError:
         return []
     resized, varying = set(), set()
-    for group in itertools.islice(sizes.proposals(is_cheap=False), 4):
-        shapes = sizes.shapes(group[0])
-        inputs = next(Deriver(example).resized(shapes), None) if shapes else None
-        others = pools_in_run(eager, inputs) if inputs else []
+    for group in sizes.first_proposals():
+        tries = (next(Deriver(example).resized(sizes.shapes(proposal))) for proposal in group)
+        others = next(filter(None, (pools_in_run(eager, inputs, limit) for inputs in tries)), [])
         for k, (pool, other) in enumerate(zip(pools, others) if len(others) == len(pools) else ()):
             resized |= {k} if pool.extent != other.extent else set()
             varying |= {k} if pool.output_size != other.output_size else set()

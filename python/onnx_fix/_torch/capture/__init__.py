@@ -1,0 +1,1 @@
+"""Gets a graph out of a module, and records what the capture assumed."""

@@ -1,0 +1,65 @@
+"""The export that the user asked for, by PyTorch's own exporter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import torch
+
+from onnx_fix._torch import private
+from onnx_fix._torch.capture.guards import Guard, GuardRecorder
+from onnx_fix._torch.request import Request
+from onnx_fix._torch.snapshot import Snapshot
+
+
+@dataclass
+class Captured:
+    """A file, with what is known of how it was made."""
+
+    path: Path
+    # The ExportedProgram that it was translated from.
+    program: Any = None
+    guards: list[Guard] = field(default_factory=list)
+    # Weights that it holds only for the comparison, since `export_params` is false.
+    lent_weights: frozenset[str] = frozenset()
+
+
+def export_plainly(
+    request: Request, snapshot: Snapshot, path: Path, *, rewrites: bool = True
+) -> Captured:
+    """Without `rewrites`, the optimizer only folds constants."""
+    args, kwargs = request.example.arguments()
+    if not request.uses_dynamo:
+        # The exporter writes the names that it makes up into this dict.
+        options = {**request.options, "dynamic_axes": dict(request.option("dynamic_axes") or {})}
+        try:
+            torch.onnx.export(request.model, args, path, kwargs=kwargs, **options)
+        finally:
+            snapshot.restore()
+        return Captured(path)
+
+    from onnx_fix._torch.capture.optimize import optimize
+
+    if args and isinstance(args[-1], dict) and not kwargs:
+        args = (*args, {})
+    private.forget_recurrent_kernels()
+    recorder = GuardRecorder(request.example)
+    # Ours must run where PyTorch's does: before two sizes get one name, and look equal.
+    ours = mock.patch.object(
+        torch.onnx.ONNXProgram, "optimize", lambda self: optimize(self.model, rewrites=rewrites)
+    )
+    try:
+        with ours, private.watching_guards(recorder.see):
+            result = torch.onnx.export(request.model, args, kwargs=kwargs, **request.options)
+    finally:
+        snapshot.restore()
+    result.save(
+        path,
+        keep_initializers_as_inputs=request.option("keep_initializers_as_inputs"),
+        external_data=request.option("external_data") and request.option("export_params"),
+    )
+    lent = () if request.option("export_params") else result.model.graph.initializers
+    return Captured(path, result.exported_program, recorder.guards(), frozenset(lent))

@@ -1,0 +1,1 @@
+"""Runs the module and the file on the same inputs, and says where they differ."""
