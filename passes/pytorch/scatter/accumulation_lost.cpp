@@ -60,8 +60,12 @@ bool has_form_of_index_add(Node node, Value self) {
 
 Origin origin_of(Node node, Value self, const Rewriter& rw) {
   if (has_form_of_index_add(node, self)) return Origin::sum;
-  if (!torch::is_as_traced(node.graph().model()))
-    return self.uniform() == 0 ? Origin::likely_sum : Origin::unknown;
+  // From opset 16 scatter_add keeps its sum. Our conversion from an older one marks the node.
+  const bool may_be_scatter_add = rw.opset() < 16 || node.role() != Role::original;
+  if (!torch::is_as_traced(node.graph().model())) {
+    const bool may_be_mask = node.input(2).uniform() && !may_be_scatter_add;
+    return self.uniform() == 0 && !may_be_mask ? Origin::likely_sum : Origin::unknown;
+  }
 
   // The exporter makes its zeros last. A program makes them before it computes what to write.
   const Node zeros = node.input(0).producer();
@@ -74,9 +78,8 @@ Origin origin_of(Node node, Value self, const Rewriter& rw) {
       !node.output().only_consumer())
     return Origin::overwrite;
   if (node.is("ScatterND")) return zeros.is("ConstantOfShape") ? Origin::sum : Origin::likely_sum;
-  // From opset 16 scatter_add keeps its sum. Our conversion from an older one marks the node, and
-  // ONNX's leaves annotations.
-  if (rw.opset() < 16 || node.role() != Role::original) return Origin::likely_sum;
+  if (may_be_scatter_add) return Origin::likely_sum;
+  // ONNX's own converter leaves annotations.
   return torch::is_bare_torchscript(node.graph().model()) ? Origin::overwrite : Origin::unknown;
 }
 

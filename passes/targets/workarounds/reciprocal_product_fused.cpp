@@ -31,6 +31,43 @@ bool is_removed_as_no_op(Node node) {
          sizes::of(x).dims(x) == sizes::of(x).dims(node.output());
 }
 
+/// The order in which the optimizer visits nodes: depth first from the last result, and of a node's
+/// operands the latest first.
+struct VisitOrder {
+  explicit VisitOrder(const Model& model) {
+    for (const Graph graph : model.graphs()) add(graph);
+  }
+
+  void add(Graph graph) {
+    std::vector<std::pair<Node, bool>> stack;
+    for (const Node node : graph.nodes()) {
+      if (std::ranges::all_of(node.outputs(), [](Value value) { return value.uses().empty(); }))
+        stack.emplace_back(node, false);
+    }
+    while (!stack.empty()) {
+      const auto [node, is_done] = stack.back();
+      stack.pop_back();
+      if (is_done) places[node.data()] = ++visits;
+      if (!places.try_emplace(node.data()).second) continue;
+      stack.emplace_back(node, true);
+      Nodes sources;
+      for (const Value input : node.inputs()) {
+        if (input.producer().graph() == graph) sources.push_back(input.producer());
+      }
+      std::ranges::sort(sources, comes_before);
+      for (const Node source : sources) stack.emplace_back(source, false);
+    }
+  }
+
+  std::unordered_map<const NodeData*, std::size_t> places;
+  std::size_t visits = 0;
+};
+
+bool is_visited_after(Node node, Node other) {
+  auto& places = node.graph().model().analysis<VisitOrder>().places;
+  return node.graph() == other.graph() && places[node.data()] > places[other.data()];
+}
+
 Value reciprocal_of_integers(Rewriter& rw, Value z) {
   const Value is_unit = rw.equal(rw.op("Abs", {z}), rw.scalar(1, z.dtype()));
   return rw.mul(z, rw.cast(is_unit, z.dtype()));
@@ -50,11 +87,10 @@ Outcome repair(Node divide, Rewriter& rw) {
     return no_match("its only reader is not a product");
   if (is_whole && std::abs(z.uniform().value_or(0)) == 1)
     return no_match("the division leaves no remainder");
-  // The optimizer visits the later of the two factors first.
   const Node other = product.input(product.input(0) == divide.output() ? 1 : 0).producer();
   if (!is_whole &&
-      !(is_float(z.dtype()) && comes_before(other, divide) && is_removed_as_no_op(other)))
-    return no_match("the optimizer keeps the other factor");
+      !(is_float(z.dtype()) && is_removed_as_no_op(other) && is_visited_after(other, divide)))
+    return no_match("the optimizer keeps the other factor, or removes it first");
 
   const Value inverse = is_whole ? reciprocal_of_integers(rw, z) : rw.op("Reciprocal", {z});
   rw.replace(divide.output(), one.rank() <= z.rank().value_or(0) ? inverse : rw.mul(inverse, one));
