@@ -29,11 +29,10 @@ Outcome repair(Node node, Rewriter& rw) {
     return no_match("its axes are constant, empty or already normalised");
   if (!is_integer(input.dtype())) return cannot_fix("the type of its {} is not known", slot->name);
 
-  const Value zero = rw.scalar(0, input.dtype());
-  const Value shifted = rw.add(input, rw.cast(build_rank(node, input, rw), input.dtype()));
+  const Expr given(rw, input);
+  const Expr shifted = given + rw.cast(build_rank(node, input, rw), input.dtype());
   // An axis below -rank stays as it is, so that the runtime still refuses it.
-  const Value in_range = rw.where(rw.less(shifted, zero), input, shifted);
-  rw.set_input(node, *slot->position, rw.where(rw.less(input, zero), in_range, input));
+  rw.set_input(node, *slot->position, Where(given < 0, Where(shifted < 0, given, shifted), given));
   return fixed("gets its {} at run time, and may get a negative one", slot->name);
 }
 

@@ -19,11 +19,9 @@ Outcome possibly_patched(std::string_view fault) {
 }
 
 Value log_add_exp(Builder& b, Value x, Value y) {
-  const Value apart = b.op("Abs", {b.sub(x, y)});
+  const Expr first(b, x);
   // The difference of two equal infinities is NaN.
-  const Value same = b.equal(x, y);
-  const Value tail = formulas::softplus_tail({b, b.where(same, b.scalar(0, x.dtype()), apart)});
-  return b.add(b.op("Max", {x, y}), tail);
+  return Max(first, y) + formulas::softplus_tail(Where(Equal(first, y), 0, Abs(first - y)));
 }
 
 Value divide_integers(Builder& b, Value dividend, Value divisor, bool round_down) {
@@ -45,8 +43,7 @@ Moments moments(Builder& b, Value x, const Ints& axes) {
 
 Value inverse_deviation(Builder& b, Value variance, Node norm) {
   const double epsilon = static_cast<double>(norm.float_attr("epsilon").value_or(1e-5F));
-  const Value padded = b.add(variance, b.scalar(epsilon, variance.dtype()));
-  return b.op("Reciprocal", {b.op("Sqrt", {padded})});
+  return Reciprocal(Sqrt(Expr(b, variance) + epsilon));
 }
 
 }  // namespace onnx_fix::passes::calls

@@ -10,24 +10,17 @@
 namespace onnx_fix::passes::atan2_edges {
 namespace {
 
-using namespace pattern;
-
 /// Whether the sign bit is set: the reciprocal tells -0 from 0.
-Value is_negative(Rewriter& rw, Value value) {
-  const Value nonzero = rw.add(value, rw.op("Reciprocal", {value}));
-  return rw.less(nonzero, rw.scalar(0, value.dtype()));
+Expr is_negative(Expr x) { return x + Reciprocal(x) < 0; }
+
+Expr atan2(Expr y, Expr x) {
+  // Between two zeros or two infinities the quotient is NaN.
+  const Expr angle = Op("Atan", {Where(Equal(Abs(y), Abs(x)), Sign(y) * Sign(x), y / x)});
+  const Expr half_turn = Where(is_negative(y), -std::numbers::pi, y.number(std::numbers::pi));
+  return Where(is_negative(x), angle + half_turn, angle);
 }
 
-Value atan2(Rewriter& rw, Value y, Value x) {
-  // Between two zeros or two infinities the quotient is NaN.
-  const Value on_diagonal = rw.op("Equal", {rw.op("Abs", {y}), rw.op("Abs", {x})});
-  const Value unit = rw.op("Mul", {rw.op("Sign", {y}), rw.op("Sign", {x})});
-  const Value angle = rw.op("Atan", {rw.where(on_diagonal, unit, rw.div(y, x))});
-  const Value half_turn =
-      rw.op("Where", {is_negative(rw, y), rw.scalar(-std::numbers::pi, y.dtype()),
-                      rw.scalar(std::numbers::pi, y.dtype())});
-  return rw.op("Where", {is_negative(rw, x), rw.add(angle, half_turn), angle});
-}
+using namespace pattern;
 
 /// The nodes of the TorchScript exporter's formula in the order in which it writes them, without
 /// the tests that it folds for a constant operand. None for any other formula.
@@ -69,9 +62,9 @@ Outcome repair_traced(Node last, Rewriter& rw) {
       (!std::ranges::is_sorted(nodes, comes_before) || last.input(2).uses().size() != 3))
     return no_match("the program spells the formula out itself");
 
-  const Value y = formulas::widened(rw, slope.input(0));
-  const Value x = formulas::widened(rw, slope.input(1));
-  rw.replace(last.output(), rw.cast(atan2(rw, y, x), slope.output().dtype()));
+  const Expr y = formulas::widened(rw, slope.input(0));
+  rw.replace(last.output(),
+             atan2(y, formulas::widened(rw, slope.input(1))).to(slope.output().dtype()));
   Outcome outcome = fixed(
       "atan2 gave NaN at the origin, and -pi for y = 0 and x < 0, where PyTorch gives 0 and pi");
   if (is_as_traced) return std::move(outcome).by(Evidence::graph_form);
@@ -97,8 +90,8 @@ Outcome repair(Node last, Rewriter& rw) {
     return cannot_fix("atan2 is -pi for y = 0 and x < 0, and its operands' types are not known");
   }
 
-  const Value wide_y = formulas::widened(rw, y);
-  rw.replace(last.output(), rw.cast(atan2(rw, wide_y, formulas::widened(rw, x)), y.dtype()));
+  rw.replace(last.output(),
+             atan2(formulas::widened(rw, y), formulas::widened(rw, x)).to(y.dtype()));
   return fixed("atan2 gave -pi for y = 0 and x < 0, where PyTorch gives pi");
 }
 

@@ -6,37 +6,27 @@
 namespace onnx_fix::passes::divide_floor_rounded {
 namespace {
 
-using namespace pattern;
-
 /// Division by a power of two does not round.
 bool divides_exactly(Value divisor) {
   int exponent = 0;
   return std::abs(std::frexp(divisor.uniform().value_or(0), &exponent)) == 0.5;
 }
 
-/// C's fmod, which is exact, and a mask of the elements whose sign differs from the divisor's.
-struct Modulo {
-  Value rest;
-  Value sign_differs;
-};
+/// C's fmod, which is exact.
+Expr fmod(Expr a, Expr b) { return Op("Mod", {a, b}, {{"fmod", std::int64_t{1}}}); }
 
-Modulo modulo(Rewriter& rw, Value a, Value b) {
-  const Value rest = rw.op("Mod", {a, b}, {{"fmod", std::int64_t{1}}});
-  const Value towards_divisor = rw.mul(rest, rw.op("Sign", {b}));
-  return {.rest = rest, .sign_differs = rw.less(towards_divisor, rw.scalar(0, a.dtype()))};
+Expr remainder(Expr a, Expr b) {
+  const Expr rest = fmod(a, b);
+  return Where(rest * Sign(b) < 0, rest + b, rest);
 }
 
-Value remainder(Rewriter& rw, Value a, Value b) {
-  const Modulo mod = modulo(rw, a, b);
-  return rw.where(mod.sign_differs, rw.add(mod.rest, b), mod.rest);
+Expr floor_divide(Expr a, Expr b) {
+  const Expr rest = fmod(a, b);
+  const Expr floored = Op("Round", {(a - rest) / b}) - (rest * Sign(b) < 0).to(a->dtype());
+  return Where(Equal(b, 0), a / b, floored);
 }
 
-Value floor_divide(Rewriter& rw, Value a, Value b) {
-  const Modulo mod = modulo(rw, a, b);
-  const Value whole = rw.op("Round", {rw.div(rw.sub(a, mod.rest), b)});
-  const Value floored = rw.sub(whole, rw.cast(mod.sign_differs, a.dtype()));
-  return rw.op("Where", {rw.equal(b, rw.scalar(0, a.dtype())), rw.div(a, b), floored});
-}
+using namespace pattern;
 
 Outcome repair(Node floor, Rewriter& rw) {
   const torch::CallHead head = torch::call_head(floor);
@@ -54,11 +44,8 @@ Outcome repair(Node floor, Rewriter& rw) {
   if (is_remainder ? !match(result, Sub(any, Mul(same(floored)))) : result != floored)
     return no_match("the call does more with the quotient");
 
-  const Value wide_a = formulas::widened(rw, a);
-  const Value wide_b = formulas::widened(rw, b);
-  rw.replace(result, rw.cast(is_remainder ? remainder(rw, wide_a, wide_b)
-                                          : floor_divide(rw, wide_a, wide_b),
-                             a.dtype()));
+  const auto exact = is_remainder ? remainder : floor_divide;
+  rw.replace(result, exact(formulas::widened(rw, a), formulas::widened(rw, b)).to(a.dtype()));
   return fixed("the quotient was rounded before its floor was taken, so {}",
                is_remainder ? "1 % 0.1 was 0" : "1 // 0.1 was 10");
 }

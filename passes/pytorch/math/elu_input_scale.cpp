@@ -21,10 +21,9 @@ Outcome repair(Node elu, Rewriter& rw) {
   if (!is_float(x.dtype()))
     return cannot_fix("input_scale={} scaled positive inputs, whose type is not known", scale);
 
-  const Value one = rw.scalar(1, x.dtype());
-  const Value alpha = rw.scalar(site->call().arg(1, "alpha").number().value_or(1), x.dtype());
-  const Value negative = rw.mul(rw.sub(rw.op("Exp", {elu.input(0)}), one), alpha);
-  rw.replace(elu.output(), rw.where(rw.less(x, rw.scalar(0, x.dtype())), negative, x));
+  const double alpha = site->call().arg(1, "alpha").number().value_or(1);
+  const Expr scaled(rw, elu.input(0));
+  rw.replace(elu.output(), rw.where(Expr(rw, x) < 0, (Exp(scaled) - 1) * alpha, x));
   return fixed("input_scale={} scaled positive inputs too", scale);
 }
 

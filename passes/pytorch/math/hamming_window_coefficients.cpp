@@ -44,8 +44,7 @@ bool is_repaired(Value window) {
 
 Value corrected(Rewriter& rw, Value window) {
   const double gain = (1 - torch_offset) / (1 - onnx_offset);
-  const Value scaled = rw.mul(window, rw.scalar(gain, window.dtype()));
-  return rw.add(scaled, rw.scalar(1 - gain, window.dtype()));
+  return Expr(rw, window) * gain + (1 - gain);
 }
 
 Outcome repair(Node node, Rewriter& rw) {

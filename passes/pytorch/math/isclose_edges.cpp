@@ -7,17 +7,14 @@
 namespace onnx_fix::passes::isclose_edges {
 namespace {
 
-using namespace pattern;
-
-Value is_close(Rewriter& rw, Value a, Value b, double rtol, double atol) {
-  const auto scalar = [&](double number) { return rw.scalar(number, a.dtype()); };
-  const Value error = rw.op("Abs", {rw.sub(a, b)});
-  const Value relative = rw.mul(rw.op("Abs", {b}), scalar(rtol));
-  const Value within = rw.op("LessOrEqual", {error, rw.add(relative, scalar(atol))});
-  const Value is_finite = rw.less(error, scalar(std::numeric_limits<double>::infinity()));
-  const Value is_near = rw.op("And", {within, is_finite});
-  return rw.op("Or", {rw.equal(a, b), is_near});
+Expr is_close(Expr a, Expr b, double rtol, double atol, bool equal_nan) {
+  const Expr error = Abs(a - b);
+  const Expr within = Op("LessOrEqual", {error, Abs(b) * rtol + atol});
+  const Expr close = Or(Equal(a, b), And(within, error < std::numeric_limits<double>::infinity()));
+  return equal_nan ? Or(close, And(IsNaN(a), IsNaN(b))) : close;
 }
+
+using namespace pattern;
 
 Outcome repair(Node last, Rewriter& rw) {
   const auto site = torch::CallSite::ending_at(last, "aten.isclose");
@@ -46,12 +43,8 @@ Outcome repair(Node last, Rewriter& rw) {
                          (allowed.uniform() == 0 || (allowed.producer() && !match(allowed, Add())));
   if (!is_old_form && !lost_atol) return no_match("it handles infinities, and has its atol");
 
-  Value result = is_close(rw, a, b, *rtol, *atol);
-  if (call.arg(4, "equal_nan").boolean() == true) {
-    const Value is_nan = rw.op("IsNaN", {a});
-    result = rw.op("Or", {result, rw.op("And", {is_nan, rw.op("IsNaN", {b})})});
-  }
-  rw.replace(last.output(), result);
+  const bool equal_nan = call.arg(4, "equal_nan").boolean() == true;
+  rw.replace(last.output(), is_close({rw, a}, {rw, b}, *rtol, *atol, equal_nan));
   if (is_old_form) return fixed("isclose was wrong for infinities, and ignored equal_nan");
   return fixed("the exporter treated atol={} as 0 and dropped it", *atol);
 }

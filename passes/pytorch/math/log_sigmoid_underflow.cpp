@@ -15,10 +15,8 @@ Outcome repair(Node log, Rewriter& rw) {
   if (!is_float(x.dtype()))
     return cannot_fix("log(sigmoid(x)) underflows, and the type of x is not known");
 
-  const Value wide = formulas::widened(rw, x);
-  const Value linear = rw.op("Min", {wide, rw.scalar(0, wide.dtype())});
-  const Value tail = formulas::softplus_tail({rw, rw.op("Abs", {wide})});
-  rw.replace(log.output(), rw.cast(rw.sub(linear, tail), x.dtype()));
+  const Expr wide = formulas::widened(rw, x);
+  rw.replace(log.output(), (Min(wide, 0) - formulas::softplus_tail(Abs(wide))).to(x.dtype()));
   return fixed(
       "logsigmoid was computed as log(sigmoid(x)), which is -inf once the sigmoid rounds to 0");
 }

@@ -59,9 +59,8 @@ class Lowering {
   /// Mixes in the loss against the uniform distribution.
   Value smoothed(Value each) {
     if (smoothing_ == 0) return each;
-    const Value sharp = rw_.mul(each, number(1 - smoothing_));
-    const Value uniform = rw_.reduce("ReduceMean", terms_, {axis_}, true);
-    return rw_.add(sharp, rw_.mul(uniform, number(smoothing_)));
+    const Expr uniform = Expr(rw_, terms_).reduce("ReduceMean", {axis_}, true);
+    return Expr(rw_, each) * (1 - smoothing_) + uniform * smoothing_;
   }
 
   Rewriter& rw_;

@@ -14,15 +14,13 @@ Outcome repair(Node draw, Rewriter& rw) {
   if (count <= 1 || call->arg(2, "replacement").boolean() == true)
     return no_match("it draws once, or with replacement");
 
-  const Value logits = rw.cast(draw.input(0), DType::float32);
+  const Expr logits = Expr(rw, draw.input(0)).to(DType::float32);
   Attrs seed;
   if (const auto value = draw.float_attr("seed")) seed.push_back({"seed", *value});
   // A draw of exactly 0 would tie with the classes that have no probability.
-  const Value uniform =
-      rw.op("Max", {rw.op("RandomUniformLike", {logits}, seed), rw.scalar(1e-30, DType::float32)});
-  const Value noise = rw.op("Log", {rw.op("Neg", {rw.op("Log", {uniform})})});
-  const Node top =
-      rw.node("TopK", {rw.sub(logits, noise), rw.ints({count})}, {{"axis", std::int64_t{1}}}, 2);
+  const Expr uniform = Max(Op("RandomUniformLike", {logits}, seed), 1e-30);
+  const Expr noisy = logits - Log(-Log(uniform));
+  const Node top = rw.node("TopK", {noisy, rw.ints({count})}, {{"axis", std::int64_t{1}}}, 2);
   rw.replace(draw.output(),
              rw.cast(top.output(1), dtype_from_onnx(draw.int_attr("dtype").value_or(6))));
   return fixed("replacement=False was ignored: an index could be drawn twice");

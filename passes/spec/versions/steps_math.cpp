@@ -33,15 +33,11 @@ void bit_shift_within_width(Draft& draft) {
   if (amounts && std::ranges::all_of(*amounts, is_within)) return;
 
   // Every opset has Min and Sub for float32, and rounding cannot move an amount across the width.
-  Builder& rw = draft.rw();
-  const auto at_most = [&](Value value, int most) {
-    return rw.op("Min", {value, rw.scalar(most, DType::float32)});
-  };
-  const Value whole = at_most(rw.cast(draft.input(1), DType::float32), bits);
-  const Value first = at_most(whole, bits - 1);
+  const Expr whole = Min(Expr(draft.rw(), draft.input(1)).to(DType::float32), bits);
+  const Expr first = Min(whole, bits - 1);
   const Attrs attrs{{"direction", draft.get_string("direction", "")}};
-  const Value most = rw.op("BitShift", {draft.input(0), rw.cast(first, dtype)}, attrs);
-  draft.replace_with({rw.op("BitShift", {most, rw.cast(rw.sub(whole, first), dtype)}, attrs)});
+  const Expr most = Op("BitShift", {draft.input(0), first.to(dtype)}, attrs);
+  draft.replace_with({Op("BitShift", {most, (whole - first).to(dtype)}, attrs)});
 }
 
 void mod_of_integers(Draft& draft) {
@@ -97,22 +93,19 @@ void hamming_with_old_coefficients(Draft& draft) {
   const Value hann = rw.op("HannWindow", {draft.input(0)},
                            {{"output_datatype", static_cast<std::int64_t>(computed)},
                             {"periodic", draft.get_int("periodic", 1)}});
-  const Value swing = rw.mul(hann, rw.scalar(2 * beta, computed));
-  draft.replace_with({rw.cast(rw.add(swing, rw.scalar(alpha - beta, computed)), dtype)});
+  draft.replace_with({(Expr(rw, hann) * (2 * beta) + (alpha - beta)).to(dtype)});
 }
 
 // The older operator has no epsilon in ONNX Runtime, so that equal elements give NaN, and by its
 // definition it squares half types without widening them.
 //   (x - mean) / (Sqrt(ReduceMean((x - mean)^2)) + epsilon)
 void mean_variance_spelled_out(Draft& draft) {
-  Builder& rw = draft.rw();
   const DType dtype = draft.dtype();
   const Ints axes = draft.get("axes", Ints{0, 2, 3});
-  const Value x = formulas::widened(rw, draft.input(0));
-  const Value centred = rw.sub(x, rw.reduce("ReduceMean", x, axes, true));
-  const Value variance = rw.reduce("ReduceMean", rw.mul(centred, centred), axes, true);
-  const Value epsilon = rw.scalar(draft.get("epsilon", 1e-9F), x.dtype());
-  draft.replace_with({rw.cast(rw.div(centred, rw.add(rw.op("Sqrt", {variance}), epsilon)), dtype)});
+  const Expr x = formulas::widened(draft.rw(), draft.input(0));
+  const Expr centred = x - x.reduce("ReduceMean", axes, true);
+  const Expr deviation = Sqrt((centred * centred).reduce("ReduceMean", axes, true));
+  draft.replace_with({(centred / (deviation + draft.get("epsilon", 1e-9F))).to(dtype)});
 }
 
 void linear_attention_without_states(Draft& draft) {

@@ -5,6 +5,7 @@
 
 #include "lib/sizes/sizes.h"
 #include "passes/spec/versions/steps.h"
+#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::versions {
 namespace {
@@ -36,13 +37,11 @@ Value softmax_by_reductions(const Draft& draft, std::int64_t axis) {
   const auto first = static_cast<std::int64_t>(axis_position(draft, axis));
   Ints axes(static_cast<std::size_t>(draft.rank() - first));
   std::iota(axes.begin(), axes.end(), first);
-  const Value x = is_half(draft.dtype()) ? rw.cast(draft.input(0), DType::float32) : draft.input(0);
-  const Value shifted = rw.sub(x, rw.reduce("ReduceMax", x, axes, true));
-  const Value powers = rw.op("Exp", {shifted});
-  const Value sum = rw.reduce("ReduceSum", powers, axes, true);
-  const bool is_log = draft.node().is("LogSoftmax");
-  return rw.cast(is_log ? rw.sub(shifted, rw.op("Log", {sum})) : rw.div(powers, sum),
-                 draft.dtype());
+  const Expr x = formulas::widened(rw, draft.input(0));
+  const Expr shifted = x - x.reduce("ReduceMax", axes, true);
+  const Expr powers = Exp(shifted);
+  const Expr sum = powers.reduce("ReduceSum", axes, true);
+  return (draft.node().is("LogSoftmax") ? shifted - Log(sum) : powers / sum).to(draft.dtype());
 }
 
 }  // namespace

@@ -9,8 +9,8 @@ namespace {
 /// How often each bin stands in the whole spectrum of n points: the first and the Nyquist bin once,
 /// those between twice, and any beyond not at all.
 Value multiplicities(Rewriter& rw, Value bins, Value n) {
-  const Value k = rw.op("Range", {rw.integer(0), bins, rw.integer(1)});
-  return rw.op("Add", {rw.op("Sign", {k}), rw.op("Sign", {rw.sub(n, rw.add(k, k))})});
+  const Expr k = Op("Range", {0, Expr(rw, bins), 1});
+  return Sign(k) + Sign(n - (k + k));
 }
 
 // The missing half of the spectrum is the conjugate of the given one, so it only doubles the real

@@ -68,9 +68,8 @@ bool is_visited_after(Node node, Node other) {
   return node.graph() == other.graph() && places[node.data()] > places[other.data()];
 }
 
-Value reciprocal_of_integers(Rewriter& rw, Value z) {
-  const Value is_unit = rw.equal(rw.op("Abs", {z}), rw.scalar(1, z.dtype()));
-  return rw.mul(z, rw.cast(is_unit, z.dtype()));
+Expr reciprocal(Expr z) {
+  return is_float(z->dtype()) ? Reciprocal(z) : z * Equal(Abs(z), 1).to(z->dtype());
 }
 
 Outcome repair(Node divide, Rewriter& rw) {
@@ -92,7 +91,7 @@ Outcome repair(Node divide, Rewriter& rw) {
       !(is_float(z.dtype()) && is_removed_as_no_op(other) && is_visited_after(other, divide)))
     return no_match("the optimizer keeps the other factor, or removes it first");
 
-  const Value inverse = is_whole ? reciprocal_of_integers(rw, z) : rw.op("Reciprocal", {z});
+  const Value inverse = reciprocal({rw, z});
   rw.replace(divide.output(), one.rank() <= z.rank().value_or(0) ? inverse : rw.mul(inverse, one));
   if (is_whole)
     return fixed("ONNX Runtime computes (1 / z) * a as a / z, which differs for integers")

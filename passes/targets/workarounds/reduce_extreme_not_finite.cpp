@@ -31,19 +31,18 @@ Outcome repair(Node node, Rewriter& rw) {
         .hint(fmt::format("if those can occur, repair it with --extend-select {}", rw.rule()));
   }
 
-  const auto any = [&](Value condition) {
-    const Value hits = rw.reduce("ReduceSum", rw.cast(condition, DType::float32), *axes,
-                                 node.int_attr("keepdims") != 0);
-    return rw.less(rw.scalar(0, DType::float32), hits);
+  const auto any = [&](Expr condition) {
+    return condition.to(DType::float32).reduce("ReduceSum", *axes, node.int_attr("keepdims") != 0) >
+           0;
   };
   constexpr double infinity = std::numeric_limits<double>::infinity();
   const double best = node.is("ReduceMax") ? infinity : -infinity;
-  const Value winner = rw.scalar(best, x.dtype());
-  const Value loser = rw.scalar(-best, x.dtype());
-  Value result = rw.where(any(rw.equal(x, winner)), winner, rw.copy(node, {}));
-  result = rw.where(any(rw.op("Not", {rw.equal(x, loser)})), result, loser);
-  const Value nan = rw.scalar(std::numeric_limits<double>::quiet_NaN(), x.dtype());
-  rw.replace(node.output(), rw.where(any(rw.op("IsNaN", {x})), nan, result));
+  const Expr data(rw, x);
+  const Expr winner = data.number(best);
+  const Expr loser = data.number(-best);
+  Expr result = Where(any(Equal(data, winner)), winner, rw.copy(node, {}));
+  result = Where(any(Not(Equal(data, loser))), result, loser);
+  rw.replace(node.output(), Where(any(IsNaN(data)), std::nan(""), result));
   return fixed("{}", fault);
 }
 
