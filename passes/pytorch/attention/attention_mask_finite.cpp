@@ -34,7 +34,7 @@ Outcome repair(Node product, Rewriter& rw) {
   if (!named && (recorded || torch::has_torchscript_name(product)))
     return no_match("the model's own code computes this attention");
   const Value result = product.output();
-  if (attention::are_rows_zeroed(result, mask)) return no_match("it has been repaired");
+  if (attention::are_rows_zeroed(result, mask, name)) return no_match("it has been repaired");
 
   // A fill of -inf would do too, but a quantizer that calibrates on it gets infinite scales.
   attention::zero_rows_without_keys(rw, result, mask);

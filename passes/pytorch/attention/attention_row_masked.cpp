@@ -33,7 +33,7 @@ Outcome repair(Node node, Rewriter& rw) {
   if (mask.dtype() != DType::boolean || mask.rank().value_or(0) == 0)
     return no_match("it has no bool mask, or already handles a fully masked query");
   if (!attention::may_hide_a_row(mask)) return no_match("every query has a key that is not masked");
-  if (attention::are_rows_zeroed(result, mask)) return no_match("it has been repaired");
+  if (attention::are_rows_zeroed(result, mask, name)) return no_match("it has been repaired");
 
   attention::zero_rows_without_keys(rw, result, mask);
   if (!fused) return fixed("a query with no key gets NaN, where PyTorch gives zeros");

@@ -121,9 +121,12 @@ void zero_rows_without_keys(Rewriter& rw, Value result, Value mask) {
              rw.where(rw.cast(has_key, DType::boolean), zeroed, rw.scalar(0, result.dtype())));
 }
 
-bool are_rows_zeroed(Value result, Value mask) {
+bool are_rows_zeroed(Value result, Value mask, std::string_view rule) {
   const Value merged = with_merged_heads(result);
-  const Node choice = (merged ? merged : result).only_consumer();
+  const Value last = merged ? merged : result;
+  if (std::ranges::any_of(last.uses(), [&](const Use& use) { return use.node.built_by(rule); }))
+    return true;
+  const Node choice = last.only_consumer();
   if (!choice.is("Where") || choice.input(2).uniform() != 0) return false;
   Value test = choice.input(0);
   if (test.is_stored_constant()) return mask.is_stored_constant();

@@ -13,7 +13,8 @@ bool may_hide_a_row(Value mask);
 /// that merges its heads, so the zeros are written after that node where the mask allows it.
 void zero_rows_without_keys(Rewriter& rw, Value result, Value mask);
 
-/// Whether that has been done. It reads the graph alone, since optimizers erase a repair's marks.
-bool are_rows_zeroed(Value result, Value mask);
+/// Whether that has been done. A lowering keeps the marks of `rule` and changes its nodes, and an
+/// optimizer does the opposite.
+bool are_rows_zeroed(Value result, Value mask, std::string_view rule);
 
 }  // namespace onnx_fix::passes::attention
