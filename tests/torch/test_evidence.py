@@ -72,6 +72,7 @@ def checks(x):
 
 HARMLESS = {
     "checks": checks,
+    "casts": lambda x: (x > 1e30).int().bool().float() + x,
     "static axis": lambda x: x / math.sqrt(x.shape[2]) if x.shape[2] > 2 else x,
     "equal shapes": lambda x: x + x.sin() if x.sin().shape == x.shape else x,
     "never empty": lambda x: x.sin() if x.shape[1] > -1 else x,

@@ -74,7 +74,8 @@ class ReadWatcher(TorchFunctionMode):
         name = func.__self__.__name__ if name == "__get__" else name.strip("_")
         operands = list(tensors_in((args, kwargs)))
         origin = self.origin_of(name, args, operands)
-        if name in TRUTHS or name in NUMBERS:
+        # `x.float()` has the name of `float(x)` once the underscores are gone.
+        if (name in TRUTHS or name in NUMBERS) and not torch.is_tensor(result):
             self.note(name, result, origin)
             if self.wanted and all(len(self.reads.get(s, ())) >= n for s, n in self.wanted.items()):
                 raise TraceEndedError
