@@ -11,6 +11,7 @@
 #include "apps/onnx-fix/workers.h"
 #include "lib/legalize/profile.h"
 #include "lib/platform/environment.h"
+#include "lib/platform/error.h"
 #include "lib/report/escape.h"
 #include "lib/report/formats.h"
 
@@ -59,6 +60,9 @@ std::string closing_output(const Report& report, Format format, const Style& sty
 
 ExitCode run_batch(const Options& options, Mode mode) {
   const std::vector<Job> jobs = plan_jobs(options);
+  if (options.verify && jobs.size() > 1 &&
+      !(options.save_profile + options.save_reproducer).empty())
+    throw Error("--save-profile and --save-reproducer take one model at a time.");
   const Style style = style_for(options);
   const Settings& settings = options.settings;
   Report report{
@@ -75,6 +79,7 @@ ExitCode run_batch(const Options& options, Mode mode) {
 
   const auto announce = [&](const FileReport& file) {
     const std::string text = options.format == Format::text ? as_text(file, report, style) : "";
+    if (options.verification.progress) show_status({});
     if (!text.empty() || !file.error.empty()) progress.erase();
     if (!file.error.empty()) log_error(fmt::format("{}: {}", file.path, file.error));
     print(text);

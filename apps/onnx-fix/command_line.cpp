@@ -139,12 +139,25 @@ void refuse_idle_flags(const CLI::App& app, const Options& options) {
       throw Error(fmt::format("{} has no effect without --verify. Add --verify.", name));
     }
   };
-  refuse_unless(options.verify, {"--input-shape", "--rtol", "--atol", "--min-snr"});
+  refuse_unless(options.verify, {"--input-shape", "--rtol", "--atol", "--min-snr", "--save-profile",
+                                 "--save-reproducer"});
   // Rules that need to see values run the model on the test data too.
   refuse_unless(options.verify || !options.verification.test_data.empty(),
                 {"--verify-timeout", "--onnxruntime-library"});
   if (app.count("--input-shape") > 0 && !options.verification.test_data.empty()) {
     throw Error("--input-shape shapes generated inputs, and the test data brings its own.");
+  }
+  if (app.count("--save-profile") > 0) {
+    const auto& target = options.settings.target;
+    const bool has_runner = target && verify::built_in_runner(target->runtime, target->title);
+    if (options.command == Command::compare)
+      throw Error("`onnx-fix compare` takes no --save-profile. Give it to `check` or to a repair.");
+    if (options.runner.empty() && !has_runner)
+      throw Error(
+          "--save-profile writes what a runtime refuses. Add --runner, or a --target that can be "
+          "run.");
+    if (!options.save_profile.ends_with(".toml"))
+      throw Error("--save-profile: the name must end in .toml, so that --target reads it.");
   }
   if (app.count("--min-snr") > 0 && app.count("--rtol") + app.count("--atol") > 0) {
     throw Error("--min-snr takes the place of --rtol and --atol. Give one kind of bound.");
@@ -212,8 +225,11 @@ std::optional<Options> parse_command_line(int argc, const char* const* argv) {
     options.verification = {};
     options.verify = app.count("--test-data") > 0;
   }
+  if (options.command != Command::repair) options.save_profile = options.save_reproducer = "";
+  if (app.count("--rtol") + app.count("--atol") > 0)
+    options.verification.tolerance.min_snr_db.reset();
   apply_given_flags(app, options);
-  options.verify |= !options.runner.empty();
+  options.verify |= !options.runner.empty() || options.command == Command::compare;
   refuse_idle_flags(app, options);
   return options;
 }

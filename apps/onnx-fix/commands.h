@@ -9,6 +9,7 @@ namespace onnx_fix::cli {
 
 ExitCode repair_command(Options options);
 ExitCode check_command(Options options);
+ExitCode compare_command(Options options);
 ExitCode rule_command(const Options& options);
 ExitCode completions_command(const Options& options);
 

@@ -51,7 +51,7 @@ std::string bash_script() {
   local word=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}} offer
   local rules='{rules}'
   local flags='{shared}'
-  [[ ${{COMP_WORDS[1]}} == check ]] || flags+='{repair}'
+  [[ ${{COMP_WORDS[1]}} == check || ${{COMP_WORDS[1]}} == compare ]] || flags+='{repair}'
   # bash splits --flag=value into three words.
   if [[ $word == = ]]; then
     word=
@@ -127,7 +127,7 @@ _onnx-fix() {{
   fi
   local -a flags=(
 {shared}  )
-  [[ $words[2] == check ]] || flags+=(
+  [[ $words[2] == (check|compare) ]] || flags+=(
 {repair}  )
   ((CURRENT == 2)) && compadd {commands}
   _arguments -s -S $flags '*:model:_files -g "*.(#i)onnx(-.)"'

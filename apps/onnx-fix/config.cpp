@@ -9,6 +9,7 @@
 #include "apps/onnx-fix/flags.h"
 #include "apps/onnx-fix/values.h"
 #include "lib/platform/error.h"
+#include "lib/platform/path.h"
 #include "lib/platform/suggest.h"
 #include "lib/platform/text_file.h"
 
@@ -64,6 +65,18 @@ void apply_key(const Flag& flag, const toml::node& value, Options& options) {
   for (const toml::node& element : *list) flag.apply(options, as_flag_value(element, flag));
 }
 
+/// A file that came with a checkout may have results written beside it, and nowhere else.
+void place_in_folder(std::string& destination, std::string_view key, const std::string& config) {
+  if (destination.empty()) return;
+  std::error_code error;
+  const fs::path folder = fs::weakly_canonical(fs::absolute(config).parent_path(), error);
+  destination = fs::weakly_canonical(folder / destination, error).string();
+  if (!error && platform::is_within(destination, folder.string())) return;
+  throw Error(fmt::format(
+      "{0}: {1}: the path must lead into the file's own folder. For another, give --{1}.", config,
+      key));
+}
+
 }  // namespace
 
 std::optional<std::string> find_config() {
@@ -97,6 +110,10 @@ void read_config(const std::string& path, Options& options) {
   if (std::string& data = options.verification.test_data; !data.empty()) {
     data = (fs::path(path).parent_path() / data).string();
   }
+  place_in_folder(options.save_profile, "save-profile", path);
+  place_in_folder(options.save_reproducer, "save-reproducer", path);
+  if (!options.save_profile.empty() && !options.save_profile.ends_with(".toml"))
+    throw Error(fmt::format("{}: save-profile: the name must end in .toml.", path));
   options.base_folder.clear();
   options.config = path;
 }

@@ -60,4 +60,11 @@ void log_debug(std::string_view message) {
   the_logger().log(spdlog::level::debug, spdlog::string_view_t(report::printable(message)));
 }
 
+void show_status(std::string_view message) {
+  if (!platform::is_capable_terminal(stderr)) return;
+  // Wrapping is off meanwhile, since a second row could not be erased.
+  const std::string line = "\r\x1b[K\x1b[?7l" + report::printable(message) + "\x1b[?7h";
+  static_cast<void>(std::fputs(line.c_str(), stderr));
+}
+
 }  // namespace onnx_fix::cli

@@ -20,5 +20,7 @@ void set_up_log(const Options& options);
 void log_error(std::string_view message);
 void log_warning(std::string_view message);
 void log_debug(std::string_view message);
+/// Shows a line on stderr until the next call, if that is a terminal. An empty one erases it.
+void show_status(std::string_view message);
 
 }  // namespace onnx_fix::cli

@@ -90,8 +90,6 @@ std::vector<Flag> destination_flags() {
 }
 
 std::vector<Flag> rule_flags() {
-  static const std::string target_help =
-      fmt::format("{}, or your own FILE.toml", fmt::join(passes::built_in_targets(), ", "));
   return {
       {.name = "select",
        .kind = Kind::list,
@@ -124,20 +122,6 @@ std::vector<Flag> rule_flags() {
                "follows_size",
        .apply = [](Options& o,
                    std::string_view v) { o.settings.assumptions.push_back(parse_assumption(v)); }},
-      {.name = "target",
-       .placeholder = "RUNTIME",
-       .help = target_help,
-       .choices = passes::built_in_targets(),
-       .apply =
-           [](Options& o, std::string_view v) {
-             o.settings.target = passes::load_target(v, o.base_folder);
-             const bool is_built_in =
-                 std::ranges::count(passes::built_in_targets(), v.substr(0, v.find(':'))) > 0;
-             o.target =
-                 is_built_in
-                     ? std::string(v)
-                     : std::filesystem::absolute(std::filesystem::path(o.base_folder) / v).string();
-           }},
       {.name = "opset",
        .placeholder = "N",
        .help = "Convert the model to this opset",
@@ -170,18 +154,39 @@ std::vector<Flag> rule_flags() {
   };
 }
 
-std::vector<Flag> verification_flags() {
+std::vector<Flag> runtime_flags() {
+  static const std::string target_help =
+      fmt::format("{}, or your own FILE.toml", fmt::join(passes::built_in_targets(), ", "));
   return {
-      {.name = "verify",
-       .kind = Kind::toggle,
-       .help = "Run the model in ONNX Runtime; a repaired one beside the original, before writing",
-       .apply = set_toggle<&Options::verify>},
+      {.name = "target",
+       .placeholder = "RUNTIME",
+       .help = target_help,
+       .choices = passes::built_in_targets(),
+       .apply =
+           [](Options& o, std::string_view v) {
+             o.settings.target = passes::load_target(v, o.base_folder);
+             const bool is_built_in =
+                 std::ranges::count(passes::built_in_targets(), v.substr(0, v.find(':'))) > 0;
+             o.target =
+                 is_built_in
+                     ? std::string(v)
+                     : std::filesystem::absolute(std::filesystem::path(o.base_folder) / v).string();
+           }},
       {.name = "runner",
        .placeholder = "FILE.py",
        .help = "Also run the model in the runtime that this file loads. Implies --verify",
        .takes = Takes::file,
        .not_in_config = "a configuration file cannot make onnx-fix run code",
        .apply = set_path<&Options::runner>},
+  };
+}
+
+std::vector<Flag> verification_flags() {
+  return {
+      {.name = "verify",
+       .kind = Kind::toggle,
+       .help = "Run the model in ONNX Runtime; a repaired one beside the original, before writing",
+       .apply = set_toggle<&Options::verify>},
       {.name = "test-data",
        .placeholder = "PATH",
        .help = "Inputs, and any expected values: .npz files, or test_data_set_N folders",
@@ -212,6 +217,16 @@ std::vector<Flag> verification_flags() {
        .placeholder = "SECONDS",
        .help = "Time allowed for each model in a runtime (default: 300)",
        .apply = [](Options& o, std::string_view v) { o.verification.seconds = parse_amount(v); }},
+      {.name = "save-profile",
+       .placeholder = "FILE.toml",
+       .help = "Write what the run learnt about the runtime, as a profile for --target",
+       .takes = Takes::file,
+       .apply = set_path<&Options::save_profile>},
+      {.name = "save-reproducer",
+       .placeholder = "DIR",
+       .help = "Write the smallest model that shows the fault, with its data",
+       .takes = Takes::folder,
+       .apply = set_path<&Options::save_reproducer>},
       {.name = "onnxruntime-library",
        .placeholder = "FILE",
        .help = "The libonnxruntime to load (default: search for one)",
@@ -313,8 +328,12 @@ std::vector<std::string> Flag::spellings() const {
 
 std::span<const FlagGroup> flag_groups() {
   static const std::array groups{
-      FlagGroup{.title = "Destination", .for_check = false, .flags = destination_flags()},
-      FlagGroup{.title = "Rules", .flags = rule_flags()},
+      FlagGroup{.title = "Destination",
+                .for_check = false,
+                .for_compare = false,
+                .flags = destination_flags()},
+      FlagGroup{.title = "Rules", .for_compare = false, .flags = rule_flags()},
+      FlagGroup{.title = "Runtime", .flags = runtime_flags()},
       FlagGroup{.title = "Verification", .flags = verification_flags()},
       FlagGroup{.title = "Report", .flags = report_flags()},
       FlagGroup{.title = "General", .flags = general_flags()},
@@ -323,13 +342,17 @@ std::span<const FlagGroup> flag_groups() {
 }
 
 std::span<const CommandInfo> commands() {
-  static constexpr std::array<CommandInfo, 4> all{{
+  static constexpr std::array<CommandInfo, 5> all{{
       {.command = Command::repair,
        .help = "Repair ONNX models exported from PyTorch",
        .reads_models = true},
       {.command = Command::check,
        .name = "check",
        .help = "Report faults and write nothing",
+       .reads_models = true},
+      {.command = Command::compare,
+       .name = "compare",
+       .help = "Run two models, and name the first value that departs",
        .reads_models = true},
       {.command = Command::rule, .name = "rule", .help = "Print a rule's page, or list the rules"},
       {.command = Command::completions,
@@ -344,7 +367,8 @@ const CommandInfo& command_info(Command command) {
 }
 
 bool takes_flags(Command command, const FlagGroup& group) {
-  return command == Command::repair || (command == Command::check && group.for_check);
+  return command == Command::repair || (command == Command::check && group.for_check) ||
+         (command == Command::compare && group.for_compare);
 }
 
 }  // namespace onnx_fix::cli

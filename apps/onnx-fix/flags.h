@@ -47,6 +47,7 @@ struct FlagGroup {
   std::string_view title;
   /// Whether `check` takes these too.
   bool for_check = true;
+  bool for_compare = true;
   std::vector<Flag> flags;
 };
 

@@ -15,12 +15,13 @@ struct Usage {
   std::string_view effect;
 };
 
-constexpr std::array<Usage, 7> usages{{
+constexpr std::array<Usage, 8> usages{{
     {Command::repair, "MODEL -o OUT", "Repair one model"},
     {Command::repair, "PATH... --output-dir DIR", "Repair many; folders are searched for *.onnx"},
     {Command::repair, "PATH... --in-place", "The same, replacing them"},
     {Command::repair, "PATH... --diff", "Show the nodes that would change"},
     {Command::check, "check PATH...", "Report only: the CI step"},
+    {Command::compare, "compare A.onnx B.onnx", "Run both, and name the first value that departs"},
     {Command::rule, "rule [NAME|GLOB]", "Print a rule's page, or list the rules"},
     {Command::completions, "completions bash|zsh", "Print a completion script"},
 }};
@@ -49,7 +50,8 @@ std::string help_text(Command command) {
     text += fmt::format("\n{}:\n", group.title);
     for (const Flag& flag : group.flags) text += flag_help(flag);
   }
-  text += command == Command::check
+  text += command == Command::compare ? "\nExit status: 0 the files agree, 1 they differ"
+          : command == Command::check
               ? "\nExit status: 0 no error found, 1 errors found"
               : "\nExit status: 0 no error remains, 1 errors remain (--diff: a model would change)";
   return text + ", 2 failure.\n";

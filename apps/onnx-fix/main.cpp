@@ -18,6 +18,8 @@ ExitCode run_command(const Options& options) {
   switch (options.command) {
     case Command::check:
       return check_command(options);
+    case Command::compare:
+      return compare_command(options);
     case Command::rule:
       return rule_command(options);
     case Command::completions:

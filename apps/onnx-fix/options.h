@@ -10,7 +10,7 @@
 
 namespace onnx_fix::cli {
 
-enum class Command : std::uint8_t { repair, check, rule, completions };
+enum class Command : std::uint8_t { repair, check, compare, rule, completions };
 enum class Format : std::uint8_t { text, json, github, sarif, markdown };
 enum class Color : std::uint8_t { automatic, always, never };
 
@@ -18,6 +18,8 @@ enum class Color : std::uint8_t { automatic, always, never };
 struct Options {
   Command command = Command::repair;
   std::vector<std::string> arguments;
+  /// The first file of `compare`, which is then not among the arguments.
+  std::string reference;
 
   std::string output;
   std::string output_dir;
@@ -35,6 +37,8 @@ struct Options {
   /// Its runtimes are filled in once there is work for them.
   verify::VerifySettings verification;
   std::string onnxruntime_library;
+  std::string save_profile;
+  std::string save_reproducer;
 
   Severity fail_on = Severity::error;
   Format format = Format::text;

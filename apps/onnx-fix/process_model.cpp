@@ -4,77 +4,21 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <chrono>
 #include <new>
 #include <set>
 #include <utility>
 
 #include "apps/onnx-fix/console.h"
-#include "lib/compare/value_ranges.h"
-#include "lib/compare/verdicts/verifier.h"
-#include "lib/graph/infer/infer.h"
-#include "lib/graph/model.h"
-#include "lib/instrument/reach.h"
-#include "lib/io/model_file.h"
-#include "lib/io/strip_source.h"
+#include "apps/onnx-fix/measured_repair.h"
+#include "lib/legalize/profile.h"
 #include "lib/platform/error.h"
-#include "lib/rewrite/pass_manager.h"
-#include "passes/rules.h"
 
 namespace onnx_fix::cli {
 namespace {
 
-class StepTimer {
- public:
-  StepTimer(const Job& job, const Options& options) : path_(job.input), logs_(options.verbose) {}
-
-  /// Logs the time since the last step.
-  void finished(std::string_view step) {
-    const auto now = std::chrono::steady_clock::now();
-    log(step, std::chrono::duration<double>(now - std::exchange(start_, now)).count());
-  }
-
-  void log(std::string_view step, double seconds) const {
-    if (logs_) log_debug(fmt::format("{}: {:8.2f} ms  {}", path_, seconds * 1e3, step));
-  }
-
- private:
-  std::string_view path_;
-  bool logs_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
-
-/// With --verify, it also notes in `repair` which values are meant to change.
-RunResult run_rules(io::ModelFile& file, const Options& options, StepTimer& timer,
-                    verify::Repair& repair) {
-  Model model(file.proto(), &file);
-  infer::load(model);
-  timer.finished("index");
-  Settings settings = options.settings;
-  if (!options.verification.test_data.empty()) {
-    settings.measure_values = [&](Model& edited) {
-      return verify::measure_value_ranges(edited, file, options.verification);
-    };
-  }
-  settings.record_changes = options.diff || options.format == Format::markdown;
-  RunResult result = run_passes(model, passes::pipeline(), settings);
-  for (const auto& [stage, seconds] : result.timings) {
-    // A line for every rule would bury the findings that -v is asked for.
-    if (seconds >= 1e-3) timer.log("  " + stage, seconds);
-  }
-  if (options.verify && result.changed) {
-    repair.changed = true;
-    repair.corrected_values = verify::corrected_values(model);
-    repair.corrected_values.insert(result.corrected_outputs.begin(),
-                                   result.corrected_outputs.end());
-  }
-  timer.finished("rules and validation");
-  return result;
-}
-
 /// What was left unrepaired is the likeliest cause of a failure, so the message names it.
-void require_passed(const report::Verification& verification,
-                    const std::vector<Finding>& findings) {
+void require_passed(const report::Verification& verification, const std::vector<Finding>& findings,
+                    const std::vector<std::string>& saved) {
   using Status = report::Verification::Status;
   if (verification.status == Status::passed) return;
   std::string message =
@@ -82,6 +26,7 @@ void require_passed(const report::Verification& verification,
                   verification.status == Status::failed ? "failed in " + verification.runtime
                                                         : "could not be carried out",
                   fmt::join(verification.details, "; "));
+  for (const std::string& notice : saved) message += fmt::format(" onnx-fix {}.", notice);
   std::set<std::string_view> rules;
   for (const Finding& finding : findings) {
     if (!finding.fixed && finding.severity != Severity::note) rules.insert(finding.rule);
@@ -103,57 +48,96 @@ void add_findings(std::vector<Finding> found, const Settings& settings,
   }
 }
 
-/// `check` runs the file as it is, whatever the rules would repair.
-void verify_unrepaired(const Job& job, const Options& options, report::FileReport& report) {
-  verify::Verdict verdict = verify::Verifier(options.verification).verify_model(job.input);
+void save_reproducer(const verify::Reproducer* reproducer, const Options& options,
+                     std::vector<std::string>& notices) {
+  if (options.save_reproducer.empty()) return;
+  if (reproducer != nullptr) reproducer->save(options.save_reproducer);
+  notices.push_back(
+      reproducer != nullptr
+          ? "wrote a reproducer to " + options.save_reproducer
+          : "wrote no reproducer, since no fault was narrowed down to a part of the model");
+}
+
+void save_lessons(const MeasuredRepair& measured, const Options& options,
+                  std::vector<std::string>& notices) {
+  using Status = report::Verification::Status;
+  if (options.save_profile.empty() ||
+      measured.attempt.verdict.verification.status == Status::not_run)
+    return;
+  save_profile(measured.lessons, options);
+  notices.push_back("wrote what is known of the runtime to " + options.save_profile);
+}
+
+/// For `check` and `compare`, whose findings are their result.
+void report_verdict(verify::Verdict verdict, const Options& options, report::FileReport& report) {
   const report::Verification& verification = report.verification.emplace(verdict.verification);
   if (verification.status == report::Verification::Status::not_run) {
-    throw Error(fmt::format("verification could not be carried out: {}",
+    throw Error(fmt::format("{} could not be carried out: {}",
+                            options.command == Command::compare ? "the comparison" : "verification",
                             fmt::join(verification.details, "; ")));
   }
   add_findings(std::move(verdict.findings), options.settings, report);
+  save_reproducer(verdict.reproducer.get(), options, report.notices);
+}
+
+void report_rules(const RunResult& result, report::FileReport& report) {
+  report.findings = result.findings;
+  report.changed = result.changed;
+  report.facts = result.facts;
+  report.notices = result.explanations;
+}
+
+/// `check` runs the file as it is, whatever the rules would repair.
+void check_model(Attempt attempt, const Job& job, const Options& options, StepTimer& timer,
+                 report::FileReport& report) {
+  report_rules(attempt.result, report);
+  if (!options.verify) return;
+  report_verdict(verify::Verifier(options.verification).verify_model(job.input), options, report);
+  timer.finished("verify");
+  if (options.save_profile.empty()) return;
+  // A defect hides those after it, so all are found only by a repair.
+  platform::Temporaries temporaries;
+  const Job trial{.input = job.input, .output = temporaries.new_folder() + "/model.onnx"};
+  save_lessons(verify_and_mend(std::move(attempt), trial, options, timer), options, report.notices);
+}
+
+Attempt verified(Attempt first, const Job& job, const Options& options, StepTimer& timer,
+                 report::FileReport& report) {
+  MeasuredRepair measured = verify_and_mend(std::move(first), job, options, timer);
+  verify::Verdict& verdict = measured.attempt.verdict;
+  report_rules(measured.attempt.result, report);
+  report.verification = verdict.verification;
+  std::vector<std::string> saved;
+  save_lessons(measured, options, saved);
+  save_reproducer(measured.reproducer.get(), options, saved);
+  require_passed(verdict.verification, report.findings, saved);
+  std::ranges::move(saved, std::back_inserter(report.notices));
+  add_findings(std::move(verdict.findings), options.settings, report);
+  return std::move(measured.attempt);
+}
+
+void commit(Attempt attempt, const Job& job, StepTimer& timer, report::FileReport& report) {
+  if (!attempt.staged) return;
+  for (std::string& notice : attempt.staged->commit()) report.notices.push_back(std::move(notice));
+  report.output = job.output;
+  timer.finished("commit");
 }
 
 void fill_report(const Job& job, const Options& options, report::FileReport& report) {
+  if (options.command == Command::compare) {
+    const io::ModelFile checked(job.input, {.follow_data_links = options.follow_data_links});
+    verify::Verifier verifier(options.verification);
+    return report_verdict(verifier.compare_files(options.reference, job.input), options, report);
+  }
   StepTimer timer(job, options);
-  io::ModelFile file(job.input, {.follow_data_links = options.follow_data_links});
-  timer.finished("load");
-  verify::Repair repair{.original_path = job.input};
-  RunResult result = run_rules(file, options, timer, repair);
-  report.findings = std::move(result.findings);
-  report.changed = result.changed;
-  report.facts = result.facts;
-  report.notices = std::move(result.explanations);
-  if (job.output.empty()) {
-    if (!options.verify) return;
-    verify_unrepaired(job, options, report);
-    timer.finished("verify");
-    return;
-  }
-
-  if (const int nodes = options.strip_source ? io::strip_source(file.proto()) : 0) {
-    report.changed = result.changed = true;
-    report.notices.push_back(fmt::format("removed the paths and source lines of {} node{}", nodes,
-                                         nodes == 1 ? "" : "s"));
-  }
-  std::optional<io::StagedOutput> staged;
-  if (result.changed || !options.in_place) {
-    staged.emplace(
-        file.stage(job.output, result.changed, {.create_folders = !options.output_dir.empty()}));
-    timer.finished("write");
-  }
-  if (options.verify) {
-    repair.repaired_path = staged ? staged->path() : job.input;
-    verify::Verdict verdict = verify::Verifier(options.verification).verify_repair(repair);
-    report.verification = std::move(verdict.verification);
-    require_passed(*report.verification, report.findings);
-    add_findings(std::move(verdict.findings), options.settings, report);
-    timer.finished("verify");
-  }
-  if (!staged) return;
-  for (std::string& notice : staged->commit()) report.notices.push_back(std::move(notice));
-  report.output = job.output;
-  timer.finished("commit");
+  Attempt attempt = run_rules(job, options, {}, timer);
+  if (job.output.empty()) return check_model(std::move(attempt), job, options, timer, report);
+  if (options.verify)
+    return commit(verified(std::move(attempt), job, options, timer, report), job, timer, report);
+  attempt.stage(job, options);
+  timer.finished("write");
+  report_rules(attempt.result, report);
+  commit(std::move(attempt), job, timer, report);
 }
 
 std::string internal_fault(std::string_view cause) {
@@ -169,6 +153,10 @@ void find_runtime_if_needed(Options& options) {
   verify::VerifySettings& settings = options.verification;
   settings.onnxruntime = verify::find_onnxruntime(options.onnxruntime_library);
   log_debug(fmt::format("{} from {}", settings.onnxruntime.title, settings.onnxruntime.source));
+  settings.learns = options.command == Command::repair || !options.save_profile.empty();
+  settings.makes_reproducer = !options.save_reproducer.empty();
+  settings.lists_layers = options.verbose;
+  if (!options.quiet) settings.progress = options.verbose ? log_debug : show_status;
   const auto& target = options.settings.target;
   if (!options.runner.empty()) {
     settings.target = verify::users_runner(options.runner);

@@ -1,3 +1,3 @@
 onnx_fix_library(compare
-  PUBLIC onnx_fix_inputs onnx_fix_instrument onnx_fix_report onnx_fix_run
-  PRIVATE onnx_fix_legalize onnx_fix_provenance onnx_fix_sizes)
+  PUBLIC onnx_fix_inputs onnx_fix_instrument onnx_fix_legalize onnx_fix_report onnx_fix_run
+  PRIVATE onnx_fix_provenance onnx_fix_sizes)

@@ -47,7 +47,8 @@ class RoundingNoise {
  public:
   RoundingNoise(const Side* side, std::span<const DataSet> sets) : side_(side), sets_(sets) {}
 
-  double of(const std::string& name, std::size_t set) {
+  /// `values` are all that may be asked for on that set.
+  double of(const std::string& name, std::size_t set, const std::vector<Datum>& values) {
     if (side_ == nullptr) return 0;
     constexpr std::size_t tries = 4;
     const auto [entry, is_new] = results_.try_emplace(set);
@@ -55,7 +56,11 @@ class RoundingNoise {
       std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): runs must repeat
       std::vector<DataSet> sets{{.inputs = sets_[set].inputs}};
       while (sets.size() <= tries) sets.push_back(jittered(sets_[set], random));
-      entry->second = side_->run(sets);
+      std::vector<std::string> inner;
+      for (const Datum& value : values) {
+        if (side_->interface().inner_values.contains(value.name)) inner.push_back(value.name);
+      }
+      entry->second = side_->run(sets, inner);
     }
     double moved = 0;
     const Datum* still = entry->second.value(0, name);
@@ -157,7 +162,7 @@ Comparison compare(const Results& want, const Results& got, std::span<const Data
         continue;
       }
       if (!criteria.accepts(difference) && difference.is_outside_by_scale())
-        difference = measure(noise.of(name, set));
+        difference = measure(noise.of(name, set, got.runs[set].values));
       if (!criteria.accepts(difference)) value.departing_sets.insert(set);
       value.differences.emplace(set, std::move(difference));
     }

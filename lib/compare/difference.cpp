@@ -142,15 +142,19 @@ void Difference::merge(const Difference& other) {
 
 bool Difference::reaches_snr(double decibels) const {
   if (has_other_form() || unmeasured_ > 0) return false;
-  const double share = std::pow(10, -decibels / 20);
+  const double share = std::pow(10, -decibels / 10);
   if (is_exact_) return static_cast<double>(outside_) <= share * static_cast<double>(compared_);
-  return noise_ <= share * share * signal_;
+  return noise_ <= share * signal_;
 }
 
 std::optional<double> Difference::max_error() const { return if_finite(is_measured(), largest_); }
 
 std::optional<double> Difference::mean_error() const {
   return if_finite(is_measured(), sum_ / static_cast<double>(compared_));
+}
+
+std::optional<double> Difference::rms_error() const {
+  return if_finite(is_measured(), std::sqrt(noise_ / static_cast<double>(compared_)));
 }
 
 std::optional<double> Difference::cosine() const {

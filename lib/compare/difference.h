@@ -33,7 +33,8 @@ class Difference {
   }
   /// Whether the type, the shape or the length differs.
   [[nodiscard]] bool has_other_form() const { return !mismatch_.empty(); }
-  /// Whether the noise is that far below the signal. Of integers, as small a share may differ.
+  /// Whether the noise is that far below the signal. Of integers, the noise is the share that
+  /// differs.
   [[nodiscard]] bool reaches_snr(double decibels) const;
   /// The largest error as a share of the largest magnitude.
   [[nodiscard]] double worst_share() const { return largest_ / largest_wanted_; }
@@ -41,6 +42,7 @@ class Difference {
   // These have no value where they are not finite numbers.
   [[nodiscard]] std::optional<double> max_error() const;
   [[nodiscard]] std::optional<double> mean_error() const;
+  [[nodiscard]] std::optional<double> rms_error() const;
   [[nodiscard]] std::optional<double> cosine() const;
   [[nodiscard]] std::optional<double> snr_db() const;
 

@@ -49,7 +49,7 @@ Precision precision_of(const Model& model, Quantised counts) {
 // One rounding leaves about 74 dB in float16, 56 in bfloat16, 40 in int8 and 20 in int4. Outliers
 // cost a sound layer up to 25 of those, and a deep network loses more.
 SnrBounds bounds_of(Precision precision) {
-  constexpr std::array<SnrBounds, 5> bounds{{{74, 74}, {34, 45}, {20, 28}, {12, 12}, {6, 8}}};
+  constexpr std::array<SnrBounds, 5> bounds{{{74, 74}, {34, 45}, {20, 28}, {7, 12}, {5, 8}}};
   return bounds.at(static_cast<std::size_t>(precision));
 }
 

@@ -25,6 +25,15 @@ struct VerifySettings {
   double seconds = 300;
   /// Is told what a long step is doing. May be empty.
   std::function<void(std::string_view)> progress;
+  /// Whether a verdict holds what would keep the model from a defect of the target's runtime.
+  bool learns = false;
+  bool makes_reproducer = false;
+  /// Whether two files are compared layer by layer even if they agree.
+  bool lists_layers = false;
+
+  void show_progress(std::string_view text) const {
+    if (progress) progress(text);
+  }
 };
 
 }  // namespace onnx_fix::verify

@@ -67,6 +67,13 @@ Datum datum_of(const onnx::OptionalProto& optional) {
   return datum;
 }
 
+void fill_tensor(onnx::TensorProto& tensor, const Array& array) {
+  tensor.set_data_type(static_cast<int>(array.dtype));
+  tensor.mutable_dims()->Add(array.dims.begin(), array.dims.end());
+  for (const std::string& text : array.strings) tensor.add_string_data(text);
+  if (array.dtype != DType::string) tensor.set_raw_data(array.bytes);
+}
+
 }  // namespace
 
 Datum read_pb(const std::string& bytes, const Port& port) {
@@ -76,6 +83,25 @@ Datum read_pb(const std::string& bytes, const Port& port) {
   if (port.is_optional) return datum_of(parsed_pb<onnx::OptionalProto>(bytes));
   if (port.is_sequence) return datum_of(parsed_pb<onnx::SequenceProto>(bytes));
   return datum_of(parsed_pb<onnx::TensorProto>(bytes));
+}
+
+std::string write_pb(const Datum& datum, const Port& port) {
+  onnx::OptionalProto optional;
+  optional.set_name(datum.name);
+  if (port.is_sequence) {
+    onnx::SequenceProto& sequence = *optional.mutable_sequence_value();
+    optional.set_elem_type(onnx::OptionalProto::SEQUENCE);
+    sequence.set_name(datum.name);
+    sequence.set_elem_type(onnx::SequenceProto::TENSOR);
+    for (const Array& array : datum.arrays) fill_tensor(*sequence.add_tensor_values(), array);
+  } else if (!datum.arrays.empty()) {
+    optional.set_elem_type(onnx::OptionalProto::TENSOR);
+    optional.mutable_tensor_value()->set_name(datum.name);
+    fill_tensor(*optional.mutable_tensor_value(), datum.arrays.front());
+  }
+  if (port.is_optional) return optional.SerializeAsString();
+  return port.is_sequence ? optional.sequence_value().SerializeAsString()
+                          : optional.tensor_value().SerializeAsString();
 }
 
 }  // namespace onnx_fix::verify

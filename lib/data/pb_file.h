@@ -11,4 +11,7 @@ namespace onnx_fix::verify {
 /// OptionalProto the bytes are. The name is the file's own, and may be empty. Throws Error.
 Datum read_pb(const std::string& bytes, const Port& port);
 
+/// The bytes that read_pb() reads.
+std::string write_pb(const Datum& datum, const Port& port);
+
 }  // namespace onnx_fix::verify

@@ -14,6 +14,7 @@
 #include "lib/instrument/flow.h"
 #include "lib/instrument/proto_walk.h"
 #include "lib/platform/error.h"
+#include "lib/tensor/proto.h"
 
 namespace onnx_fix::verify {
 namespace {
@@ -58,8 +59,13 @@ class ExcerptBuilder {
     copy_constants();
     if (excerpt_.float16 == Float16::rounded) force_rounding(copy_, float16_values(source_.model));
     declare_inputs();
+    add_noise();
     declare_outputs();
     name_unnamed_nodes();
+    for_each_node_proto(copy_, [](onnx::NodeProto& node) {
+      node.clear_metadata_props();
+      node.clear_doc_string();
+    });
     return std::move(copy_);
   }
 
@@ -123,9 +129,31 @@ class ExcerptBuilder {
       auto& shape = *tensor.mutable_shape();
       for (const std::int64_t size : example.arrays.front().dims) {
         auto& dim = *shape.add_dim();
-        if (!excerpt_.results.empty()) dim.set_dim_value(size);
+        if (excerpt_.is_portable) dim.set_dim_value(size);
       }
     }
+  }
+
+  void add_noise() {
+    std::unordered_map<std::string_view, Value> disturbed;
+    for (const Value value : excerpt_.disturbed) disturbed.emplace(value.name(), value);
+    google::protobuf::RepeatedPtrField<onnx::NodeProto> nodes;
+    for (onnx::NodeProto& old : *graph_.mutable_node()) {
+      onnx::NodeProto& node = *nodes.Add() = std::move(old);
+      for (std::string& output : *node.mutable_output()) {
+        const auto found = disturbed.find(output);
+        if (found == disturbed.end()) continue;
+        onnx::NodeProto& sum = *nodes.Add();
+        sum.set_op_type("Add");
+        sum.add_output(std::exchange(output, output + "#exact"));
+        sum.add_input(output);
+        sum.add_input(noise_input(found->second));
+        onnx::ValueInfoProto& input = *graph_.add_input();
+        input.set_name(sum.input(1));
+        input.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
+      }
+    }
+    graph_.mutable_node()->Swap(&nodes);
   }
 
   void declare_outputs() {
@@ -143,6 +171,8 @@ class ExcerptBuilder {
         output = *declared;
       } else if (example != excerpt_.results.end()) {
         declare_result(output, value, *example);
+      } else if (excerpt_.is_portable && value.dtype() != DType::unknown) {
+        *output.mutable_type() = to_proto(value.type());
       }
       output.set_name(own_name(name));
     }
@@ -225,6 +255,8 @@ void move_into_tensor(onnx::TensorProto& tensor, const TensorStore& store) {
 
 }  // namespace
 
+std::string noise_input(Value value) { return fmt::format("{}#noise", value.name()); }
+
 ExcerptFile::ExcerptFile(ModelView source, const Excerpt& excerpt) {
   const std::string folder = temporaries_.new_folder();
   path_ = folder + "/model.onnx";
@@ -233,7 +265,7 @@ ExcerptFile::ExcerptFile(ModelView source, const Excerpt& excerpt) {
 
   const bool widens = excerpt.float16 == Float16::widened;
   // Not every runtime reads external data, but a protobuf message ends at 2 GiB.
-  std::size_t room = excerpt.results.empty() ? 0 : std::size_t{3} << 29U;
+  std::size_t room = excerpt.is_portable ? std::size_t{3} << 29U : 0;
   std::ofstream weights;
   for_each_tensor_proto(copy, [&](onnx::TensorProto& tensor) {
     if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;

@@ -26,11 +26,18 @@ struct Excerpt {
   /// Examples of its inputs. If one of the nodes computes such a value, the others read the input.
   std::span<const Datum> inputs;
   Values outputs;
+  /// Float32 values, to each of which a further input of any shape is added.
+  Values disturbed;
   Float16 float16 = Float16::as_written;
-  /// Examples of its outputs, which make it a model for any runtime: every input and output has a
-  /// shape, and the weights are in the file. Without them it is for ONNX Runtime alone.
+  /// Whether it is for any runtime: every input and output has a shape, the weights are in the
+  /// file, and the user's source lines are not. Otherwise it is for ONNX Runtime alone.
+  bool is_portable = false;
+  /// Examples of its outputs, where there are any.
   std::span<const Datum> results;
 };
+
+/// The name of the input that is added to a disturbed value.
+std::string noise_input(Value value);
 
 /// The producer's name in every excerpt.
 inline constexpr std::string_view excerpt_producer = "onnx-fix excerpt";

@@ -14,10 +14,11 @@ namespace {
 bool was_run(const FileReport& file) { return file.verification.has_value(); }
 
 bool was_compared(const FileReport& file) {
-  using Outcome = Verification::Run::Outcome;
-  return was_run(file) && std::ranges::any_of(file.verification->runs, [](const auto& run) {
-           return run.outcome == Outcome::matches || run.outcome == Outcome::differs;
-         });
+  const auto matches = [](const auto& run) {
+    return run.outcome == Verification::Run::Outcome::matches;
+  };
+  return was_run(file) && (!file.verification->outputs.empty() ||
+                           std::ranges::any_of(file.verification->runs, matches));
 }
 
 std::vector<std::string> checked_in(const FileReport& file, const Report& report) {
@@ -98,6 +99,13 @@ Coverage coverage_of(std::span<const FileReport> files, const Report& report) {
   std::vector<const FileReport*> processed;
   for (const FileReport& file : files) {
     if (file.error.empty()) processed.push_back(&file);
+  }
+  if (report.mode == Mode::compare && !processed.empty()) {
+    const Verification& verification = *processed.front()->verification;
+    return {
+        .checked = {fmt::format("both files on {} of inputs in {}",
+                                counted(verification.runs.size(), "set"), verification.runtime)},
+        .not_checked = {"their results on other inputs"}};
   }
   Coverage coverage{
       .checked = merged(processed, [&](const auto& file) { return checked_in(file, report); }),

@@ -73,10 +73,24 @@ Json json_of(const std::optional<Verification>& verification) {
             {"details", json_list(verification->details)},
             {"runs", Json::array()},
             {"precision", verification->precision},
-            {"outputs", Json::array()}};
+            {"outputs", Json::array()},
+            {"layers", Json::array()}};
   for (const Verification::Run& run : verification->runs) {
     json["runs"].push_back(
         {{"inputs", valid_utf8(run.inputs)}, {"outcome", format_as(run.outcome)}});
+  }
+  // An infinite ratio becomes null.
+  for (const Layer& layer : verification->layers) {
+    json["layers"].push_back({{"op", valid_utf8(layer.op)},
+                              {"node", valid_utf8(layer.node)},
+                              {"value", valid_utf8(layer.value)},
+                              {"module", text_or_null(layer.module_path)},
+                              {"source", json_of(layer.source)},
+                              {"nodes", json_list(layer.nodes)},
+                              {"snr_db", layer.snr_db},
+                              {"own_snr_db", layer.own_snr_db},
+                              {"output_snr_db", number_or_null(layer.output_snr_db)},
+                              {"broken", layer.is_broken}});
   }
   for (const Verification::Output& output : verification->outputs) {
     json["outputs"].push_back({{"name", valid_utf8(output.name)},

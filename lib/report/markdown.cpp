@@ -8,6 +8,7 @@
 #include "lib/report/escape.h"
 #include "lib/report/folding.h"
 #include "lib/report/formats.h"
+#include "lib/report/loss.h"
 #include "lib/report/mermaid.h"
 #include "lib/report/phrases.h"
 
@@ -63,6 +64,22 @@ std::string findings_table(const FileReport& file, const Report& report, const S
   return "| Status | Rule | Finding | Source |\n|---|---|---|---|\n" + rows + "\n";
 }
 
+std::string layers_section(const std::vector<Layer>& layers, const Style& style) {
+  std::string out;
+  if (const auto chart = loss_chart(layers); !chart.empty())
+    out += fmt::format("```\n{}\n```\n\n", fmt::join(chart, "\n"));
+  const LayerList list = layers_to_list(layers, style.detail == Style::Detail::full);
+  if (list.layers.empty()) return out;
+  out += list.heading +
+         ":\n\n| Layer | By itself | So far | At output | Verdict |\n|---|--:|--:|--:|---|\n";
+  for (const Layer* layer : list.layers) {
+    out += fmt::format("| {} | {} | {} | {} | {} |\n", markdown_text(layer_place(*layer)),
+                       decibel_text(layer->own_snr_db), decibel_text(layer->snr_db),
+                       output_decibel_text(*layer), layer_verdict(*layer));
+  }
+  return out + "\n";
+}
+
 std::string file_section(const FileReport& file, const Report& report, const Style& style) {
   std::string body;
   if (file.error.empty()) {
@@ -70,6 +87,7 @@ std::string file_section(const FileReport& file, const Report& report, const Sty
     for (const std::string& remark : remarks(file)) {
       body += "**Note:** " + markdown_text(remark) + "\n\n";
     }
+    if (file.verification) body += layers_section(file.verification->layers, style);
   } else {
     body = "**Failed:** " + markdown_text(file.error) + "\n\n";
   }

@@ -131,7 +131,10 @@ std::vector<std::string> closing_lines(const Report& report) {
   const Totals totals = totals_of(report);
   const bool repairs = report.mode == Mode::repair;
   std::vector<std::string> lines;
-  if (totals.failed < report.files.size()) {
+  if (report.mode == Mode::compare) {
+    if (totals.failed == 0)
+      lines.emplace_back(totals.remaining > 0 ? "The files differ." : "The files agree.");
+  } else if (totals.failed < report.files.size()) {
     lines.push_back(repairs ? repair_totals(report, totals) : check_totals(totals));
   }
   if (report.files.size() > 1) {

@@ -6,7 +6,7 @@
 namespace onnx_fix::report {
 
 std::string_view format_as(Mode mode) {
-  constexpr std::array names{"repair", "check", "diff"};
+  constexpr std::array names{"repair", "check", "diff", "compare"};
   return names.at(static_cast<std::size_t>(mode));
 }
 

@@ -16,8 +16,28 @@
 namespace onnx_fix::report {
 
 /// Only `repair` writes models. In the others a finding that is `fixed` would be.
-enum class Mode : std::uint8_t { repair, check, diff };
+enum class Mode : std::uint8_t { repair, check, diff, compare };
 std::string_view format_as(Mode mode);
+
+/// A value that two files both compute, named after the node of the first file.
+struct Layer {
+  std::string op;
+  std::string node;
+  /// Its name in the second file.
+  std::string value;
+  std::string module_path;
+  std::optional<SourceLine> source;
+  /// The nodes of the first file that a converter must leave alone for the value to stay exact.
+  std::vector<std::string> nodes;
+  /// In a run of the whole model, and when the layer is given the first file's values. Either may
+  /// be infinite.
+  double snr_db = 0;
+  double own_snr_db = 0;
+  /// Of the worst output, if only this layer added noise. It is measured for quantised files.
+  std::optional<double> output_snr_db;
+  /// Whether it adds more noise than rounding would.
+  bool is_broken = false;
+};
 
 /// What running the models showed.
 struct Verification {
@@ -52,6 +72,8 @@ struct Verification {
     std::optional<double> snr_db;
   };
   std::vector<Output> outputs;
+  /// In the order of computation. Only `compare` has them.
+  std::vector<Layer> layers;
 };
 std::string_view format_as(Verification::Status status);
 std::string_view format_as(Verification::Run::Outcome outcome);

@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "lib/report/coverage.h"
 #include "lib/report/escape.h"
 #include "lib/report/folding.h"
 #include "lib/report/formats.h"
+#include "lib/report/loss.h"
 #include "lib/report/phrases.h"
 
 namespace onnx_fix::report {
@@ -108,6 +111,30 @@ class TextWriter {
                                    : paint("not verified", Ink::red, style_);
     start_line(fmt::format("{} in {}", result, printable(file_.verification->runtime)));
     for (const std::string& detail : file_.verification->details) add_detail(printable(detail));
+    write_layers(file_.verification->layers);
+  }
+
+  void write_layers(const std::vector<Layer>& layers) {
+    for (const std::string& line : loss_chart(layers)) add_detail(line);
+    const LayerList list = layers_to_list(layers, style_.detail == Style::Detail::full);
+    if (list.layers.empty()) return;
+    add_detail(list.heading + ":");
+    const bool has_effects = std::ranges::any_of(
+        layers, [](const Layer& layer) { return layer.output_snr_db.has_value(); });
+    const auto figures = [&](std::string_view own, std::string_view so_far,
+                             std::string_view output) {
+      return fmt::format("  {:>9}  {:>9}{}", own, so_far,
+                         has_effects ? fmt::format("  {:>9}", output) : "");
+    };
+    add_detail(paint(figures("by itself", "so far", "at output"), Ink::dim, style_));
+    for (const Layer* layer : list.layers) {
+      add_detail(fmt::format("{}  {}  {}",
+                             figures(decibel_text(layer->own_snr_db), decibel_text(layer->snr_db),
+                                     output_decibel_text(*layer)),
+                             paint(fmt::format("{:8}", layer_verdict(*layer)),
+                                   layer->is_broken ? Ink::red : Ink::dim, style_),
+                             printable(layer_place(*layer))));
+    }
   }
 
   void start_line(std::string_view text) {

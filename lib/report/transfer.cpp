@@ -41,6 +41,13 @@ static auto members_of(ModelFacts& facts) {
 
 namespace report {
 
+static auto members_of(Layer& layer) {
+  auto& [op, node, value, module_path, source, nodes, snr_db, own_snr_db, output_snr_db,
+         is_broken] = layer;
+  return std::tie(op, node, value, module_path, source, nodes, snr_db, own_snr_db, output_snr_db,
+                  is_broken);
+}
+
 static auto members_of(Verification::Run& run) {
   auto& [inputs, outcome] = run;
   return std::tie(inputs, outcome);
@@ -52,8 +59,8 @@ static auto members_of(Verification::Output& output) {
 }
 
 static auto members_of(Verification& verification) {
-  auto& [status, runtime, details, runs, ran_in_target, precision, outputs] = verification;
-  return std::tie(status, runtime, details, runs, ran_in_target, precision, outputs);
+  auto& [status, runtime, details, runs, ran_in_target, precision, outputs, layers] = verification;
+  return std::tie(status, runtime, details, runs, ran_in_target, precision, outputs, layers);
 }
 
 static auto members_of(FileReport& file) {

@@ -2,23 +2,26 @@
 
 from onnx_fix._api import check, fix
 from onnx_fix._binary import find_binary
+from onnx_fix._compare import compare
 from onnx_fix._report import (
     Coverage,
     Departure,
     Error,
     Finding,
+    Layer,
     OutputAccuracy,
     Report,
     SourceLine,
     Verification,
 )
-from onnx_fix._torch_api import compare, export
+from onnx_fix._torch_api import export
 
 __all__ = [
     "Coverage",
     "Departure",
     "Error",
     "Finding",
+    "Layer",
     "OutputAccuracy",
     "Report",
     "SourceLine",

@@ -54,6 +54,8 @@ def fix(
     rtol: float | None = None,
     atol: float | None = None,
     min_snr: float | None = None,
+    save_profile: FilePath | None = None,
+    save_reproducer: FilePath | None = None,
     extra_args: Sequence[str] = (),
 ) -> Report:
     """Repair a model and write it to `output`, which may be the same file.
@@ -86,6 +88,8 @@ def check(
     rtol: float | None = None,
     atol: float | None = None,
     min_snr: float | None = None,
+    save_profile: FilePath | None = None,
+    save_reproducer: FilePath | None = None,
     extra_args: Sequence[str] = (),
 ) -> Report:
     """Report the faults of a model, and write nothing.

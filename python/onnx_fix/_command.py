@@ -23,14 +23,16 @@ def environment() -> dict[str, str]:
     return {**defaults, **os.environ}
 
 
-def run_for_entry(flags: list[str], path: Path, output: Path | None) -> tuple[dict[str, Any], int]:
+def run_for_entry(
+    flags: list[str], path: Path, output: Path | None, reference: Path | None = None
+) -> tuple[dict[str, Any], int]:
     """The model's element of the report's `files`, and the exit status."""
     if path.is_dir():
         raise Error(f"{path}: this is a folder. Pass one model at a time.")
-    action = "check" if output is None else f"--output={output}"
+    action = "compare" if reference else "check" if output is None else f"--output={output}"
     # With "./" in front, no file name reads as a flag or a command.
-    model = os.path.join(os.curdir, path)
-    command = [str(find_binary()), action, *flags, "--output-format=json", "--color=never", model]
+    models = [os.path.join(os.curdir, model) for model in (reference, path) if model]
+    command = [str(find_binary()), action, *flags, "--output-format=json", "--color=never", *models]
     result = subprocess.run(
         command,
         capture_output=True,
@@ -47,6 +49,6 @@ def run_for_entry(flags: list[str], path: Path, output: Path | None) -> tuple[di
     return entry, result.returncode
 
 
-def run(flags: list[str], path: Path, output: Path | None) -> Report:
-    entry, status = run_for_entry(flags, path, output)
+def run(flags: list[str], path: Path, output: Path | None, reference: Path | None = None) -> Report:
+    entry, status = run_for_entry(flags, path, output, reference)
     return read_report(entry, path, output, status)

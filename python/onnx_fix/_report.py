@@ -96,6 +96,27 @@ class OutputAccuracy:
 
 
 @dataclass(frozen=True)
+class Layer:
+    """A value that two files both compute, named after the node of the first."""
+
+    op: str
+    node: str
+    value: str
+    """Its name in the second file."""
+    module: str | None
+    source: SourceLine | None
+    nodes: tuple[str, ...]
+    """What a converter must leave alone for the value to stay exact."""
+    snr_db: float | None
+    """In a run of the whole model. None if it is exact, or no number."""
+    own_snr_db: float | None
+    """When the layer is given the first file's values."""
+    output_snr_db: float | None
+    """Of the worst output, if only this layer added noise. Only for a quantised file."""
+    broken: bool
+
+
+@dataclass(frozen=True)
 class Verification:
     """What running the model showed. From `fix`, one that did not pass raises `Error`."""
 
@@ -104,6 +125,7 @@ class Verification:
     passed: bool = True
     precision: str = "full"
     outputs: tuple[OutputAccuracy, ...] = ()
+    layers: tuple[Layer, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -147,6 +169,8 @@ class Report:
         lines = [*folded(faults), *(f"note: {printable(notice)}" for notice in self.notices)]
         if normalisations := len(self.findings) - len(faults):
             lines.append(f"Normalisations, which change no result: {normalisations}.")
+        if self.verification and self.verification.layers:
+            lines += map(printable, self.verification.details)
         return "\n".join([*lines, str(self.coverage)])
 
     @property
@@ -216,6 +240,7 @@ def read_report(entry: dict[str, Any], path: Path, output: Path | None, status: 
             verification["status"] == "passed",
             verification.get("precision", "full"),
             tuple(read_fields(OutputAccuracy, one) for one in verification.get("outputs", ())),
+            tuple(read_fields(Layer, one) for one in verification.get("layers", ())),
         ),
         target=entry.get("target"),
         coverage=Coverage(

@@ -31,6 +31,19 @@ def test_a_wrong_result_is_a_finding_with_its_node_and_line():
     assert list(Path().iterdir()) == []
 
 
+def test_two_files_are_compared():
+    onnx_fix.fix(EXAMPLE, "fixed.onnx")
+
+    report = onnx_fix.compare("fixed.onnx", EXAMPLE, test_data=DATA)
+
+    (finding,) = report.errors
+    assert (finding.node, finding.source.line) == ("node_scatter_reduce", 10)
+    assert (finding.departure.outputs, finding.departure.max_error) == (("pooled",), 30)
+    assert [layer.value for layer in report.verification.layers if layer.broken] == ["pooled"]
+    assert not report.verification.outputs[0].agrees
+    assert onnx_fix.compare(Path("fixed.onnx"), "fixed.onnx").ok
+
+
 def test_a_failure_is_one_readable_line():
     report = onnx_fix.check(EXAMPLE, test_data=[DATA, {**DATA, "molecule": DATA["molecule"] + 5}])
 

@@ -1,6 +1,7 @@
 """The manual's links, and its tables of flags and options against the product."""
 
 import inspect
+import operator
 import re
 import subprocess
 from pathlib import Path
@@ -56,9 +57,10 @@ def test_every_flag_has_a_row_and_a_place_in_the_configuration():
         ("fix", "python.md"),
         ("check", "python.md"),
         ("export", "export.md"),
-        ("compare", "export.md"),
+        ("_torch_api.compare", "export.md"),
+        ("_compare.compare_files", "python.md"),
     ],
 )
 def test_every_python_option_is_documented(function, page):
-    options = inspect.getfullargspec(getattr(onnx_fix, function)).kwonlyargs
+    options = inspect.getfullargspec(operator.attrgetter(function)(onnx_fix)).kwonlyargs
     assert set(options) <= set(re.findall(r"[`( ](\w+)[`=]", prose(TOP / "docs" / page)))

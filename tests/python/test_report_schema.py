@@ -13,6 +13,7 @@ from onnx_fix import find_binary
 TOP = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((TOP / "docs/report.schema.json").read_text())
 EXAMPLE = (TOP / "docs/examples/mean-pooling.onnx").read_bytes()
+DATA = TOP / "docs/examples/mean-pooling.npz"
 ODD_NAME = b'"\n\x1b|::\xff{0}[a](b)'.ljust(len(b"node_scatter_reduce"), b"_")
 
 
@@ -47,6 +48,8 @@ def without_extra_keys(schema):
         (["in", "--diff"], ["repairable", "repairable", "remaining", "failed"]),
         (["in", "--output-dir", "out"], ["repaired", "repaired", "remaining", "failed"]),
         (["in", "--in-place", "--verify"], ["repaired", "repaired", "failed", "failed"]),
+        (["compare", "in/a mean.onnx", "in/b-odd.onnx", "-v"], ["clean"]),
+        (["check", "in/a mean.onnx", "--test-data", DATA], ["remaining"]),
         (["check", "in/a mean.onnx", "--ignore", "*", "--assume", "x:reduce=sum"], ["clean"]),
     ],
 )

@@ -10,8 +10,8 @@
 
 namespace onnx_fix::verify {
 
-inline constexpr report::RuleInfo run_failed{
-    .name = "run-failed", .summary = "The model does not load or run in ONNX Runtime"};
+inline constexpr report::RuleInfo run_failed{.name = "run-failed",
+                                             .summary = "The model does not load or run"};
 inline constexpr report::RuleInfo run_sizes_limited{
     .name = "run-sizes-limited",
     .summary = "The model runs at only some of the sizes that it declares",

@@ -7,6 +7,7 @@
 
 #include "lib/compare/verdicts/findings.h"
 #include "lib/platform/error.h"
+#include "lib/report/phrases.h"
 
 namespace onnx_fix::verify {
 namespace {
@@ -68,32 +69,78 @@ class TargetJudge {
     return trial_.describe(chosen);
   }
 
+  /// Nothing if ONNX Runtime does not run the model, or if no part of it shows the fault.
+  std::optional<Defect> locate(std::size_t k) {
+    verdict_.fails_in_target = true;
+    if (!trial_.tested.ran(places_[k])) return std::nullopt;
+    const RuntimeError* error = got_.error(k);
+    DefectSearch search(*trial_.tested.side, target_, sets_[k], criteria_,
+                        error != nullptr ? error->text : "", settings_);
+    std::optional<Defect> defect = search.locate();
+    if (!defect) return defect;
+    if (settings_.makes_reproducer) {
+      verdict_.reproducer = std::make_shared<Reproducer>(target_.file().view(), defect->nodes,
+                                                         defect->outputs, defect->data);
+    }
+    if (const auto versions = search.older_versions(*defect)) {
+      verdict_.lessons = {{.versions = versions, .is_certain = true}};
+      hint_ = fmt::format("it loads opset {} with IR version {}", versions->opset,
+                          versions->ir_version);
+      return std::nullopt;
+    }
+    verdict_.blames_lowering = std::ranges::any_of(defect->suspects(), [](Node node) {
+      return node.built_by("kernel-needs-formula") || node.built_by("kernel-missing");
+    });
+    if (settings_.learns) verdict_.lessons = lessons_from(*defect, search, title());
+    return defect;
+  }
+
+  void add_finding(const report::RuleInfo& kind, const std::optional<Defect>& defect,
+                   Node otherwise, std::string message, Departure departure) {
+    const Node node = defect ? defect->suspects().front() : otherwise;
+    if (defect && defect->nodes.size() > 1) {
+      departure.only_beside_other_nodes = true;
+      std::vector<std::string> others;
+      for (const Node other : defect->nodes) {
+        if (other != node)
+          others.push_back(fmt::format("{} \"{}\"", other.op(), display_name(other)));
+      }
+      message += defect->is_prefix ? ". This shows only together with the nodes before it"
+                                   : ". This shows only beside " + report::as_list(others);
+    }
+    verdict_.findings.push_back(
+        finding_at(kind, node, std::move(message), hint_, std::move(departure)));
+  }
+
   void report_failure(const std::vector<std::size_t>& ran, const std::vector<std::size_t>& failed) {
     const std::size_t k = failed.front();
+    const std::optional<Defect> defect = locate(k);
     const bool is_limited = trial_.is_generated && !ran.empty();
     const std::string statement = got_.load_error ? "does not load the model"
                                   : is_limited ? fmt::format("runs the model on {}, but not on {}",
                                                              describe(ran), describe(failed))
                                                : "does not run the model on " + describe(failed);
-    const std::string& cause = got_.error(k)->text;
-    verdict_.findings.push_back(finding_at(is_limited ? run_sizes_limited : run_failed, {},
-                                           fmt::format("{} {}: {}", title(), statement, cause), {},
-                                           failure_of(got_, cause, sets_[k])));
+    const std::string& cause = defect ? defect->error : got_.error(k)->text;
+    add_finding(is_limited ? run_sizes_limited : run_failed, defect, {},
+                fmt::format("{} {}: {}", title(), statement, cause),
+                failure_of(got_, cause, sets_[k]));
   }
 
   void report_difference(std::size_t k) {
-    const ComparedValue& first = *comparison_.departing(k).front();
-    const bool is_expected = find_datum(sets_[k].expected, first.name) != nullptr;
-    Departure departure = departure_of(first.name, first.differences.at(k), target_, sets_[k],
+    const std::optional<Defect> defect = locate(k);
+    const ComparedValue& output = *comparison_.departing(k).front();
+    const std::string& value = defect ? defect->value : output.name;
+    const Difference& difference = defect ? defect->difference : output.differences.at(k);
+    const bool is_expected = !defect && find_datum(sets_[k].expected, value) != nullptr;
+    Departure departure = departure_of(value, difference, target_, sets_[k],
                                        is_expected ? "test data" : "ONNX Runtime");
     departure.outputs = departing_outputs(comparison_, k, target_.interface());
-    const std::string message = fmt::format(
-        "in {}, \"{}\" is not what {}. It {}", title(), first.name,
+    std::string message = fmt::format(
+        "in {}, \"{}\" is not what {}. It {}{}", title(), value,
         is_expected ? sets_[k].label + " expects" : "ONNX Runtime gives on " + describe({k}),
-        explain(first.differences.at(k), criteria_));
-    verdict_.findings.push_back(finding_at(result_differs,
-                                           target_.file().graph().find(first.name).producer(),
-                                           message, {}, std::move(departure)));
+        explain(difference, criteria_), defect ? before_outputs(departure) : "");
+    add_finding(result_differs, defect, target_.file().graph().find(value).producer(),
+                std::move(message), std::move(departure));
   }
 
   void describe_outputs() {
@@ -126,6 +173,7 @@ class TargetJudge {
   Results want_;
   Results got_;
   Comparison comparison_;
+  std::string hint_;
   Verdict verdict_;
 };
 

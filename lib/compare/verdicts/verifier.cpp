@@ -11,6 +11,7 @@
 #include "lib/compare/verdicts/expectations.h"
 #include "lib/compare/verdicts/failures.h"
 #include "lib/compare/verdicts/target_run.h"
+#include "lib/compare/verdicts/two_files.h"
 #include "lib/platform/error.h"
 
 namespace onnx_fix::verify {
@@ -79,12 +80,39 @@ std::vector<std::string> describe_runs(const Trial& trial, const VerifySettings&
   return {"the repaired model runs on " + inputs, why_original_failed(trial, only_repaired)};
 }
 
+/// For the first finding of a run in ONNX Runtime: the node that fails, or the nodes since the last
+/// values that were as expected.
+std::shared_ptr<const Reproducer> reproducer_in_onnxruntime(const Trial& trial,
+                                                            const Finding& finding) {
+  const Side& side = *trial.tested.side;
+  const auto set = std::ranges::find(trial.sets, finding.departure->inputs, &DataSet::label);
+  const Flow flow(side.file().graph(), set->inputs);
+  const Datum* expected = find_datum(set->expected, finding.departure->value);
+  Nodes nodes = flow.steps();
+  Values outputs;
+  if (expected != nullptr) {
+    outputs = {side.file().graph().find(expected->name)};
+    nodes = flow.cone_of(outputs,
+                         [&](Value v) { return find_datum(set->expected, std::string(v.name())); });
+  } else {
+    std::erase_if(nodes, [&](Node node) { return display_name(node) != finding.node; });
+    if (nodes.size() != 1) return nullptr;
+    std::ranges::copy_if(nodes.front().outputs(), std::back_inserter(outputs), &Value::is_used);
+  }
+  std::optional<DataSet> data = data_for_part(side, *set, flow, nodes, {});
+  if (!data) return nullptr;
+  if (expected != nullptr) data->expected = {*expected};
+  return std::make_shared<Reproducer>(side.file().view(), nodes, outputs, *std::move(data));
+}
+
 Verdict judge_in_onnxruntime(const Trial& trial, const Repair& repair,
                              const VerifySettings& settings) {
   Verdict verdict{.findings = find_failures(trial)};
   Verification& verification = verdict.verification;
   verification.runtime = settings.onnxruntime.title;
   judge_expectations(trial, settings.tolerance, verdict);
+  if (settings.makes_reproducer && !verdict.findings.empty())
+    verdict.reproducer = reproducer_in_onnxruntime(trial, verdict.findings.front());
   std::vector<std::string> reasons = error_sentences(verdict.findings);
   if (reasons.empty()) {
     verification.details = describe_runs(trial, settings);
@@ -121,6 +149,10 @@ void add_target_verdict(Verdict there, const std::string& title, Verdict& verdic
     outcome = std::max(outcome, there.verification.runs[i].outcome);
   }
   append_all(verdict.findings, std::move(there.findings));
+  if (there.reproducer) verdict.reproducer = std::move(there.reproducer);
+  verdict.fails_in_target = there.fails_in_target;
+  verdict.blames_lowering = there.blames_lowering;
+  verdict.lessons = std::move(there.lessons);
 }
 
 /// The verdict before the target's runtime is heard, for a model that ONNX Runtime cannot run.
@@ -189,6 +221,23 @@ Verdict Verifier::verify_repair(const Repair& repair) {
     const Trial trial =
         run_trial(tested, original ? &*original : nullptr, repair.corrected_values, settings_);
     return with_target(trial, [&] { return judge_in_onnxruntime(trial, repair, settings_); });
+  });
+}
+
+Verdict Verifier::compare_files(const std::string& reference, const std::string& tested) {
+  return guarded([&] {
+    const OpenModel first(reference);
+    const OpenModel second(tested);
+    require_same_inputs(first, second);
+    const Side reference_side(first, onnxruntime_);
+    const Side tested_side(second, onnxruntime_);
+    settings_.show_progress("running both models");
+    Trial trial = run_trial(tested_side, &reference_side, {}, settings_);
+    // The first file says what is expected.
+    for (DataSet& set : trial.sets) set.expected.clear();
+    Verdict verdict = judge_two_files(trial, settings_);
+    if (verdict.verification.status != Verification::Status::passed) return verdict;
+    return with_target(trial, [&] { return std::move(verdict); });
   });
 }
 

@@ -28,6 +28,12 @@ class Verifier {
   Verdict verify_model(const std::string& path);
   /// Runs the repaired model, and the original beside it.
   Verdict verify_repair(const Repair& repair);
+  /// Runs two files, and looks for the first value of the second that departs from the first's.
+  Verdict compare_files(const std::string& reference, const std::string& tested);
+
+  [[nodiscard]] bool has_used_up_runs() const {
+    return target_ && target_->executions() >= most_executions;
+  }
 
  private:
   /// Gives the status `not_run` if `reach` throws Error.
