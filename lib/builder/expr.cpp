@@ -1,16 +1,15 @@
 #include "lib/builder/expr.h"
 
-#include <algorithm>
 #include <stdexcept>
 
 namespace onnx_fix::expr {
 
 Expr Op(std::string_view op, const std::vector<Operand>& operands, const Attrs& attrs) {
   Builder* builder = nullptr;
-  DType dtype = DType::unknown;
+  Value last;
   for (const Operand& operand : operands) {
     if (operand.builder != nullptr) builder = operand.builder;
-    if (operand.value.dtype() != DType::unknown) dtype = operand.value.dtype();
+    if (operand.value) last = operand.value;
   }
   if (builder == nullptr) throw std::logic_error("a formula has no Expr among its operands");
 
@@ -18,8 +17,12 @@ Expr Op(std::string_view op, const std::vector<Operand>& operands, const Attrs& 
   for (const auto& [unused, value, number] : operands) {
     if (number.dtype == DType::unknown) {
       inputs.push_back(value);
+    } else if (!number.dims.empty()) {
+      inputs.push_back(builder->constant(number));
+    } else if (last.dtype() != DType::unknown) {
+      inputs.push_back(builder->constant(number.cast(last.dtype())));
     } else {
-      inputs.push_back(builder->constant(number.dims.empty() ? number.cast(dtype) : number));
+      inputs.push_back(builder->op("CastLike", {builder->constant(number), last}));
     }
   }
   return {*builder, builder->op(op, inputs, attrs)};

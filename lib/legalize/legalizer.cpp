@@ -8,11 +8,15 @@
 
 #include "lib/graph/edit.h"
 #include "lib/graph/infer/infer.h"
+#include "lib/legalize/discontinuities.h"
+#include "lib/legalize/known_failures.h"
 #include "lib/legalize/regions.h"
 #include "lib/legalize/site.h"
 
 namespace onnx_fix {
 namespace {
+
+constexpr const char* no_way = "no other operators or types give the same result";
 
 bool names_operator(std::string_view words, std::string_view op) {
   return std::ranges::any_of(std::views::split(words, ' '),
@@ -44,6 +48,21 @@ Nodes live_nodes(const Builder& builder, std::size_t mark) {
   return nodes;
 }
 
+/// Whether the rewriter would put an Identity after `result`, to keep the name of `output`.
+bool needs_identity(Value output, Value result, const Nodes& built) {
+  const auto is_nested = [&](const Use& use) { return use.node.graph() != output.graph(); };
+  return (output.is_graph_output() || std::ranges::any_of(output.uses(), is_nested)) &&
+         std::ranges::count(built, result.producer()) == 0;
+}
+
+/// What a lowering of a node, with those jumps after it, has to assume of its rounding.
+std::string assumption_on_rounding(const Jumps& jumps, Fidelity fidelity) {
+  const Node jump = jumps.affected_by(fidelity);
+  if (!jump) return {};
+  return fmt::format("a difference in the last digit does not tip the {} at \"{}\"", jump.op(),
+                     edit::name_at_load(jump.origin()));
+}
+
 }  // namespace
 
 class Legalizer::Search {
@@ -54,9 +73,14 @@ class Legalizer::Search {
         builder_(builder),
         may_be_inexact_(may_be_inexact) {}
 
-  Legalized resolve(Node node, const Values& inputs, const Options& options) {
+  /// Whether a search that may be inexact could find more.
+  [[nodiscard]] bool has_passed_over_a_way() const { return has_passed_over_a_way_; }
+
+  Legalized resolve(Node node, const Values& inputs, const Options& options, const Jumps& jumps) {
     const auto substitution = options.may_change_type ? substitution_for(node) : std::nullopt;
+    const Job job{node, inputs, options, jumps};
     Legalized failure;
+    std::vector<std::string> other_forms;
     const auto succeeds = [&](Legalized attempt) {
       if (attempt)
         failure = std::move(attempt);
@@ -68,7 +92,7 @@ class Legalizer::Search {
       return std::ranges::any_of(legalizer_.lowerings_of(node), [&](const Lowering* lowering) {
         return lowering->cost >= least_cost &&
                lowering->cost <= std::min(most_cost, options.max_cost) &&
-               succeeds(lower(node, inputs, *lowering, options));
+               succeeds(lower(job, *lowering, other_forms));
       });
     };
     const bool is_plain = substitution && substitution->is_plain_widening();
@@ -77,14 +101,29 @@ class Legalizer::Search {
     if (lowers(0, last_resort - 1)) return failure;
     if (is_exact && !is_plain && succeeds(retype(*substitution))) return failure;
     if (lowers(last_resort, options.max_cost)) return failure;
-    if (substitution && !is_exact && may_be_inexact_) succeeds(retype(*substitution));
+    if (substitution && !is_exact && allows_inexact() && succeeds(retype(*substitution)))
+      return failure;
+    if (failure.obstacle.empty() && !other_forms.empty())
+      failure.obstacle = fmt::format("{}, since {}", no_way, fmt::join(other_forms, " and "));
     return failure;
   }
 
-  /// A null `is_wanted` picks every node, and then any other fault is a failure too.
+  /// A null `is_wanted` picks every node, and then any other fault is a failure too. `jumps` follow
+  /// the roots. They are absent where the roots are approximate anyway.
   Legalized resolve_built(std::size_t mark, const Values& roots,
-                          const std::function<bool(Node, const Objections&)>& is_wanted) {
+                          const std::function<bool(Node, const Objections&)>& is_wanted,
+                          const std::optional<Jumps>& jumps) {
     builder_.prune(mark, roots);
+    std::optional<Discontinuities> among_built;
+    const auto jumps_after = [&](Node node) {
+      if (!jumps) return Jumps{};
+      if (!among_built) {
+        std::vector<std::pair<Value, Jumps>> results;
+        for (const Value root : roots) results.emplace_back(builder_.resolved(root), *jumps);
+        among_built.emplace(live_nodes(builder_, mark), results);
+      }
+      return among_built->after(node);
+    };
     Legalized outcome{.is_legal = true};
     std::vector<Substitution> widenings;
     bool has_substituted = false;
@@ -104,7 +143,7 @@ class Legalizer::Search {
         widenings.push_back(*std::move(substitution));
         continue;
       }
-      const Legalized inner = resolve(node, node.inputs(), {});
+      const Legalized inner = resolve(node, node.inputs(), {}, jumps_after(node));
       if (inner) {
         builder_.substitute(node, inner.results);
         has_substituted = true;
@@ -127,6 +166,19 @@ class Legalizer::Search {
   /// A null lowering stands for a change of type.
   using Step = std::pair<const Lowering*, std::string_view>;
 
+  /// A node to be legalized.
+  struct Job {
+    Node node;
+    const Values& inputs;
+    const Options& options;
+    Jumps jumps;
+  };
+
+  bool allows_inexact() {
+    has_passed_over_a_way_ = true;
+    return may_be_inexact_;
+  }
+
   /// Only where the type is all that the profile objects to.
   [[nodiscard]] std::optional<Substitution> substitution_for(Node node) const {
     const Objections objections = profile_.check(node);
@@ -137,7 +189,8 @@ class Legalizer::Search {
   }
 
   /// Runs `build`, legalizes its nodes, and takes them out again unless both succeed.
-  Legalized attempt(Step step, const std::function<Legalized()>& build) {
+  Legalized attempt(Step step, const std::optional<Jumps>& jumps,
+                    const std::function<Legalized()>& build) {
     // Failures multiply with depth, and some profiles have hardly any operator.
     constexpr int max_attempts = 20'000;
     if (std::ranges::count(path_, step) > 0 || ++attempts_ > max_attempts) return {};
@@ -146,7 +199,7 @@ class Legalizer::Search {
     Legalized outcome;
     try {
       outcome = build();
-      Legalized nested = resolve_built(mark, outcome.results, nullptr);
+      Legalized nested = resolve_built(mark, outcome.results, nullptr, jumps);
       if (!nested)
         outcome = std::move(nested);
       else if (outcome.assumption.empty())
@@ -160,38 +213,70 @@ class Legalizer::Search {
     return outcome;
   }
 
-  Legalized lower(Node node, const Values& inputs, const Lowering& lowering,
-                  const Options& options) {
-    Legalized outcome = attempt({&lowering, node.op()}, [&] {
-      const std::size_t mark = builder_.built().size();
-      builder_.move_to(node);
-      Site site(node, inputs, builder_);
-      Values results = lowering.build(site).values;
-      require(site.assumption().empty() || may_be_inexact_,
-              "it is the same only if " + site.assumption());
-      results.resize(node.outputs().size());
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        require(results[i] || (i > 0 && !node.output(i).is_used()),
-                i == 0 ? "" : "its further outputs need the operator");
-      }
-      const auto is_copy = [&](Node built) {
-        return builder_.source_of(built) == node && built.op() == node.op();
-      };
-      require(
-          options.may_keep_operator || std::ranges::none_of(live_nodes(builder_, mark), is_copy),
-          "");
-      return Legalized{
-          .is_legal = true, .results = std::move(results), .assumption = site.assumption()};
-    });
+  Legalized build(const Job& job, const Lowering& lowering, Site& site) {
+    const Node node = job.node;
+    const std::size_t mark = builder_.built().size();
+    builder_.move_to(node);
+    Values results = lowering.build(site).values;
+    std::string assumption = site.assumption();
+    if (assumption.empty()) assumption = assumption_on_rounding(job.jumps, lowering.fidelity);
+    require(assumption.empty() || allows_inexact(), "it is the same only if " + assumption);
+    results.resize(node.outputs().size());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      require(results[i] || (i > 0 && !node.output(i).is_used()),
+              "its further outputs need the operator");
+    }
+    const auto is_copy = [&](Node built) {
+      return builder_.source_of(built) == node && built.op() == node.op();
+    };
+    require_form(
+        job.options.may_keep_operator || std::ranges::none_of(live_nodes(builder_, mark), is_copy),
+        "its other forms have the same operator");
+    return {.is_legal = true, .results = std::move(results), .assumption = std::move(assumption)};
+  }
+
+  /// Adds to `other_forms` if the lowering is for another form of the operator.
+  Legalized lower(const Job& job, const Lowering& lowering, std::vector<std::string>& other_forms) {
+    const Node node = job.node;
+    const std::size_t mark = builder_.built().size();
+    const auto inner_jumps =
+        lowering.fidelity == Fidelity::approximates ? std::nullopt : std::optional(job.jumps);
+    bool has_shortcut = false;
+    std::string other_form;
+    const auto attempt_with = [&](bool takes_shortcuts) {
+      return attempt({&lowering, node.op()}, inner_jumps, [&] {
+        Site site(node, job.inputs, builder_, takes_shortcuts);
+        try {
+          Legalized built = build(job, lowering, site);
+          has_shortcut = site.has_shortcut();
+          return built;
+        } catch (const OtherForm& reason) {
+          other_form = reason.what();
+          throw;
+        }
+      });
+    };
+    Legalized outcome = attempt_with(false);
+    if (!outcome && has_shortcut && allows_inexact()) outcome = attempt_with(true);
+
     // One that needs the operator itself is no way around it.
     if (outcome.lacking.contains(std::string(node.op()))) return {};
+    if (outcome && node.is("Identity") && path_.empty() &&
+        needs_identity(node.output(), outcome.results.front(), live_nodes(builder_, mark))) {
+      builder_.roll_back(mark);
+      return {.obstacle = "it gives its input another name"};
+    }
     // A lowering for every operator says nothing about this one by failing to apply.
-    if (lowering.ops.empty() && lowering.cost < last_resort) outcome.obstacle.clear();
+    const bool is_general = lowering.ops.empty();
+    if (!other_form.empty() || (is_general && lowering.cost < last_resort))
+      outcome.obstacle.clear();
+    if (!other_form.empty() && !is_general && std::ranges::count(other_forms, other_form) == 0)
+      other_forms.push_back(other_form);
     return outcome;
   }
 
   Legalized retype(const Substitution& substitution) {
-    return attempt({nullptr, substitution.node.op()}, [&] {
+    return attempt({nullptr, substitution.node.op()}, Jumps{}, [&] {
       const auto only_node = [&](Graph) { return Nodes{substitution.node}; };
       Retyped retyped =
           build_regions(builder_, {substitution}, profile_.accepted_types(), only_node).front();
@@ -210,7 +295,7 @@ class Legalizer::Search {
                         const std::vector<Substitution>& widenings) {
     const Nodes nodes = live_nodes(builder_, mark);
     std::vector<Retyped> region;
-    const Legalized outcome = attempt({nullptr, {}}, [&] {
+    const Legalized outcome = attempt({nullptr, {}}, Jumps{}, [&] {
       region = build_regions(builder_, widenings, profile_.accepted_types(), [&](Graph graph) {
         Nodes own = nodes;
         std::erase_if(own, [&](Node node) { return node.graph() != graph; });
@@ -231,6 +316,7 @@ class Legalizer::Search {
   const Profile& profile_;
   Builder& builder_;
   bool may_be_inexact_;
+  bool has_passed_over_a_way_ = false;
   /// No step is taken twice on one path.
   std::vector<Step> path_;
   int attempts_ = 0;
@@ -239,7 +325,7 @@ class Legalizer::Search {
 std::string Legalized::why_not() const {
   if (!lacking.empty())
     return fmt::format("writing it in other operators needs {}", fmt::join(lacking, ", "));
-  return obstacle.empty() ? "no other operators or types give the same result" : obstacle;
+  return obstacle.empty() ? no_way : obstacle;
 }
 
 Legalizer::Legalizer(const Profile& profile, std::span<const Lowering> lowerings)
@@ -261,18 +347,30 @@ const std::vector<const Lowering*>& Legalizer::lowerings_of(Node node) {
 
 Legalized Legalizer::legalize(Node node, const Values& inputs, Builder& builder,
                               const Options& options) {
-  Legalized exact = Search(*this, builder, false).resolve(node, inputs, options);
-  if (exact || !options.may_be_inexact) return exact;
-  return Search(*this, builder, true).resolve(node, inputs, options);
+  const Graph graph = node.graph();
+  const Model& model = graph.model();
+  const Jumps jumps = model.analysis<Discontinuities>().after(node);
+  auto& failures = model.analysis<KnownFailures>().by_key;
+  const std::string key =
+      inputs == node.inputs() ? KnownFailures::key(node, profile_, options, jumps) : "";
+  if (const auto known = failures.find(key); known != failures.end()) return known->second;
+
+  Search search(*this, builder, false);
+  Legalized found = search.resolve(node, inputs, options, jumps);
+  if (!found && options.may_be_inexact && search.has_passed_over_a_way())
+    found = Search(*this, builder, true).resolve(node, inputs, options, jumps);
+  if (!found && !key.empty()) failures.emplace(key, found);
+  return found;
 }
 
 Legalized Legalizer::legalize_built(Builder& builder, std::size_t mark, const Values& roots,
                                     const std::function<bool(Node, const Objections&)>& is_wanted,
                                     bool may_be_inexact) {
-  const Legalized exact = Search(*this, builder, false).resolve_built(mark, roots, is_wanted);
+  const Legalized exact =
+      Search(*this, builder, false).resolve_built(mark, roots, is_wanted, Jumps{});
   return exact || !may_be_inexact
              ? exact
-             : Search(*this, builder, true).resolve_built(mark, roots, is_wanted);
+             : Search(*this, builder, true).resolve_built(mark, roots, is_wanted, Jumps{});
 }
 
 }  // namespace onnx_fix

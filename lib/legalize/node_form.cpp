@@ -37,6 +37,14 @@ std::vector<std::string> input_forms(Node node) {
   return forms;
 }
 
+bool is_left_by_exporter(Node node) {
+  const std::string_view domain = node.domain();
+  // Older exports have them in ONNX's own domain, where its checker lets them pass.
+  return domain.starts_with("org.pytorch.") || domain == "aten" || domain == "prim" ||
+         node.is("ATen") || node.is("ConstantFill") || node.is("GivenTensorFill") ||
+         node.is("GRUUnit");
+}
+
 bool feeds(Node node, std::string_view op) {
   return std::ranges::any_of(node.outputs(), [&](Value output) {
     return std::ranges::any_of(output.uses(),

@@ -17,6 +17,9 @@ std::string attribute_text(Node node, const std::string& name);
 /// "constant float32[8]", "int64[2] = [0, -1]", or "" for one that is left out.
 std::vector<std::string> input_forms(Node node);
 
+/// Whether it is an ATen or Caffe2 node, which PyTorch leaves where it has no translation.
+bool is_left_by_exporter(Node node);
+
 /// Whether a node with that operator reads an output of this one.
 bool feeds(Node node, std::string_view op);
 

@@ -4,9 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
 #include "lib/graph/infer/infer.h"
 #include "lib/graph/miswired.h"
+#include "lib/legalize/magnitude.h"
 #include "lib/legalize/node_form.h"
 
 namespace onnx_fix {
@@ -17,10 +19,19 @@ using Kind = Objection::Kind;
 std::uint64_t type_bit(DType dtype) { return std::uint64_t{1} << static_cast<unsigned>(dtype); }
 
 bool is_computed(Node node, std::string_view input) {
-  const auto position = node.schema()->input_position(input);
+  const auto position =
+      node.schema() != nullptr ? node.schema()->input_position(input) : std::nullopt;
   const Value value = position ? node.input(*position) : Value{};
   // Runtimes that need a constant take an initializer for one, even where it could be fed.
   return value && !value.is_stored_constant() && !value.is_initializer();
+}
+
+/// Whether the inputs are sizes, axes, stored positions, or positions that can have no other type.
+/// ONNX writes those in int64, and a runtime reads them whatever it computes in.
+bool only_describes_layout(Node node, const Schema::Formal& formal) {
+  if (!is_index_or_condition(formal) || formal.allows(DType::boolean)) return false;
+  return !takes_positions(node) || !formal.allows(DType::int32) ||
+         node.input(1).is_stored_constant();
 }
 
 /// Fills in {op}, {opset}, {type} and the limit's attributes.
@@ -78,9 +89,11 @@ const Profile::OperatorLimits& Profile::limits_of(Node node) const {
   for (const Limit& limit : limits) {
     const bool is_general = limit.operators.empty();
     if (!is_general && std::ranges::count(limit.operators, node.op()) == 0) continue;
-    // A Cast is the only way into and out of a type that the runtime does not compute in.
+    // A Cast is the only way into and out of a type that the runtime does not compute in. The
+    // others compute nothing with their inputs' elements.
     if (is_general && !limit.types.empty() &&
-        (node.is("Cast") || node.is("Identity") || node.is("Shape")))
+        (node.is("Cast") || node.is("Identity") || node.is("Shape") || node.is("Size") ||
+         node.is("Loop")))
       continue;
     (limit.types.empty() ? found.on_nodes : found.on_types).push_back(&limit);
     for (const DType dtype : limit.types) found.refused_types |= type_bit(dtype);
@@ -92,7 +105,7 @@ const Limit* Profile::type_limit(Node node, const Schema::Formal& formal, DType 
   for (const Limit* limit : limits_of(node).on_types) {
     if (std::ranges::count(limit->types, dtype) > 0 &&
         (limit->parameter.empty() || limit->parameter == formal.type_parameter) &&
-        meets(node, *limit)) {
+        !(limit->operators.empty() && only_describes_layout(node, formal)) && meets(node, *limit)) {
       return limit;
     }
   }
@@ -108,15 +121,37 @@ Accepts Profile::accepted_types() const {
   };
 }
 
+// A call of a local function, or an operator that ONNX does not define.
+Objections Profile::check_without_schema(Node node) const {
+  const std::string op = qualified_op(node);
+  Objections objections;
+  for (const Limit& limit : limits) {
+    // A function's types are judged in its body.
+    const bool is_named =
+        limit.operators.empty() ? !node.callee() : std::ranges::count(limit.operators, op) > 0;
+    if (!is_named || !meets(node, limit)) continue;
+    // Without a definition, only the first input and the result are known to hold data.
+    const std::array data{node.input(0).dtype(), node.output().dtype()};
+    const auto refused = std::ranges::find_first_of(data, limit.types);
+    if (limit.types.empty()) {
+      objections.push_back({.limit = &limit});
+    } else if (refused != data.end() && (*refused != DType::int64 || !limit.operators.empty())) {
+      objections.push_back({.limit = &limit, .dtype = *refused});
+    }
+  }
+  const bool is_named = std::ranges::count(own_operators, op) > 0 || (operators && lists(node));
+  const bool has_domain = node.domain().empty() || !domains || domains->contains(node.domain());
+  const bool is_known = has_domain && lists(node) && !(is_runtime && is_left_by_exporter(node));
+  const bool is_taken = node.callee() ? takes_functions : is_named || is_known;
+  if (!is_taken || without.contains(op)) objections.push_back({Kind::unlisted});
+  return objections;
+}
+
 Objections Profile::check(Node node) const {
   const Fault* fault = node.fault();
   if (fault != nullptr && is_miswired(node)) return {};
   if (node.schema() == nullptr) {
-    if (node.callee()) return takes_functions ? Objections{} : Objections{{Kind::unlisted}};
-    if (fault == nullptr)
-      return lists(node) || std::ranges::count(own_operators, node.op()) > 0
-                 ? Objections{}
-                 : Objections{{Kind::unlisted}};
+    if (node.callee() || fault == nullptr) return check_without_schema(node);
     if (!node.domain().empty() || !node.graph().opset()) return {};
     const bool is_in_onnx = find_schema(node.op(), newest_opset().value_or(0)) != nullptr;
     return is_in_onnx && later_schema(node) == nullptr ? Objections{}
@@ -163,8 +198,9 @@ std::string Profile::describe(const Objection& objection, Node node) const {
                        current);
   }
   if (objection.kind == Kind::unlisted) {
-    return node.callee() ? fmt::format("{} does not take local functions", title)
-                         : fmt::format("{} has no {}", title, qualified_op(node));
+    return node.callee() && !takes_functions
+               ? fmt::format("{} does not take local functions", title)
+               : fmt::format("{} has no {}", title, qualified_op(node));
   }
 
   const Limit& limit = *objection.limit;
@@ -179,11 +215,13 @@ std::string Profile::describe(const Objection& objection, Node node) const {
     details.push_back(fmt::format("an input \"{}\" that is no constant", limit.constant));
   return fmt::format("{} has no {} for {}{}{}{}", title, kernel,
                      objection.is_about_type() ? fmt::format("{} ", objection.dtype) : "",
-                     node.op(), details.empty() ? "" : " with ", fmt::join(details, " and "));
+                     qualified_op(node), details.empty() ? "" : " with ",
+                     fmt::join(details, " and "));
 }
 
 bool Profile::names_rule(std::string_view rule) const {
-  if (rule.empty() && (operators || !without.empty() || !takes_functions)) return true;
+  if (rule.empty() && (is_runtime || operators || !without.empty() || !takes_functions))
+    return true;
   return workarounds.contains(rule) || std::ranges::count(limits, rule, &Limit::rule) > 0;
 }
 

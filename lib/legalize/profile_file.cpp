@@ -54,6 +54,14 @@ const Schema* schema_of(std::string_view op) {
   return schema != nullptr ? schema : find_schema(op, newest_opset(ml).value_or(0), ml);
 }
 
+/// ONNX's own domains share no name, so their operators are known by the name alone.
+std::string without_own_domain(const std::string& op) {
+  for (const std::string_view prefix : {"::", "ai.onnx::", "ai.onnx.ml::"}) {
+    if (op.starts_with(prefix)) return op.substr(prefix.size());
+  }
+  return op;
+}
+
 /// Applies one file to the profile that it extends.
 class ProfileReader {
  public:
@@ -63,11 +71,12 @@ class ProfileReader {
 
   Profile read(const TomlEntry& file, Profile base) && {
     profile_ = std::move(base);
-    file.allow_keys({"name", "title", "kernel", "runtime", "extends", "advises", "opset",
-                     "oldest_opset", "ir_version", "ml_opset", "operators", "without",
-                     "own_operators", "types", "functions", "release", "limit", "workaround",
-                     "probed"});
+    file.allow_keys({"name",      "title",   "kernel",        "runtime",    "extends",
+                     "advises",   "opset",   "oldest_opset",  "ir_version", "ml_opset",
+                     "operators", "without", "own_operators", "domains",    "types",
+                     "functions", "release", "limit",         "workaround", "probed"});
     profile_.title = profile_.name = file["name"] ? file["name"].text() : file.file_stem();
+    profile_.is_runtime = !is_built_in_ || profile_.name != base_profile;
     if (const auto title = file["title"]) profile_.title = title.text();
     if (const auto kernel = file["kernel"]) profile_.kernel = kernel.text();
     if (const auto runtime = file["runtime"])
@@ -115,7 +124,7 @@ class ProfileReader {
   [[nodiscard]] std::vector<std::string> operators_in(const TomlEntry& list) const {
     std::vector<std::string> ops;
     for (const TomlEntry& item : list.items()) {
-      const std::string& op = ops.emplace_back(item.text());
+      const std::string& op = ops.emplace_back(without_own_domain(item.text()));
       if (is_built_in_ || op.find("::") != std::string::npos || schema_of(op) != nullptr ||
           std::ranges::count(profile_.own_operators, op) > 0) {
         continue;
@@ -144,7 +153,11 @@ class ProfileReader {
 
   void read_operators(const TomlEntry& table) {
     for (const TomlEntry& item : table["own_operators"].items())
-      profile_.own_operators.push_back(item.text());
+      profile_.own_operators.push_back(without_own_domain(item.text()));
+    if (const auto domains = table["domains"]) {
+      if (!profile_.domains) profile_.domains.emplace();
+      for (const TomlEntry& item : domains.items()) profile_.domains->insert(item.text());
+    }
     if (const auto listed = table["operators"]) {
       const auto ops = operators_in(listed);
       if (ops.empty()) listed.fail("the list is empty. Leave the key out to allow every operator.");
@@ -183,6 +196,11 @@ class ProfileReader {
       }
     }
     if (std::ranges::count(names, name) > 0) return;
+    // Of another domain's operator, only the attributes can be told by their names.
+    const auto is_foreign = [](const std::string& op) { return schema_of(op) == nullptr; };
+    if (names_in == names_of<&Schema::attributes, &Schema::Attribute::name> &&
+        std::ranges::any_of(limit.operators, is_foreign))
+      return;
     entry.fail(fmt::format("{} has no \"{}\".{}", fmt::join(limit.operators, " or "), name,
                            did_you_mean(name, names)));
   }

@@ -11,12 +11,12 @@ const Schema* Site::schema() const {
 int Site::version() const { return schema() != nullptr ? schema()->since_version : 0; }
 
 DType Site::dtype() const {
-  require(x.dtype() != DType::unknown, "the type of its input is not known");
-  return x.dtype();
+  require(x->dtype() != DType::unknown, "the type of its input is not known");
+  return x->dtype();
 }
 
 std::int64_t Site::rank() const {
-  if (const auto rank = x.rank()) return *rank;
+  if (const auto rank = x->rank()) return *rank;
   throw Obstacle("the rank of its input is not known");
 }
 
@@ -26,7 +26,7 @@ std::int64_t Site::axis(std::int64_t given) const {
 }
 
 std::int64_t Site::size(std::int64_t axis) const {
-  if (const auto size = x.dim(axis); size && *size > 0 && *size <= max_table_size) return *size;
+  if (const auto size = x->dim(axis); size && *size > 0 && *size <= max_table_size) return *size;
   throw Obstacle(fmt::format("the size of its axis {} is not fixed, or is 0 or very large", axis));
 }
 
@@ -38,6 +38,12 @@ std::optional<AttrValue> Site::attribute(std::string_view name) const {
   }
   const auto* formal = schema() != nullptr ? schema()->attribute(name) : nullptr;
   return formal != nullptr ? formal->default_value : std::nullopt;
+}
+
+bool Site::may_assume(std::string condition) {
+  has_shortcut_ = true;
+  if (takes_shortcuts_) assume(std::move(condition));
+  return takes_shortcuts_;
 }
 
 Ints Site::list(std::string_view name) const {

@@ -11,24 +11,35 @@
 
 namespace onnx_fix {
 
+/// The node is not of the form that a lowering is for. That says less than another Obstacle about
+/// why it has none.
+struct OtherForm : Obstacle {
+  using Obstacle::Obstacle;
+};
+
+inline void require_form(bool condition, const char* otherwise) {
+  if (!condition) throw OtherForm(otherwise);
+}
+
 /// The node that a lowering is to write in other operators, and the means to build them. Whatever
 /// is asked for and not known throws an Obstacle, so that the next lowering gets its turn.
 class Site {
  public:
   /// `inputs` are the node's, or what has replaced them.
-  Site(Node lowered, Values inputs, Builder& builder)
+  Site(Node lowered, Values inputs, Builder& builder, bool takes_shortcuts = false)
       : node(lowered),
         b(builder),
-        x(inputs.empty() ? Value{} : inputs.front()),
-        inputs_(std::move(inputs)) {}
+        x(builder, inputs.empty() ? Value{} : inputs.front()),
+        inputs_(std::move(inputs)),
+        takes_shortcuts_(takes_shortcuts) {}
 
   const Node node;
   Builder& b;
   /// The first input.
-  const Value x;
+  const Expr x;
 
-  [[nodiscard]] Value input(std::size_t position) const {
-    return position < inputs_.size() ? inputs_[position] : Value{};
+  [[nodiscard]] Expr input(std::size_t position) const {
+    return {b, position < inputs_.size() ? inputs_[position] : Value{}};
   }
   [[nodiscard]] const Values& inputs() const { return inputs_; }
   /// The opset in which the node's definition came out.
@@ -58,11 +69,17 @@ class Site {
   [[nodiscard]] Ints list(std::string_view name) const;
 
   /// A scalar of the type of `x`.
-  [[nodiscard]] Value number(double value) const { return b.scalar(value, dtype()); }
-  [[nodiscard]] Value call(std::string_view op, Value operand) const { return b.op(op, {operand}); }
+  [[nodiscard]] Expr number(double value) const { return {b, b.scalar(value, dtype())}; }
+  [[nodiscard]] Expr ints(const Ints& elements) const { return {b, b.ints(elements)}; }
+  /// `x`, in float32 if it has half precision.
+  [[nodiscard]] Expr wide() const { return is_half(dtype()) ? x.to(DType::float32) : x; }
 
   /// The lowering holds only under a condition that the file does not prove, so it is unsafe.
   void assume(std::string condition) { assumption_ = std::move(condition); }
+  /// Whether to take a shortcut that needs fewer operators, and holds only under this condition.
+  /// The answer is yes only on a second try, once the whole way has failed.
+  [[nodiscard]] bool may_assume(std::string condition);
+  [[nodiscard]] bool has_shortcut() const { return has_shortcut_; }
   [[nodiscard]] const std::string& assumption() const { return assumption_; }
 
  private:
@@ -71,6 +88,8 @@ class Site {
 
   Values inputs_;
   std::string assumption_;
+  bool takes_shortcuts_;
+  bool has_shortcut_ = false;
 };
 
 /// A value for each of a node's leading outputs. One that nothing reads may be null.

@@ -10,6 +10,7 @@
 
 #include "lib/graph/miswired.h"
 #include "lib/graph/traits.h"
+#include "lib/legalize/magnitude.h"
 
 namespace onnx_fix {
 namespace {
@@ -46,11 +47,16 @@ std::vector<Candidate> integer_candidates(Node node, const Binding& binding) {
                                 node.is("Equal") || node.is("NonZero"))) {
     found.push_back({DType::int64, true});
   }
-  if (node.is("Mod")) return found;  // on floats it takes the sign of the other operand
+  if (from == DType::int64 && fits_in_int32(node, binding)) found.push_back({DType::int32, true});
+  // On floats a Mod takes the sign of the other operand.
+  if (node.is("Mod") && from == DType::int64) found.push_back({DType::int32, false});
+  if (node.is("Mod")) return found;
   for (const DType real : {DType::float32, DType::float64}) {
     if (is_exact(kind) && holds_exactly(real, from)) found.push_back({real, true});
   }
-  found.insert(found.end(), {{DType::float64, false}, {DType::float32, false}});
+  found.push_back({DType::float64, false});
+  if (from == DType::int64) found.push_back({DType::int32, false});
+  found.push_back({DType::float32, false});
   return found;
 }
 
@@ -117,7 +123,8 @@ std::optional<Substitution> find_substitution(Node node, const Accepts& accepts)
     if (!refused && !follows) continue;
     const auto candidates = candidate_types(node, binding);
     const auto chosen = std::ranges::find_if(candidates, [&](const Candidate& candidate) {
-      return accepts(node, *binding.formal, candidate.dtype);
+      return binding.formal->allows(candidate.dtype) &&
+             accepts(node, *binding.formal, candidate.dtype);
     });
     if (chosen != candidates.end() && cast->input(0)->allows(binding.dtype)) {
       result.changes.push_back({binding, chosen->dtype});

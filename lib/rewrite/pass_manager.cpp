@@ -89,6 +89,8 @@ class PassManager {
   /// Returns whether it changed the model. Each stage may hide what the one before it reads, so it
   /// starts only once that one has nothing left to do.
   bool run_round() {
+    // What the rules found in a function goes with it.
+    if (regroup_functions(infer::drop_orphaned_functions)) ++revision_;
     const std::size_t start = revision_;
     regroup_functions(infer::specialize_functions);
     run_phases(Phase::structure, Phase::precision);
@@ -106,10 +108,11 @@ class PassManager {
     return revision_ != start;
   }
 
-  void regroup_functions(bool (*regroup)(Model&)) {
-    if (!regroup(model_)) return;
+  bool regroup_functions(bool (*regroup)(Model&)) {
+    if (!regroup(model_)) return false;
     runner_.forget_illegal_nodes();
     model_.forget_analyses();
+    return true;
   }
 
   void run_phases(Phase first, Phase last) {

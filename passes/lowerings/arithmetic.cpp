@@ -1,12 +1,7 @@
 // Elementwise arithmetic.
 
-#include <algorithm>
-#include <cmath>
-#include <numbers>
-
 #include "passes/lowerings/lowerings.h"
 #include "passes/support/erfc.h"
-#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {
@@ -14,196 +9,206 @@ namespace {
 void require_float(const Site& s) { require(is_float(s.dtype()), "its input is no float"); }
 
 /// The second input of a binary operator.
-Value operand(const Site& s) {
+Expr operand(const Site& s) {
   require(s.version() >= 7, "it does not broadcast as NumPy does");
   return s.input(1);
 }
 
-/// Whether `value` has one element, and adds no axis to `other` by broadcasting.
-bool is_single(Value value, Value other) {
+/// The number that `value` holds, if it has one element and adds no axis to `other`.
+std::optional<double> single_number(Value value, Value other) {
   const auto shape = value.static_shape();
-  return shape && std::ranges::count(*shape, 1) == std::ssize(*shape) &&
-         std::ssize(*shape) <= other.rank().value_or(0);
+  const bool is_single = shape && std::ranges::count(*shape, 1) == std::ssize(*shape) &&
+                         std::ssize(*shape) <= other.rank().value_or(0);
+  return is_single ? value.uniform() : std::nullopt;
 }
 
 double constant_exponent(const Site& s) {
-  const auto exponent = s.input(1).uniform();
-  if (!exponent || !is_single(s.input(1), s.x)) throw Obstacle("its exponent is no constant");
-  return *exponent;
+  if (const auto exponent = single_number(s.input(1), s.x)) return *exponent;
+  throw Obstacle("its exponent is no constant");
+}
+
+/// Pow takes a fractional power of minus infinity, where Sqrt and Log give NaN.
+Expr without_minus_infinity(Site& s, Expr x, double instead) {
+  if (s.may_assume("its input is never minus infinity")) return x;
+  return Where(Equal(x, -infinity), instead, x);
+}
+
+/// By repeated squaring.
+Expr raised(Site& s, double exponent) {
+  const double halves = 2 * std::abs(exponent);
+  const bool has_root = exponent != std::floor(exponent);
+  constexpr double most_halves = 128;
+  require(halves == std::floor(halves) && halves <= most_halves,
+          "its exponent is no small multiple of one half");
+  require(is_float(s.dtype()) || (exponent >= 0 && !has_root), "its result would be a fraction");
+  if (exponent == 0) return formulas::ones_like(s.x);
+
+  const bool is_one_step = exponent == -1 || exponent == 0.5 || exponent == 1 || exponent == 2;
+  Expr power = is_one_step ? s.x : s.wide();
+  if (has_root) power = without_minus_infinity(s, power, infinity);
+  Expr result = has_root ? Sqrt(power) : Expr(s.b, {});
+  for (auto rest = static_cast<unsigned>(halves / 2); rest > 0; rest /= 2) {
+    if (rest % 2 != 0) result = result ? result * power : power;
+    if (rest > 1) power = power * power;
+  }
+  return (exponent < 0 ? Reciprocal(result) : result).to(s.dtype());
 }
 
 /// A remainder that has the sign of the dividend, with that of the divisor instead.
-Value with_sign_of_divisor(const Site& s, Value remainder) {
-  Builder& b = s.b;
-  const Value divisor = s.input(1);
-  const Value is_opposite = b.less(b.mul(s.call("Sign", divisor), remainder), s.number(0));
-  return b.where(is_opposite, b.add(remainder, divisor), remainder);
+Expr with_sign_of(Expr divisor, Expr remainder) {
+  return Where(Sign(divisor) * remainder < 0, remainder + divisor, remainder);
 }
 
 }  // namespace
 
-Results neg_by_mul(Site& s) { return s.b.mul(s.x, s.number(-1)); }
-Results neg_by_sub(Site& s) { return s.b.sub(s.number(0), s.x); }
-Results sub_by_add(Site& s) { return s.b.add(s.x, s.call("Neg", operand(s))); }
-Results add_by_sub(Site& s) { return s.b.sub(s.x, s.call("Neg", operand(s))); }
-Results reciprocal(Site& s) { return s.b.div(s.number(1), s.x); }
+Results neg_by_mul(Site& s) { return s.x * -1; }
+Results neg_by_sub(Site& s) { return -0.0 - s.x; }
+Results sub_by_add(Site& s) { return s.x + -operand(s); }
+Results add_by_sub(Site& s) { return s.x - -operand(s); }
+Results reciprocal(Site& s) { return 1 / s.x; }
 
-Results div_by_reciprocal(Site& s) {
+Results div_by_power_of_two(Site& s) {
   require_float(s);
-  return s.b.mul(s.x, s.call("Reciprocal", operand(s)));
+  const double divisor = single_number(operand(s), s.x).value_or(0);
+  const int exponent = std::isnormal(divisor) ? std::ilogb(divisor) : 0;
+  constexpr int most_in_float16 = 14;
+  require_form(
+      std::abs(divisor) == std::ldexp(1, exponent) && std::abs(exponent) <= most_in_float16,
+      "its divisor is no small power of two");
+  return s.x * (1 / divisor);
 }
 
+// The reciprocal of a small float16 overflows.
+Results div_by_reciprocal(Site& s) {
+  require_float(s);
+  const Expr x = s.wide();
+  return (x * Reciprocal(operand(s).to(x->dtype()))).to(s.dtype());
+}
+
+// No quotient of two float32 numbers is so near a tie that the error of float64 could tip it.
+Results div_in_float64(Site& s) {
+  require(s.dtype() == DType::float32 || is_half(s.dtype()), "no float is wider than its own");
+  return (s.x.to(DType::float64) * Reciprocal(operand(s).to(DType::float64))).to(s.dtype());
+}
+
+// Both zeros become +0.
 Results abs_by_where(Site& s) {
-  if (is_unsigned(s.dtype())) return s.x;
-  return s.b.where(s.b.less(s.x, s.number(0)), s.call("Neg", s.x), s.x);
+  return is_unsigned(s.dtype()) ? s.x : Where(s.x > 0, s.x, 0 - s.x);
 }
 
 Results abs_by_relu(Site& s) {
   require_float(s);
-  const Value above = s.call("Relu", s.x);
-  return s.b.add(above, s.call("Relu", s.call("Neg", s.x)));
+  return Relu(s.x) + Relu(-s.x);
 }
 
 Results sign(Site& s) {
-  const Value rest = s.b.where(s.b.less(s.number(0), s.x), s.number(1), s.x);
-  return is_unsigned(s.dtype()) ? rest : s.b.where(s.b.less(s.x, s.number(0)), s.number(-1), rest);
+  const Expr rest = Where(s.x > 0, 1, s.x);
+  return is_unsigned(s.dtype()) ? rest : Where(s.x < 0, -1, rest);
 }
 
+// A partial sum of float16 may overflow where the whole does not.
 Results sum(Site& s) {
-  Value total = s.x;
-  for (std::size_t i = 1; i < s.inputs().size(); ++i) total = s.b.add(total, s.input(i));
-  return total;
-}
-
-Results mean(Site& s) {
-  return s.b.div(s.b.op("Sum", s.inputs()), s.number(static_cast<double>(s.inputs().size())));
+  const auto count = s.inputs().size();
+  const bool is_mean = s.node.is("Mean");
+  Expr total = is_mean || count > 2 ? s.wide() : s.x;
+  for (std::size_t i = 1; i < count; ++i) total = total + s.input(i).to(total->dtype());
+  return (is_mean ? total / count : total).to(s.dtype());
 }
 
 Results round_integer(Site& s) {
-  require(is_integer(s.dtype()), "");
+  require_form(is_integer(s.dtype()), "its input is no integer");
   return s.x;
 }
 
-Results ceil_by_floor(Site& s) { return s.call("Neg", s.call("Floor", s.call("Neg", s.x))); }
+Results ceil_by_floor(Site& s) { return -Floor(-s.x); }
 
 // From 2^52 on every float is whole, and a Cast to an integer may overflow.
 Results floor_by_cast(Site& s) {
   require_float(s);
-  Builder& b = s.b;
-  const Value truncated = b.cast(b.cast(s.x, DType::int64), s.dtype());
-  const Value floored = b.sub(truncated, b.cast(b.less(s.x, truncated), s.dtype()));
-  return b.where(b.less(s.call("Abs", s.x), s.number(0x1p52)), floored, s.x);
+  const Expr truncated = s.x.to(DType::int64).to(s.dtype());
+  return Where(Abs(s.x) < 0x1p52, truncated - (s.x < truncated).to(s.dtype()), s.x);
 }
 
 Results mod_by_fmod(Site& s) {
-  require(s.integer("fmod") == 0 && is_float(s.dtype()), "");
-  return with_sign_of_divisor(s, s.b.op("Mod", s.inputs(), {{"fmod", 1}}));
+  require_form(s.integer("fmod") == 0 && is_float(s.dtype()),
+               "it is no floored remainder of floats");
+  return with_sign_of(s.input(1), Op("Mod", {s.x, s.input(1)}, {{"fmod", 1}}));
 }
 
 Results mod_by_div(Site& s) {
-  require(is_integer(s.dtype()), "");
-  const Value remainder = s.b.sub(s.x, s.b.mul(s.b.div(s.x, s.input(1)), s.input(1)));
-  return s.integer("fmod") != 0 || is_unsigned(s.dtype()) ? remainder
-                                                          : with_sign_of_divisor(s, remainder);
+  require_form(is_integer(s.dtype()), "its inputs are no integers");
+  const Expr divisor = s.input(1);
+  const Expr remainder = s.x - s.x / divisor * divisor;
+  const bool is_floored = s.integer("fmod") == 0 && !is_unsigned(s.dtype());
+  return is_floored ? with_sign_of(divisor, remainder) : remainder;
 }
 
 Results pow_by_products(Site& s) {
-  Builder& b = s.b;
   const double exponent = constant_exponent(s);
-  const double halves = 2 * std::abs(exponent);
-  constexpr double most_halves = 128;
-  require(halves == std::floor(halves) && halves <= most_halves,
-          "its exponent is no small multiple of one half");
-  require(is_float(s.dtype()) || (exponent >= 0 && exponent == std::floor(exponent)),
-          "its result would be a fraction");
-  if (exponent == 0) return formulas::ones_like({b, s.x});
-
-  Value power = halves > 4 ? formulas::widened(b, s.x) : s.x;
-  Value result = std::fmod(halves, 2) != 0 ? s.call("Sqrt", power) : Value{};
-  for (auto rest = static_cast<unsigned>(halves / 2); rest > 0; rest /= 2) {
-    if (rest % 2 != 0) result = result ? b.mul(result, power) : power;
-    if (rest > 1) power = b.mul(power, power);
-  }
-  return b.cast(exponent < 0 ? s.call("Reciprocal", result) : result, s.dtype());
+  require_form(exponent == 0.5 || (exponent >= -1 && exponent == std::floor(exponent)),
+               "its power is no plain product");
+  return raised(s, exponent);
 }
+
+Results pow_by_root_and_reciprocal(Site& s) { return raised(s, constant_exponent(s)); }
 
 // A negative base gives NaN in both forms, since the exponent is a fraction.
 Results pow_by_logarithm(Site& s) {
   require_float(s);
   const double exponent = constant_exponent(s);
   require(exponent != std::floor(exponent), "its exponent is whole, so its base may be negative");
-  const Value x = formulas::widened(s.b, s.x);
-  return s.b.cast(s.call("Exp", s.b.mul(s.call("Log", x), s.b.scalar(exponent, x.dtype()))),
-                  s.dtype());
+  return Exp(Log(without_minus_infinity(s, s.wide(), infinity)) * exponent).to(s.dtype());
 }
 
 Results pow_of_constant_base(Site& s) {
   require_float(s);
-  const double base = s.x.uniform().value_or(0);
-  require(base > 0 && base != 1 && std::isfinite(base) && is_single(s.x, s.input(1)),
+  const double base = single_number(s.x, s.input(1)).value_or(0);
+  require(base > 0 && base != 1 && std::isfinite(base),
           "neither its exponent nor its base is a constant");
-  const Value exponent = formulas::widened(s.b, s.b.cast(s.input(1), s.dtype()));
-  return s.b.cast(s.call("Exp", s.b.mul(exponent, s.b.scalar(std::log(base), exponent.dtype()))),
-                  s.dtype());
+  return Exp(s.input(1).to(s.wide()->dtype()) * std::log(base)).to(s.dtype());
 }
 
-Results sqrt_by_pow(Site& s) { return s.b.op("Pow", {s.x, s.number(0.5)}); }
+Results sqrt_by_pow(Site& s) { return Pow(without_minus_infinity(s, s.x, -1), 0.5); }
 
 // 1 - erfc(x) cancels near 0, where the Taylor series takes over.
 Results error_function(Site& s) {
   require_float(s);
-  Builder& b = s.b;
-  const Value x = formulas::widened(b, s.x);
-  const auto number = [&](double n) { return b.scalar(n, x.dtype()); };
-  const Value square = b.mul(x, x);
-  Value series;
-  for (int n = x.dtype() == DType::float64 ? 12 : 6; n >= 0; --n) {
-    const Value term = number((n % 2 == 0 ? 2 : -2) * std::numbers::inv_sqrtpi /
-                              (std::tgamma(n + 1) * ((2 * n) + 1)));
-    series = series ? b.add(b.mul(series, square), term) : term;
-  }
-  const Value near = b.mul(series, x);
-  const Value far = b.op("Sub", {number(1), formulas::erfc({b, x}, /*scaled=*/false)});
-  return b.cast(b.op("Where", {b.less(square, number(0.25)), near, far}), s.dtype());
+  const Expr x = s.wide();
+  const Expr square = x * x;
+  const auto term = [](int n) {
+    return (n % 2 == 0 ? 2 : -2) * std::numbers::inv_sqrtpi / (std::tgamma(n + 1) * ((2 * n) + 1));
+  };
+  int n = s.dtype() == DType::float64 ? 12 : 6;
+  Expr series = x.number(term(n));
+  while (n > 0) series = series * square + term(--n);
+  return Where(square < 0.25, series * x, 1 - formulas::erfc(x, /*scaled=*/false)).to(s.dtype());
 }
 
-Results exp_minus_one(Site& s) {
-  return s.b.cast(formulas::expm1(formulas::widened(s.b, s.x)), s.dtype());
-}
-Results log_one_plus(Site& s) {
-  return s.b.cast(formulas::log1p(formulas::widened(s.b, s.x)), s.dtype());
-}
+Results exp_minus_one(Site& s) { return formulas::expm1(s.wide()).to(s.dtype()); }
+Results log_one_plus(Site& s) { return formulas::log1p(s.wide()).to(s.dtype()); }
 
-// 1 - 2 sin²(x / 2). Halving is exact, where adding π/2 would lose the digits of a large x.
+// Halving is exact, where adding π/2 would lose the digits of a large x.
 Results cosine(Site& s) {
-  const Value sine = s.call("Sin", s.b.mul(s.x, s.number(0.5)));
-  return s.b.sub(s.number(1), s.b.mul(s.b.mul(sine, sine), s.number(2)));
+  const Expr sine = Sin(s.wide() * 0.5);
+  return (1 - sine * sine * 2).to(s.dtype());
 }
 
-Results tangent(Site& s) {
-  const Value sine = s.call("Sin", s.x);
-  return s.b.div(sine, s.call("Cos", s.x));
-}
+Results tangent(Site& s) { return Sin(s.x) / Cos(s.x); }
 
 Results hyperbolic_cosine(Site& s) {
-  const Value root = s.call("Exp", s.b.mul(s.call("Abs", s.x), s.number(0.5)));
-  const Value half =
-      s.b.mul(s.b.mul(root, s.number(0.5)), root);  // overflows only with cosh itself
-  return s.b.add(half, s.b.div(s.number(0.25), half));
+  const Expr root = Exp(Abs(s.x) * 0.5);
+  const Expr half = root * 0.5 * root;  // overflows only with cosh itself
+  return half + 0.25 / half;
 }
 
-Results hyperbolic_sine(Site& s) {
-  const Value tanh = s.call("Tanh", s.x);
-  return s.b.mul(tanh, s.call("Cosh", s.x));
-}
+Results hyperbolic_sine(Site& s) { return Tanh(s.x) * Op("Cosh", {s.x}); }
 
 Results inverse_hyperbolic_tangent(Site& s) {
-  const Value above = formulas::log1p({s.b, s.x});
-  return s.b.mul(s.b.sub(above, formulas::log1p({s.b, s.call("Neg", s.x)})), s.number(0.5));
+  return (formulas::log1p(s.x) - formulas::log1p(-s.x)) * 0.5;
 }
 
 Results cast_like(Site& s) {
-  const DType like = s.input(1).dtype();
+  const DType like = s.input(1)->dtype();
   require(like != DType::unknown, "the type that it casts to is not known");
   Attrs attrs{{"to", static_cast<std::int64_t>(like)}};
   // These act only on the narrowest floats, which come with the attributes.
@@ -211,7 +216,7 @@ Results cast_like(Site& s) {
     if (const auto value = s.node.attr(name); value && !is_ordinary(like))
       attrs.push_back({name, *value});
   }
-  return s.b.op("Cast", {s.x}, attrs);
+  return Op("Cast", {s.x}, attrs);
 }
 
 }  // namespace onnx_fix::passes::lowerings

@@ -1,31 +1,30 @@
 // Values that are known before the model runs.
 
-#include <algorithm>
-
 #include "passes/lowerings/lowerings.h"
-#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 
 Results known_result(Site& s) {
   const auto known = s.node.output().constant();
-  require(known && !s.node.is("Constant") && s.node.outputs().size() == 1, "");
+  require_form(known && !s.node.is("Constant") && s.node.outputs().size() == 1,
+               "its result is only known at run time");
   return s.b.constant(*known);
 }
 
 Results known_operands(Site& s) {
   Values inputs = s.inputs();
   for (Value& input : inputs) {
-    if (!input.is_stored_constant()) input = formulas::folded(s.b, input);
+    if (!input.is_stored_constant()) input = folded(s.b, input);
   }
-  require(inputs != s.inputs() && s.node.subgraphs().empty(), "");
+  require_form(inputs != s.inputs() && s.node.subgraphs().empty(),
+               "none of its inputs can be folded");
   const Node copy = s.b.copy(s.node, inputs).producer();
   return copy.outputs();
 }
 
 Results constant_as_tensor(Site& s) {
   const auto known = s.node.output().constant();
-  require(known && !s.node.has_attr("value"), "");
+  require_form(known && !s.node.has_attr("value"), "it is a tensor already, or a large one");
   return s.b.constant(*known);
 }
 
@@ -44,8 +43,8 @@ Results fill_by_expand(Site& s) {
 
 Results range_as_constant(Site& s) {
   const auto count = s.node.output().dim(0).value_or(-1);
-  const auto start = s.x.constant();
-  const auto step = s.input(2).constant();
+  const auto start = s.x->constant();
+  const auto step = s.input(2)->constant();
   if (!start || !step || count < 0 || count > max_table_size)
     throw Obstacle("its ends are only known at run time");
   Tensor range{.dtype = is_float(s.dtype()) ? DType::float64 : DType::int64, .dims = {count}};
@@ -59,18 +58,11 @@ Results range_as_constant(Site& s) {
   return s.b.constant(range.cast(s.dtype()));
 }
 
-// The rewriter would put an Identity back to keep a name that others rely on.
-Results identity_removed(Site& s) {
-  const auto uses = s.node.output().uses();
-  const bool is_local =
-      std::ranges::all_of(uses, [&](const Use& use) { return use.node.graph() == s.node.graph(); });
-  require(is_local && !s.node.output().is_graph_output(), "it gives its input another name");
-  return s.x;
-}
+Results identity_removed(Site& s) { return s.x; }
 
 Results identity_by_cast(Site& s) {
-  return s.b.op("Cast", {s.x}, {{"to", static_cast<std::int64_t>(s.dtype())}});
+  return Op("Cast", {s.x}, {{"to", static_cast<std::int64_t>(s.dtype())}});
 }
-Results identity_by_concat(Site& s) { return s.b.op("Concat", {s.x}, {{"axis", s.axis(0)}}); }
+Results identity_by_concat(Site& s) { return Op("Concat", {s.x}, {{"axis", s.axis(0)}}); }
 
 }  // namespace onnx_fix::passes::lowerings

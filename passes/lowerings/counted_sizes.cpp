@@ -9,7 +9,8 @@ namespace onnx_fix::passes::lowerings {
 
 Results mul_by_counted_size(Site& s) {
   const auto position = position_of_size_factor(s.node);
-  if (!position || s.inputs() != s.node.inputs()) throw Obstacle("");
+  if (!position || s.inputs() != s.node.inputs())
+    throw OtherForm("neither factor is a dynamic size");
   Values factors = s.inputs();
   Value& size = factors[*position];
   const Value ones = s.b.full(s.b.flatten(size), 1, DType::int64);
@@ -33,22 +34,24 @@ std::optional<std::size_t> position_of_size_factor(Node product) {
 }
 
 Results range_by_counting(Site& s) {
-  require(counts_up_to_size(s.node) && s.inputs() == s.node.inputs(), "");
-  Builder& b = s.b;
-  const Value ones = b.full(b.unsqueeze(b.sub(s.input(1), s.x), {0}), 1, DType::int64);
-  return b.add(b.op("CumSum", {ones, b.integer(0)}, {{"exclusive", std::int64_t{1}}}), s.x);
+  require_form(counts_up_to_size(s.node) && s.inputs() == s.node.inputs(),
+               "it does not count up to a dynamic size");
+  const Expr ones(s.b, s.b.full((s.input(1) - s.x).unsqueeze({0}), 1, DType::int64));
+  return Op("CumSum", {ones, 0}, {{"exclusive", 1}}) + s.x;
 }
 
 // A Range of floats gets its length from the data even where nothing else does. The fill is made
 // with a size of 1 along each open axis, and a Gather repeats it once for each step of the Range.
 Results fill_by_range(Site& s) {
-  require(s.inputs() == s.node.inputs() && !s.inputs().empty(), "");
+  require_form(s.inputs() == s.node.inputs() && !s.inputs().empty(),
+               "its inputs are being replaced");
   Builder& b = s.b;
   const Value shape = s.inputs().back();
   const sizes::Sizes& known = sizes::of(shape);
   const auto& result = known.dims(s.node.output());
   const auto length = shape.dim(0).value_or(-1);
-  require(result && length > 0 && length <= std::ssize(*result) && !shape.constant(), "");
+  require_form(result && length > 0 && length <= std::ssize(*result) && !shape.constant(),
+               "its shape is fixed, or of an unknown length");
 
   Ints smallest;
   Ints open_axes;
@@ -56,18 +59,17 @@ Results fill_by_range(Site& s) {
     const auto size = result->end()[axis].constant();
     smallest.push_back(size.value_or(1));
     if (size) continue;
-    require(!s.node.is("Expand") || s.rank() < -axis || s.x.dim(axis) == 1, "");
+    require_form(!s.node.is("Expand") || s.rank() < -axis || s.x->dim(axis) == 1,
+                 "an axis that it expands may be longer than 1");
     open_axes.push_back(axis);
   }
   Values inputs = s.inputs();
   inputs.back() = b.ints(smallest);
   Value fill = b.copy(s.node, inputs);
   for (const std::int64_t axis : open_axes) {
-    const Value size = b.cast(b.op("Gather", {shape, b.integer(axis + length)}), DType::float64);
-    const Value zero = b.scalar(0, DType::float64);
-    const Value steps = b.op("Range", {zero, size, b.scalar(1, DType::float64)});
-    const Value zeros = b.cast(b.less(steps, zero), DType::int32);
-    fill = b.op("Gather", {fill, zeros}, {{"axis", axis + std::ssize(*result)}});
+    const Expr size = Op("Gather", {Expr(b, shape), axis + length}).to(DType::float64);
+    const Expr zeros = (Op("Range", {0, size, 1}) < 0).to(DType::int32);
+    fill = Gather(fill, zeros, axis + std::ssize(*result));
   }
   return fill;
 }

@@ -2,14 +2,8 @@
 
 #include "passes/lowerings/forms.h"
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
-#include <string>
-
 #include "lib/sizes/sizes.h"
 #include "passes/lowerings/lowerings.h"
-#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {
@@ -22,7 +16,8 @@ bool is_empty(Value value) {
 }  // namespace
 
 Results first_output_only(Site& s) {
-  require(s.node.outputs().size() > 1 && s.integer("training_mode") == 0, "");
+  require_form(s.node.outputs().size() > 1 && s.integer("training_mode") == 0,
+               "it has no further output that could be left out");
   Attrs attrs;
   for (const std::string& name : s.node.attr_names()) {
     const auto value = s.node.attr(name);
@@ -38,11 +33,12 @@ Results result_of_nothing(Site& s) {
   const auto shape = y.static_shape();
   if (!shape || s.node.is("Constant") || s.node.outputs().size() != 1 || !is_ordinary(y.dtype()) ||
       s.node.schema() == nullptr)
-    throw Obstacle("");
+    throw OtherForm("the shape of its result is not fixed");
   if (is_empty(y)) return s.b.constant(Tensor{.dtype = y.dtype(), .dims = *shape});
   const bool is_sum = s.node.is("ReduceSum") || s.node.is("ReduceL1") || s.node.is("ReduceL2") ||
                       s.node.is("ReduceSumSquare") || s.node.is("MatMul");
-  require(is_empty(s.x) && (is_sum || s.node.is("ReduceProd")), "");
+  require_form(is_empty(s.x) && (is_sum || s.node.is("ReduceProd")),
+               "it is no sum or product of an empty tensor");
   const double element = is_sum ? 0 : 1;
   return shape->empty() ? s.b.scalar(element, y.dtype())
                         : s.b.full(s.b.ints(*shape), element, y.dtype());
@@ -50,12 +46,14 @@ Results result_of_nothing(Site& s) {
 
 Results concat_without_empty(Site& s) {
   Values parts = s.inputs();
-  require(std::erase_if(parts, is_empty) > 0 && !parts.empty(), "");
+  const auto adds_nothing = [&](Value part) { return part.dim(s.integer("axis")) == 0; };
+  require_form(std::erase_if(parts, adds_nothing) > 0 && !parts.empty(),
+               "none of its parts is empty, or all are");
   return s.b.concat(parts, s.integer("axis"));
 }
 
 Results fill_of_scalar(Site& s) {
-  require(s.x.static_shape() == Ints{0}, "");
+  require_form(s.x->static_shape() == Ints{0}, "its result is no scalar");
   Tensor element = s.get("value", Tensor::of_reals(DType::float32, {1}, {0}));
   require(element.size() == 1, "its value is not one number");
   element.dims.clear();
@@ -63,43 +61,43 @@ Results fill_of_scalar(Site& s) {
 }
 
 Results vector_as_matrix(Site& s) {
-  require(s.rank() == 1 && s.axis(s.integer("axis")) == 0, "");
+  require_form(s.rank() == 1 && s.axis(s.integer("axis")) == 0, "its input is no vector");
   const Value row = s.b.unsqueeze(s.x, {0});
   return s.b.squeeze(s.b.copy(s.node, {row}, {{"axis", std::int64_t{1}}}), {0});
 }
 
 Results reduce_scalar_as_vector(Site& s) {
-  require(s.rank() == 0 && s.list("axes").empty(), "");
-  return s.b.reduce(s.node.op(), s.b.unsqueeze(s.x, {0}), {0}, false);
+  require_form(s.rank() == 0 && s.list("axes").empty(), "its input is no scalar");
+  return s.x.unsqueeze({0}).reduce(s.node.op(), {0}, false);
 }
 
 Results matmul_of_vectors(Site& s) {
-  require(s.rank() == 1 && s.input(1).rank() == 1, "");
-  const Value product = s.b.op("MatMul", {s.b.unsqueeze(s.x, {0}), s.b.unsqueeze(s.input(1), {1})});
-  return s.b.squeeze(product, {0, 1});
+  require_form(s.rank() == 1 && s.input(1)->rank() == 1, "its operands are not both vectors");
+  return MatMul(s.x.unsqueeze({0}), s.input(1).unsqueeze({1})).squeeze({0, 1});
 }
 
 Results cumulative_sum_by_scalar_axis(Site& s) {
   const Ints axes = s.list("axis");
-  require(s.input(1).rank() == 1 && axes.size() == 1, "");
+  require_form(s.input(1)->rank() == 1 && axes.size() == 1, "its axis is no vector");
   return s.b.copy(s.node, {s.x, s.b.integer(axes.front())});
 }
 
 Results pow_in_one_type(Site& s) {
-  const DType exponent = s.input(1).dtype();
-  require(is_float(s.dtype()) && exponent != s.dtype() && exponent != DType::unknown, "");
+  const DType exponent = s.input(1)->dtype();
+  require_form(is_float(s.dtype()) && exponent != s.dtype() && exponent != DType::unknown,
+               "its exponent has the type of its base, or that is no float");
   const bool is_double = s.dtype() == DType::float64 || exponent == DType::float64;
   const DType common = is_double ? DType::float64 : DType::float32;
-  return s.b.cast(s.b.op("Pow", {s.b.cast(s.x, common), s.b.cast(s.input(1), common)}), s.dtype());
+  return Pow(s.x.to(common), s.input(1).to(common)).to(s.dtype());
 }
 
 // Negative pads crop first, and the others then extend what is left.
 Results pad_after_slice(Site& s) {
   Ints pads = s.list("pads");
-  const Ints axes = s.input(3) ? s.list("axes") : formulas::counting(0, s.rank());
-  require(s.version() >= 11 && pads.size() == 2 * axes.size() &&
-              std::ranges::any_of(pads, [](auto pad) { return pad < 0; }),
-          "");
+  const Ints axes = s.input(3) ? s.list("axes") : counting(0, s.rank());
+  require_form(s.version() >= 11 && pads.size() == 2 * axes.size() &&
+                   std::ranges::any_of(pads, [](auto pad) { return pad < 0; }),
+               "it has no negative pads among its inputs");
   Value result = s.x;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const auto before = pads[i];
@@ -107,9 +105,9 @@ Results pad_after_slice(Site& s) {
     if (before >= 0 && after >= 0) continue;
     require(std::min(before, after) >= -max_table_size, "its pads are very large");
     const auto cut = std::max<std::int64_t>(-before, 0) + std::max<std::int64_t>(-after, 0);
-    require((before <= 0 && after <= 0) || cut < s.x.dim(axes[i]).value_or(cut + 1),
+    require((before <= 0 && after <= 0) || cut < s.x->dim(axes[i]).value_or(cut + 1),
             "it crops its own padding");
-    const auto end = after < 0 ? after : std::numeric_limits<std::int64_t>::max();
+    const auto end = after < 0 ? after : to_the_end;
     result = s.b.slice(result, s.b.ints({std::max<std::int64_t>(-before, 0)}), s.b.ints({end}),
                        {axes[i]});
   }
@@ -130,8 +128,8 @@ bool mask_has_one_row(Node attention) {
 
 Results attention_with_full_mask(Site& s) {
   const Value mask = s.input(3);
-  require(mask_has_one_row(s.node), "");
-  const Value rows = formulas::folded(s.b, s.b.concat({s.b.dim(s.x, -2), s.b.ints({1})}));
+  require_form(mask_has_one_row(s.node), "its mask has a row for each query");
+  const Value rows = folded(s.b, s.b.concat({s.b.dim(s.x, -2), s.b.ints({1})}));
   Values inputs = s.inputs();
   inputs[3] = s.b.op("Expand", {mask, rows});
   return s.b.copy(s.node, inputs).producer().outputs();
@@ -139,9 +137,9 @@ Results attention_with_full_mask(Site& s) {
 
 // Where all the updates are one number, it matters only whether a slot is hit.
 Results overwrite_by_count(Site& s) {
-  const auto fill = s.input(2).uniform();
+  const auto fill = s.input(2)->uniform();
   if (!fill || s.node.string_attr("reduction").value_or("none") != "none" || s.version() < 16)
-    throw Obstacle("");
+    throw OtherForm("it does not overwrite with one number");
   require(is_float(s.dtype()) || std::abs(*fill) <= std::numeric_limits<std::int32_t>::max(),
           "its number is very large");
   Builder& b = s.b;
@@ -149,7 +147,7 @@ Results overwrite_by_count(Site& s) {
                           {b.full(b.shape(s.x), 0, DType::float32), s.input(1),
                            b.full(b.shape(s.input(1)), 1, DType::float32)},
                           {{"reduction", std::string("add")}, {"axis", s.integer("axis")}});
-  return b.where(b.less(b.scalar(0, DType::float32), hits), s.number(*fill), s.x);
+  return Where(Expr(b, hits) > 0, *fill, s.x);
 }
 
 }  // namespace onnx_fix::passes::lowerings

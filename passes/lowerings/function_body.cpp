@@ -1,17 +1,64 @@
 // The body of a local function, or the one by which ONNX defines an operator.
 
+#include <fmt/format.h>
+
+#include <map>
+
 #include "lib/graph/infer/infer.h"
 #include "lib/graph/versions.h"
+#include "lib/io/limits.h"
 #include "passes/lowerings/lowerings.h"
 #include "passes/spec/versions/conversion.h"
 #include "passes/spec/versions/stepping.h"
 
 namespace onnx_fix::passes::lowerings {
+namespace {
 
-Results function_body(Site& s) {
+/// How many nodes a model would hold with every call inlined.
+class InlinedSize {
+ public:
+  explicit InlinedSize(const Model& model) {
+    for (const Graph graph : model.graphs()) total_ += graph.owner() ? 0 : size_of(graph, 0);
+  }
+  [[nodiscard]] bool is_within_limit() const { return total_ <= io::limits::nodes; }
+
+ private:
+  double size_of(Graph graph, int depth) {
+    constexpr int max_depth = 200;
+    // A function that is met again while it is being counted calls itself.
+    const auto [entry, is_new] = sizes_.try_emplace(graph.data(), infinity);
+    if (!is_new || depth > max_depth) return entry->second;
+    double size = 0;
+    for (const Node node : graph.nodes()) {
+      size += node.callee() ? size_of(node.callee(), depth + 1) : 1;
+      for (const Graph subgraph : node.subgraphs()) size += size_of(subgraph, depth + 1);
+    }
+    return entry->second = size;
+  }
+
+  std::map<const GraphData*, double> sizes_;
+  double total_ = 0;
+};
+
+/// ONNX's bodies are definitions, and some overflow or cancel where the operator does not.
+std::string_view condition_of_body(Node node) {
+  if (node.is("Softplus") || node.is("ReduceLogSumExp"))
+    return "the exponential of its input never overflows";
+  if (node.is("LayerNormalization") || node.is("GroupNormalization"))
+    return "the mean of its input is never much larger than the deviation";
+  if (node.is("RotaryEmbedding")) return "its input is never empty";
+  if (node.is("Celu")) return "its alpha is positive, and its input over alpha never overflows";
+  if (!is_half(node.input(0).dtype())) return "";
+  if (node.is("ThresholdedRelu")) return "no input lies between its alpha and the nearest float16";
+  const bool squares =
+      node.is("ReduceL2") || node.is("ReduceSumSquare") || node.is("MeanVarianceNormalization");
+  return squares ? "its squares never overflow" : "";
+}
+
+Values inlined_body(Site& s) {
   Builder& b = s.b;
   const FunctionBody body(s.node, b.opset());
-  require(static_cast<bool>(body.graph()), "");
+  require_form(static_cast<bool>(body.graph()), "it has no body");
   for (const Import& import : imports(body.graph())) {
     require(import.domain.empty() || b.graph().opset(import.domain) == import.version,
             "its body needs the domain " + import.domain);
@@ -36,6 +83,23 @@ Results function_body(Site& s) {
     b.substitute(node, draft.results());
   }
   return inlined.results;
+}
+
+}  // namespace
+
+Results local_function_body(Site& s) {
+  require_form(static_cast<bool>(s.node.callee()), "it calls no local function");
+  require(s.node.graph().model().analysis<InlinedSize>().is_within_limit(),
+          fmt::format("with its calls inlined, the model would have more than {} nodes",
+                      io::limits::nodes));
+  return inlined_body(s);
+}
+
+Results defining_body(Site& s) {
+  require_form(!s.node.callee(), "it is no operator of ONNX");
+  if (const auto condition = condition_of_body(s.node); !condition.empty())
+    s.assume(std::string(condition));
+  return inlined_body(s);
 }
 
 }  // namespace onnx_fix::passes::lowerings

@@ -1,49 +1,44 @@
 // Operators that change a shape, cut a tensor or repeat it.
 
-#include <algorithm>
-#include <limits>
-#include <optional>
-#include <vector>
-
 #include "passes/lowerings/lowerings.h"
-#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {
-
-using formulas::folded;
-
-/// Reshapes the input to sizes that are vectors of one element. Of those that are known only at
-/// run time, the first `kept` are the input's own, and one more can be left to the Reshape.
-/// That spares a Shape, which small targets lack, and fails aloud if a kept size is 0.
-Value reshaped_to(const Site& s, Values sizes, std::size_t kept) {
-  const auto is_dynamic = [](Value size) { return !size.ints(); };
-  if (sizes.empty()) return s.b.reshape(s.x, s.b.ints({}));
-  if (std::ranges::any_of(sizes, [](Value size) { return size.ints() == Ints{0}; })) {
-    require(s.b.opset() >= 14, "before opset 14 a Reshape cannot make a size of 0");
-    return s.b.reshape(s.x, folded(s.b, s.b.concat(sizes)));
-  }
-  const auto rest =
-      std::count_if(sizes.begin() + static_cast<std::ptrdiff_t>(kept), sizes.end(), is_dynamic);
-  if (rest > 1) return s.b.reshape(s.x, s.b.concat(sizes));
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (is_dynamic(sizes[i])) sizes[i] = s.b.ints({i < kept ? 0 : -1});
-  }
-  return s.b.op("Reshape", {s.x, folded(s.b, s.b.concat(sizes))});
-}
 
 /// For each axis of a result, the axis of the input that it is. Nothing stands for a new one of
 /// size 1.
 using AxisSources = std::vector<std::optional<std::int64_t>>;
 
-Value with_axes_from(const Site& s, const AxisSources& sources) {
-  Values sizes;
-  std::size_t kept = 0;
-  for (const auto source : sources) {
-    if (kept == sizes.size() && source == std::ssize(sizes)) ++kept;
-    sizes.push_back(source ? s.b.dim(s.x, *source) : s.b.ints({1}));
+AxisSources sources_of_squeeze(const Site& s) {
+  Ints axes = s.list("axes");
+  require(!axes.empty() || (!s.input(1) && !s.node.has_attr("axes") && s.x->static_shape()),
+          "which axes it removes is not known");
+  for (auto& axis : axes) axis = s.axis(axis);
+  AxisSources sources;
+  for (const auto axis : counting(0, s.rank())) {
+    if (axes.empty() ? s.x->dim(axis) != 1 : std::ranges::count(axes, axis) == 0)
+      sources.emplace_back(axis);
   }
-  return reshaped_to(s, sizes, kept);
+  return sources;
+}
+
+AxisSources axis_sources(const Site& s) {
+  if (s.node.is("Squeeze")) return sources_of_squeeze(s);
+  const Ints axes = s.list("axes");
+  const auto rank = s.rank() + std::ssize(axes);
+  AxisSources sources;
+  for (std::int64_t axis = 0, next = 0; axis < rank; ++axis) {
+    const bool is_new = std::ranges::count(axes, axis) + std::ranges::count(axes, axis - rank) > 0;
+    sources.push_back(is_new ? std::nullopt : std::optional(next++));
+  }
+  return sources;
+}
+
+/// How many leading axes stay where they are.
+std::int64_t count_kept(const AxisSources& sources) {
+  std::int64_t kept = 0;
+  while (kept < std::ssize(sources) && sources[static_cast<std::size_t>(kept)] == kept) ++kept;
+  return kept;
 }
 
 Value times_ones(const Site& s, Value value, Value ones) {
@@ -60,7 +55,7 @@ struct Padding {
 /// Only the axes that change.
 std::vector<Padding> paddings_of(const Site& s) {
   const Ints pads = s.list("pads");
-  const Ints axes = s.input(3) ? s.list("axes") : formulas::counting(0, s.rank());
+  const Ints axes = s.input(3) ? s.list("axes") : counting(0, s.rank());
   require(pads.size() == 2 * axes.size(), "its pads do not fit its axes");
   std::vector<Padding> paddings;
   for (std::size_t i = 0; i < axes.size(); ++i) {
@@ -80,41 +75,42 @@ Value pad_value(const Site& s) {
 
 }  // namespace
 
-Results squeeze_by_reshape(Site& s) {
-  Ints axes = s.list("axes");
-  require(!axes.empty() || (!s.input(1) && !s.node.has_attr("axes") && s.x.static_shape()),
-          "which axes it removes is not known");
-  for (auto& axis : axes) axis = s.axis(axis);
-  AxisSources sources;
-  for (std::int64_t axis = 0; axis < s.rank(); ++axis) {
-    if (axes.empty() ? s.x.dim(axis) != 1 : std::ranges::count(axes, axis) == 0)
-      sources.emplace_back(axis);
+// At the end of the shape, axes of size 1 come and go with no need for a Shape.
+Results unit_axes_by_transpose(Site& s) {
+  const AxisSources sources = axis_sources(s);
+  const auto is_open = [&](std::optional<std::int64_t> axis) {
+    return axis && !(s.x->dim(*axis) > 0);
+  };
+  require_form(std::ranges::count_if(sources, is_open) > 1 &&
+                   std::any_of(sources.begin() + count_kept(sources), sources.end(), is_open),
+               "a Reshape alone would do");
+  Ints order;
+  std::int64_t added = 0;
+  for (const auto source : sources) order.push_back(source ? *source : s.rank() + added++);
+  if (added > 0) {
+    const Values ones(static_cast<std::size_t>(added), s.ints({1}));
+    return Transpose(reshaped(s, s.x, s.rank(), ones), order);
   }
-  return with_axes_from(s, sources);
+  for (const auto axis : counting(0, s.rank())) {
+    if (std::ranges::count(sources, axis) == 0) order.push_back(axis);
+  }
+  return reshaped(s, Transpose(s.x, order), std::ssize(sources), {});
 }
 
-Results unsqueeze_by_reshape(Site& s) {
-  const Ints axes = s.list("axes");
-  const auto rank = s.rank() + std::ssize(axes);
-  AxisSources sources;
-  for (std::int64_t axis = 0, next = 0; axis < rank; ++axis) {
-    const bool is_new = std::ranges::count(axes, axis) + std::ranges::count(axes, axis - rank) > 0;
-    sources.push_back(is_new ? std::nullopt : std::optional(next++));
-  }
-  return with_axes_from(s, sources);
+Results unit_axes_by_reshape(Site& s) {
+  const AxisSources sources = axis_sources(s);
+  const auto kept = count_kept(sources);
+  Values sizes;
+  for (const auto source : std::span(sources).subspan(static_cast<std::size_t>(kept)))
+    sizes.push_back(source ? s.x.size(*source) : s.ints({1}));
+  return reshaped(s, s.x, kept, sizes);
 }
 
 Results flatten_by_reshape(Site& s) {
   const auto axis = s.integer("axis") == s.rank() ? s.rank() : s.axis(s.integer("axis"));
-  Values sizes;
-  for (const auto& [first, end] :
-       {std::pair<std::int64_t, std::int64_t>(0, axis), {axis, s.rank()}}) {
-    Value product = s.b.ints({1});
-    for (const auto one : formulas::counting(first, end))
-      product = s.b.mul(product, s.b.dim(s.x, one));
-    sizes.push_back(product);
-  }
-  return reshaped_to(s, sizes, axis == 1 ? 1 : 0);
+  const Expr columns = size_of_axes(s.x, counting(axis, s.rank()));
+  if (axis == 1) return reshaped(s, s.x, 1, {columns});
+  return reshaped(s, s.x, 0, {size_of_axes(s.x, counting(0, axis)), columns});
 }
 
 Results split_by_slices(Site& s) {
@@ -129,10 +125,8 @@ Results split_by_slices(Site& s) {
       ends.push_back(s.b.ints({end}));
     }
   } else {
-    const Value size =
-        s.b.div(s.b.add(s.b.dim(s.x, axis), s.b.ints({parts - 1})), s.b.ints({parts}));
-    for (std::int64_t part = 1; part <= parts; ++part)
-      ends.push_back(folded(s.b, s.b.mul(size, s.b.ints({part}))));
+    const Expr size = (s.x.size(axis) + (parts - 1)) / parts;
+    for (const auto part : counting(1, parts + 1)) ends.push_back(folded(s.b, size * part));
   }
   Values results;
   for (const Value end : ends) {
@@ -161,13 +155,12 @@ Results expand_by_constants(Site& s) {
   for (std::int64_t axis = 0; axis < rank; ++axis) {
     const auto size = shape[static_cast<std::size_t>(axis)];
     require(size >= 0 && size <= max_table_size, "a size is out of range");
-    const bool adds_axes = axis == 0 && rank > s.x.rank().value_or(0);
-    if (!adds_axes && (size == 1 || s.x.dim(axis - rank) == size)) continue;
-    result =
-        times_ones(s, result,
-                   formulas::along(
-                       s.b, Tensor::of_ints(s.dtype(), {}, Ints(static_cast<std::size_t>(size), 1)),
-                       axis, rank));
+    const bool adds_axes = axis == 0 && rank > s.x->rank().value_or(0);
+    if (!adds_axes && (size == 1 || s.x->dim(axis - rank) == size)) continue;
+    result = times_ones(
+        s, result,
+        along(s.b, Tensor::of_ints(s.dtype(), {}, Ints(static_cast<std::size_t>(size), 1)), axis,
+              rank));
   }
   return result;
 }
@@ -182,7 +175,7 @@ Results pad_by_concat(Site& s) {
   for (const auto& [axis, before, after] : paddings_of(s)) {
     const auto block = [&, axis = axis](std::int64_t size) {
       Values sizes;
-      for (const auto other : formulas::counting(0, s.rank()))
+      for (const auto other : counting(0, s.rank()))
         sizes.push_back(other == axis ? b.ints({size}) : b.dim(result, other));
       return b.op("Expand", {fill, folded(b, b.concat(sizes))});
     };
@@ -191,7 +184,7 @@ Results pad_by_concat(Site& s) {
     if (after > 0) parts.push_back(block(after));
     result = b.concat(parts, axis);
     if (before >= 0 && after >= 0) continue;
-    const auto end = after < 0 ? after : std::numeric_limits<std::int64_t>::max();
+    const auto end = after < 0 ? after : to_the_end;
     result = b.slice(result, b.ints({std::max<std::int64_t>(-before, 0)}), b.ints({end}), {axis});
   }
   return result;
@@ -200,51 +193,47 @@ Results pad_by_concat(Site& s) {
 // Only the padded axes need fixed sizes.
 Results pad_by_gather(Site& s) {
   const std::string mode = s.text("mode");
-  Value result = s.x;
+  Expr result = s.x;
   for (const auto& [axis, before, after] : paddings_of(s)) {
     require(mode == "constant" || std::min(before, after) >= 0, "it both crops and copies");
     const auto size = s.size(axis);
     Ints sources;
     Ints is_inside;
-    for (const auto position : formulas::counting(-before, size + after)) {
+    for (const auto position : counting(-before, size + after)) {
       sources.push_back(formulas::padded_from(position, size, mode));
       is_inside.push_back(position >= 0 && position < size ? 1 : 0);
     }
-    result = s.b.op("Gather", {result, s.b.ints(sources)}, {{"axis", axis}});
+    result = Gather(result, sources, axis);
     if (mode != "constant") continue;
-    const Value mask =
-        formulas::along(s.b, Tensor::of_ints(DType::boolean, {}, is_inside), axis, s.rank());
-    result = s.b.where(mask, result, pad_value(s));
+    const Expr mask = along(s.b, Tensor::of_ints(DType::boolean, {}, is_inside), axis, s.rank());
+    result = Where(mask, result, pad_value(s));
   }
   return result;
 }
 
 // DepthToSpace and SpaceToDepth, as the specification defines them.
 Results move_blocks(Site& s) {
-  Builder& b = s.b;
-  const Value block = b.ints({s.integer("blocksize", 1)});
-  const Value area = b.mul(block, block);
-  const Value n = b.ints({0});  // which copies the size of the batch
-  const Value channels = b.dim(s.x, 1);
-  const Value h = b.dim(s.x, 2);
-  const Value w = b.dim(s.x, 3);
+  const auto size = s.integer("blocksize", 1);
+  require(size > 0 && size <= max_table_size, "its blocksize is out of range");
+  const Expr block = s.ints({size});
+  const Expr channels = s.x.size(1);
+  const Expr h = s.x.size(2);
+  const Expr w = s.x.size(3);
   const bool is_crd = s.text("mode") == "CRD";
   const auto shuffle = [&](const Values& split, const Ints& order, const Values& merged) {
-    const Value blocks =
-        b.op("Transpose", {b.op("Reshape", {s.x, folded(b, b.concat(split))})}, {{"perm", order}});
-    return b.op("Reshape", {blocks, folded(b, b.concat(merged))});
+    return reshaped(s, Transpose(reshaped(s, s.x, 1, split), order), 1, merged);
   };
   if (s.node.is("SpaceToDepth")) {
-    const Value rows = b.div(h, block);
-    const Value columns = b.div(w, block);
-    return shuffle({n, channels, rows, block, columns, block},
+    const Expr rows = h / size;
+    const Expr columns = w / size;
+    return shuffle({channels, rows, block, columns, block},
                    is_crd ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4},
-                   {n, b.mul(channels, area), rows, columns});
+                   {channels * (size * size), rows, columns});
   }
-  const Value depth = b.div(channels, area);
-  const Values merged{n, depth, b.mul(h, block), b.mul(w, block)};
-  if (is_crd) return shuffle({n, depth, block, block, h, w}, {0, 1, 4, 2, 5, 3}, merged);
-  return shuffle({n, block, block, depth, h, w}, {0, 3, 4, 1, 5, 2}, merged);
+  const Expr depth = channels / (size * size);
+  const Values merged{depth, h * size, w * size};
+  if (is_crd) return shuffle({depth, block, block, h, w}, {0, 1, 4, 2, 5, 3}, merged);
+  return shuffle({block, block, depth, h, w}, {0, 3, 4, 1, 5, 2}, merged);
 }
 
 }  // namespace onnx_fix::passes::lowerings

@@ -6,7 +6,7 @@ namespace onnx_fix::passes::lowerings {
 
 std::span<const Lowering> all() {
   static constexpr auto table = std::to_array<Lowering>({
-#define LOWERING(ops, cost, function) {ops, cost, Fidelity::exact, function},
+#define LOWERING(ops, cost, fidelity, function) {ops, cost, Fidelity::fidelity, function},
 #include "passes/lowerings/lowerings.def"
 #undef LOWERING
   });

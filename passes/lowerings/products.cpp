@@ -1,10 +1,6 @@
 // Matrix products.
 
-#include <algorithm>
-#include <cmath>
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "passes/lowerings/lowerings.h"
 
@@ -13,7 +9,7 @@ namespace {
 
 /// A value, with a label for each of its axes.
 struct Term {
-  Value value;
+  Expr value;
   std::string labels;
 };
 
@@ -60,7 +56,7 @@ Equation parse_equation(const Site& s) {
     require(std::ranges::all_of(labels,
                                 [&](char label) { return std::ranges::count(labels, label) == 1; }),
             "it takes a diagonal");
-    equation.operands.push_back({operand, labels});
+    equation.operands.push_back({{s.b, operand}, labels});
     all += labels;
   }
   std::string result = labels_where(
@@ -81,48 +77,25 @@ std::int64_t axis_of(const Term& term, char label) {
   return static_cast<std::int64_t>(term.labels.find(label));
 }
 
-/// Sums over the axes whose labels are not among those kept.
-Term summed(Builder& b, const Term& term, const std::string& kept) {
+Ints axes_of(const Term& term, const std::string& labels) {
   Ints axes;
-  for (const char label : term.labels) {
-    if (!has_label(kept, label)) axes.push_back(axis_of(term, label));
-  }
+  for (const char label : labels) axes.push_back(axis_of(term, label));
+  return axes;
+}
+
+/// Sums over the axes whose labels are not among those kept.
+Term summed(const Term& term, const std::string& kept) {
+  const auto is_kept = [&](char label) { return has_label(kept, label); };
+  const Ints axes = axes_of(term, labels_where(term.labels, std::not_fn(is_kept)));
   if (axes.empty()) return term;
-  return {b.reduce("ReduceSum", term.value, axes, false),
-          labels_where(term.labels, [&](char label) { return has_label(kept, label); })};
+  return {term.value.reduce("ReduceSum", axes, false), labels_where(term.labels, is_kept)};
 }
 
-Value ordered(Builder& b, const Term& term, const std::string& labels) {
-  Ints order;
-  for (const char label : labels) order.push_back(axis_of(term, label));
-  if (labels == term.labels) return term.value;
-  return b.op("Transpose", {term.value}, {{"perm", order}});
+Expr ordered(const Term& term, const std::string& labels) {
+  return labels == term.labels ? term.value : Transpose(term.value, axes_of(term, labels));
 }
 
-/// Appends the size of each of these axes, or their product as one.
-void append_sizes(Builder& b, Values& sizes, const Term& term, const std::string& labels,
-                  bool merged) {
-  Value product = merged && labels.empty() ? b.ints({1}) : Value{};
-  for (const char label : labels) {
-    const Value size = b.dim(term.value, axis_of(term, label));
-    require(size.ints() != Ints{0}, "an operand is empty");
-    if (!merged)
-      sizes.push_back(size);
-    else
-      product = product ? b.mul(product, size) : size;
-  }
-  if (product) sizes.push_back(product);
-}
-
-/// Reshapes what follows the leading axes, which a 0 keeps as they are.
-Value reshaped(Builder& b, Value value, std::size_t leading, Values sizes) {
-  sizes.insert(sizes.begin(), b.ints(Ints(leading, 0)));
-  const Value shape = b.concat(sizes);
-  const auto known = shape.ints();
-  return b.op("Reshape", {value, known ? b.ints(*known) : shape});
-}
-
-Term contracted(Builder& b, const Term& left, const Term& right, const std::string& kept) {
+Term contracted(Site& s, const Term& left, const Term& right, const std::string& kept) {
   const auto is_shared = [&](char label) {
     return has_label(left.labels, label) && has_label(right.labels, label);
   };
@@ -133,25 +106,24 @@ Term contracted(Builder& b, const Term& left, const Term& right, const std::stri
   const std::string rows = labels_where(left.labels, std::not_fn(is_shared));
   const std::string columns = labels_where(right.labels, std::not_fn(is_shared));
   for (const char label : inner) {
-    require((left.value.dim(axis_of(left, label)) == 1) ==
-                (right.value.dim(axis_of(right, label)) == 1),
+    require((left.value->dim(axis_of(left, label)) == 1) ==
+                (right.value->dim(axis_of(right, label)) == 1),
             "it sums over an axis that broadcasts");
   }
 
   const auto matrices = [&](const Term& term, const std::string& first, const std::string& second) {
-    const Value value = ordered(b, term, batch + first + second);
+    const Expr value = ordered(term, batch + first + second);
     if (first.size() == 1 && second.size() == 1) return value;
-    Values sizes;
-    append_sizes(b, sizes, term, first, true);
-    append_sizes(b, sizes, term, second, true);
-    return reshaped(b, value, batch.size(), sizes);
+    return reshaped(s, value, std::ssize(batch),
+                    {size_of_axes(term.value, axes_of(term, first)),
+                     size_of_axes(term.value, axes_of(term, second))});
   };
-  Value product = b.op("MatMul", {matrices(left, rows, inner), matrices(right, inner, columns)});
+  Expr product = MatMul(matrices(left, rows, inner), matrices(right, inner, columns));
   if (rows.size() != 1 || columns.size() != 1) {
     Values sizes;
-    append_sizes(b, sizes, left, rows, false);
-    append_sizes(b, sizes, right, columns, false);
-    product = reshaped(b, product, batch.size(), sizes);
+    for (const auto axis : axes_of(left, rows)) sizes.push_back(left.value.size(axis));
+    for (const auto axis : axes_of(right, columns)) sizes.push_back(right.value.size(axis));
+    product = reshaped(s, product, std::ssize(batch), sizes);
   }
   return {product, batch + rows + columns};
 }
@@ -159,23 +131,21 @@ Term contracted(Builder& b, const Term& left, const Term& right, const std::stri
 }  // namespace
 
 Results gemm(Site& s) {
-  Builder& b = s.b;
-  const auto scaled = [&](Value value, std::string_view attribute) {
+  const auto scaled = [&](Expr value, std::string_view attribute) {
     const float factor = s.real(attribute);
     require(is_float(s.dtype()) || std::trunc(factor) == factor,
             "it scales integers by a fraction");
-    return factor == 1 ? value : b.mul(value, s.number(factor));
+    return factor == 1 ? value : value * factor;
   };
-  const auto matrix = [&](std::size_t position, std::string_view flag) {
-    if (s.integer(flag) == 0) return s.input(position);
-    return b.op("Transpose", {s.input(position)}, {{"perm", Ints{1, 0}}});
+  const auto matrix = [&](Expr value, std::string_view flag) {
+    return s.integer(flag) == 0 ? value : Transpose(value, {1, 0});
   };
-  const Value product = scaled(b.op("MatMul", {matrix(0, "transA"), matrix(1, "transB")}), "alpha");
-  return s.input(2) && s.real("beta") != 0 ? b.add(product, scaled(s.input(2), "beta")) : product;
+  const Expr product = scaled(MatMul(matrix(s.x, "transA"), matrix(s.input(1), "transB")), "alpha");
+  return s.input(2) && s.real("beta") != 0 ? product + scaled(s.input(2), "beta") : product;
 }
 
 Results matmul_by_gemm(Site& s) {
-  require(s.rank() == 2 && s.input(1).rank() == 2, "its operands are no matrices");
+  require(s.rank() == 2 && s.input(1)->rank() == 2, "its operands are no matrices");
   return s.b.op("Gemm", s.inputs());
 }
 
@@ -183,14 +153,14 @@ Results matmul_by_gemm(Site& s) {
 Results einsum(Site& s) {
   const Equation equation = parse_equation(s);
   const auto& operands = equation.operands;
-  Term result;
+  Term result{s.x, ""};
   for (std::size_t i = 0; i < operands.size(); ++i) {
     std::string later = equation.result;
     for (std::size_t k = i + 1; k < operands.size(); ++k) later += operands[k].labels;
-    const Term next = summed(s.b, operands[i], later + result.labels);
-    result = i == 0 ? next : contracted(s.b, result, next, later);
+    const Term next = summed(operands[i], later + result.labels);
+    result = i == 0 ? next : contracted(s, result, next, later);
   }
-  return ordered(s.b, summed(s.b, result, equation.result), equation.result);
+  return ordered(summed(result, equation.result), equation.result);
 }
 
 }  // namespace onnx_fix::passes::lowerings

@@ -17,7 +17,8 @@ scatter::Reduction known_reduction(const Site& s) {
 }  // namespace
 
 Results scatter_without_default(Site& s) {
-  require(s.node.string_attr("reduction") == "none", "");
+  require_form(s.node.string_attr("reduction") == "none",
+               "it does not spell out the default reduction");
   return s.b.copy_as(s.node, "ScatterND", s.inputs(), {}).output();
 }
 
@@ -29,14 +30,15 @@ Results scatter_nd_by_rows(Site& s) {
 }
 
 Results scatter_mean(Site& s) {
-  require(known_reduction(s) == scatter::Reduction::mean, "");
+  require_form(known_reduction(s) == scatter::Reduction::mean, "its reduction is no mean");
   return scatter::mean(s.b, scatter::operands(s.node), /*include_self=*/true);
 }
 
 Results scatter_by_sorting(Site& s) {
   using scatter::Reduction;
   const auto reduction = known_reduction(s);
-  require(reduction != Reduction::none && reduction != Reduction::mean, "");
+  require_form(reduction != Reduction::none && reduction != Reduction::mean,
+               "its reduction is no sum, product, maximum or minimum");
   require(
       s.dtype() != DType::uint64 || (reduction != Reduction::max && reduction != Reduction::min),
       "uint64 cannot be compared here");

@@ -1,6 +1,8 @@
 // Branches and sequences whose course is known before the model runs.
 
+#include <functional>
 #include <map>
+#include <numeric>
 
 #include "passes/lowerings/lowerings.h"
 
@@ -52,49 +54,60 @@ class Unroller {
   std::map<const ValueData*, Value> copies_;
 };
 
-Values split_items(Builder& b, Node split) {
+/// The items of a sequence. Each is built only when it is asked for, since a thousand nodes may
+/// read one each.
+struct Items {
+  std::int64_t count = 0;
+  std::function<Value(std::int64_t)> build;
+};
+
+Items split_items(Builder& b, Node split) {
   const Site s(split, split.inputs(), b);
   const auto axis = s.axis(s.integer("axis"));
-  Ints sizes = s.list("split");
-  constexpr std::int64_t most_items = 1024;
-  if (s.input(1).rank() != 1) {
-    const auto step = sizes.empty() ? 1 : sizes.front();
-    require(step > 0 && s.size(axis) / step <= most_items, "its sequence is very long");
-    sizes.assign(static_cast<std::size_t>(s.size(axis) / step), step);
-    if (s.size(axis) % step != 0) sizes.push_back(s.size(axis) % step);
+  const auto cut = [s, axis](std::int64_t start, std::int64_t end) {
+    const Expr item = Op("Slice", {s.x, Ints{start}, Ints{end}, Ints{axis}});
+    return s.input(1) || s.integer("keepdims") != 0 ? item : item.squeeze({axis});
+  };
+  const Ints sizes = s.list("split");
+  require(std::ranges::all_of(sizes, [](auto size) { return size >= 0 && size <= max_table_size; }),
+          "its sizes are out of range");
+  if (s.input(1)->rank() == 1) {
+    return {std::ssize(sizes), [=](std::int64_t i) -> Value {
+              const auto start = std::accumulate(sizes.begin(), sizes.begin() + i, std::int64_t{0});
+              return cut(start, start + sizes[static_cast<std::size_t>(i)]);
+            }};
   }
-  Values items;
-  std::int64_t start = 0;
-  for (const auto size : sizes) {
-    require(size >= 0 && size <= max_table_size, "its sizes are out of range");
-    const Value item = b.slice(s.x, b.ints({start}), b.ints({start + size}), {axis});
-    items.push_back(s.input(1) || s.integer("keepdims") != 0 ? item : b.squeeze(item, {axis}));
-    start += size;
-  }
-  return items;
+  const auto step = sizes.empty() ? 1 : sizes.front();
+  const auto length = s.size(axis);
+  require(step > 0, "its sizes are out of range");
+  return {(length + step - 1) / step,
+          [=](std::int64_t i) -> Value { return cut(i * step, std::min((i + 1) * step, length)); }};
 }
 
-Values items_of(Builder& b, Value sequence, int depth = 0) {
+Items items_of(Builder& b, Value sequence, int depth = 0) {
   constexpr int max_depth = 256;
   const Node source = depth < max_depth ? sequence.producer() : Node{};
-  if (source.is("SequenceConstruct")) return source.inputs();
+  if (source.is("SequenceConstruct")) {
+    return {static_cast<std::int64_t>(source.input_count()),
+            [=](std::int64_t i) { return source.input(static_cast<std::size_t>(i)); }};
+  }
   if (source.is("SequenceEmpty")) return {};
   if (source.is("SplitToSequence")) return split_items(b, source);
   const bool appends = source.is("SequenceInsert") && !source.input(2);
   const bool maps =
       source.is("SequenceMap") && source.input_count() == 1 && source.outputs().size() == 1;
   require(appends || maps, "what its sequence holds is only known at run time");
-  Values items = items_of(b, source.input(0), depth + 1);
+  Items items = items_of(b, source.input(0), depth + 1);
   if (appends) {
-    items.push_back(source.input(1));
-    return items;
+    return {items.count + 1, [source, items = std::move(items)](std::int64_t i) {
+              return i < items.count ? items.build(i) : source.input(1);
+            }};
   }
-  for (Value& item : items) {
-    const Values results = Unroller(b).run(source.subgraph("body"), {item});
-    require(results.size() == 1, "its subgraph is malformed");
-    item = results.front();
-  }
-  return items;
+  return {items.count, [&b, source, items = std::move(items)](std::int64_t i) {
+            const Values results = Unroller(b).run(source.subgraph("body"), {items.build(i)});
+            require(results.size() == 1, "its subgraph is malformed");
+            return results.front();
+          }};
 }
 
 }  // namespace
@@ -103,20 +116,21 @@ Results branch_taken(Site& s) { return Unroller(s.b).copy(s.node, s.inputs()); }
 
 Results sequence_item(Site& s) {
   const Ints position = s.list("position");
-  const Values items = items_of(s.b, s.x);
-  const auto count = std::ssize(items);
-  require(position.size() == 1 && position[0] >= -count && position[0] < count,
+  const Items items = items_of(s.b, s.x);
+  require(position.size() == 1 && position[0] >= -items.count && position[0] < items.count,
           "its position is out of range");
-  return items[static_cast<std::size_t>((position[0] + count) % count)];
+  return items.build((position[0] + items.count) % items.count);
 }
 
 Results sequence_joined(Site& s) {
-  Values items = items_of(s.b, s.x);
-  require(!items.empty(), "its sequence is empty");
-  if (s.integer("new_axis") != 0) {
-    for (Value& item : items) item = s.b.unsqueeze(item, {s.integer("axis")});
-  }
-  return s.b.concat(items, s.integer("axis"));
+  constexpr std::int64_t most_items = 1024;
+  const Items items = items_of(s.b, s.x);
+  require(items.count > 0 && items.count <= most_items, "its sequence is empty, or very long");
+  const Ints new_axes = s.integer("new_axis") != 0 ? Ints{s.integer("axis")} : Ints{};
+  Values parts;
+  for (const auto i : counting(0, items.count))
+    parts.push_back(s.b.unsqueeze(items.build(i), new_axes));
+  return s.b.concat(parts, s.integer("axis"));
 }
 
 }  // namespace onnx_fix::passes::lowerings

@@ -2,14 +2,8 @@
 
 #include "passes/lowerings/windows.h"
 
-#include <algorithm>
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "lib/graph/model.h"
 #include "passes/lowerings/lowerings.h"
-#include "passes/support/formulas.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {
@@ -21,7 +15,7 @@ Ints nearest_sources(Node resize, std::int64_t axis) {
   if (std::min(size, count) <= 0 || std::max(size, count) > max_table_size) return {};
   const bool is_pytorch = resize.graph().model().producer_name() == "pytorch";
   const float step = static_cast<float>(size) / static_cast<float>(count);
-  Ints sources = formulas::counting(0, count);
+  Ints sources = counting(0, count);
   for (auto& i : sources) {
     i = is_pytorch ? static_cast<std::int64_t>(static_cast<float>(i) * step) : i * size / count;
     i = std::min(i, size - 1);
@@ -77,9 +71,9 @@ std::vector<Ints> cells_of_windows(const Site& s, const Window& window) {
             "the size of its result is not fixed, or is very large");
     std::vector<Ints> grown;
     for (const Ints& cells : windows) {
-      for (const auto position : formulas::counting(0, count)) {
+      for (const auto position : counting(0, count)) {
         Ints inside;
-        for (const auto k : formulas::counting(0, window.kernel[i])) {
+        for (const auto k : counting(0, window.kernel[i])) {
           const auto at =
               (position * window.strides[i]) + (k * window.dilations[i]) - window.pads[i];
           if (at >= 0 && at < s.size(axis)) inside.push_back(at);
@@ -105,19 +99,19 @@ bool is_misplaced_by_rounding(Node resize) {
          resize.string_attr("nearest_mode") == "floor" &&
          resize.string_attr("coordinate_transformation_mode") == "asymmetric" &&
          resize.string_attr("keep_aspect_ratio_policy").value_or("stretch") == "stretch" &&
-         std::ranges::any_of(formulas::counting(0, resize.input(0).rank().value_or(0)),
+         std::ranges::any_of(counting(0, resize.input(0).rank().value_or(0)),
                              [&](auto axis) { return is_misplaced_along(resize, axis); });
 }
 
 Results resize_by_meant_pixels(Site& s) {
-  require(is_misplaced_by_rounding(s.node), "");
-  Value result = s.x;
+  require_form(is_misplaced_by_rounding(s.node), "rounding misplaces none of its pixels");
+  Expr result = s.x;
   bool is_complete = true;
-  for (const auto axis : formulas::counting(0, s.rank())) {
+  for (const auto axis : counting(0, s.rank())) {
     const Ints sources = nearest_sources(s.node, axis);
     is_complete &= !sources.empty();
     if (!sources.empty() && std::ssize(sources) != s.size(axis))
-      result = s.b.op("Gather", {result, s.b.ints(sources)}, {{"axis", axis}});
+      result = Gather(result, sources, axis);
   }
   // The axes of dynamic size are left to the operator.
   return is_complete ? result : s.b.copy(s.node, {result});
@@ -125,9 +119,9 @@ Results resize_by_meant_pixels(Site& s) {
 
 Results conv_with_explicit_pads(Site& s) {
   const std::string mode = s.text("auto_pad");
-  require(mode == "SAME_UPPER" || mode == "SAME_LOWER", "");
+  require_form(mode == "SAME_UPPER" || mode == "SAME_LOWER", "it has no SAME padding");
   Builder& b = s.b;
-  const Ints weight = s.input(s.node.is("QLinearConv") ? 3 : 1).static_shape().value_or(Ints{});
+  const Ints weight = s.input(s.node.is("QLinearConv") ? 3 : 1)->static_shape().value_or(Ints{});
   const Window window(
       s,
       s.get("kernel_shape", weight.size() > 2 ? Ints(weight.begin() + 2, weight.end()) : Ints{}));
@@ -135,17 +129,14 @@ Results conv_with_explicit_pads(Site& s) {
   Values after;
   for (std::size_t i = 0; i < window.kernel.size(); ++i) {
     // The last window starts this far before the last element.
-    const Value stride = b.ints({window.strides[i]});
-    Value slack = b.ints({0});
-    if (window.strides[i] > 1) {
-      const Value last = b.sub(b.dim(s.x, static_cast<std::int64_t>(i) + 2), b.ints({1}));
-      slack = b.sub(last, b.mul(b.div(last, stride), stride));
-    }
-    const Value needed = b.sub(b.ints({window.span(i) - 1}), slack);
-    const Value total = b.where(b.less(needed, b.ints({0})), b.ints({0}), needed);
-    const Value half = b.div(total, b.ints({2}));
+    const auto stride = window.strides[i];
+    const Expr last = s.x.size(static_cast<std::int64_t>(i) + 2) - 1;
+    const Expr slack = stride > 1 ? last - last / stride * stride : s.ints({0});
+    const Expr needed = window.span(i) - 1 - slack;
+    const Expr total = Where(needed < 0, 0, needed);
+    const Expr half = total / 2;
     before.push_back(half);
-    after.push_back(b.sub(total, half));
+    after.push_back(total - half);
   }
   if (mode == "SAME_LOWER") std::swap(before, after);
   const Attr not_set{"auto_pad", std::string("NOTSET")};
@@ -160,7 +151,8 @@ Results conv_with_explicit_pads(Site& s) {
 
 // The padding becomes part of the input. That may add a last window which starts in it.
 Results average_pool_after_pad(Site& s) {
-  require(s.integer("count_include_pad") == 1 && s.text("auto_pad") == "NOTSET", "");
+  require_form(s.integer("count_include_pad") == 1 && s.text("auto_pad") == "NOTSET",
+               "it does not count explicit padding");
   Builder& b = s.b;
   const Window window(s, s.get<Ints>("kernel_shape"));
   const auto n = window.kernel.size();
@@ -170,20 +162,20 @@ Results average_pool_after_pad(Site& s) {
     pads[i + n + 4] = window.pads[i + n];
   }
   const bool is_padded = std::ranges::count(pads, 0) < std::ssize(pads);
-  Value result = b.copy(s.node, {is_padded ? b.op("Pad", {s.x, b.ints(pads)}) : s.x},
+  Value result = b.copy(s.node, {is_padded ? Op("Pad", {s.x, pads}) : s.x},
                         {{"count_include_pad", std::int64_t{0}}, {"pads", Ints(2 * n, 0)}});
   for (std::size_t i = 0; i < n && s.integer("ceil_mode") != 0; ++i) {
     const auto axis = static_cast<std::int64_t>(i) + 2;
-    const Value reach = b.add(b.dim(s.x, axis), b.ints({window.pads[i] + window.strides[i] - 1}));
-    const Value count = formulas::folded(b, b.div(reach, b.ints({window.strides[i]})));
-    result = b.slice(result, b.ints({0}), count, {axis});
+    const Expr count =
+        (s.x.size(axis) + (window.pads[i] + window.strides[i] - 1)) / window.strides[i];
+    result = b.slice(result, b.ints({0}), folded(b, count), {axis});
   }
   return result;
 }
 
 // ArgMax over the gathered cells of each window.
 Results max_pool_indices(Site& s) {
-  require(s.node.output(1).is_used(), "");
+  require_form(s.node.output(1).is_used(), "its indices are not read");
   require(s.text("auto_pad") == "NOTSET" && s.integer("storage_order") == 0,
           "it works out its own padding, or counts by columns");
   Builder& b = s.b;
@@ -199,21 +191,19 @@ Results max_pool_indices(Site& s) {
   }
   std::int64_t plane = 1;
   Values sizes{b.dim(s.x, 0), b.dim(s.x, 1)};
-  for (const auto axis : formulas::counting(2, s.rank())) {
+  for (const auto axis : counting(2, s.rank())) {
     require(!__builtin_mul_overflow(plane, s.size(axis), &plane), "its input is very large");
     sizes.push_back(b.dim(s.node.output(), axis));
   }
-  const Value shape = formulas::folded(b, b.concat(sizes));
-  const Value planes = b.op("Reshape", {s.x, b.ints({-1, plane})});
+  const Value shape = folded(b, b.concat(sizes));
   const Value table = b.constant(Tensor::of_ints(DType::int64, {count, area}, cells));
-  const Value gathered = b.op("Gather", {planes, table}, {{"axis", std::int64_t{1}}});
-  const Value best =
-      b.op("ArgMax", {gathered}, {{"axis", std::int64_t{2}}, {"keepdims", std::int64_t{0}}});
-  const Value within = b.op("Gather", {b.ints(cells), b.add(best, b.ints(starts))});
-  const Value end = b.squeeze(b.mul(b.mul(sizes[0], sizes[1]), b.ints({plane})), {0});
-  const Value offsets = b.op("Range", {b.integer(0), formulas::folded(b, end), b.integer(plane)});
-  return Values{b.reshape(b.reduce("ReduceMax", gathered, {2}, false), shape),
-                b.reshape(b.add(within, b.unsqueeze(offsets, {1})), shape)};
+  const Expr gathered = Gather(Op("Reshape", {s.x, Ints{-1, plane}}), table, 1);
+  const Expr best = Op("ArgMax", {gathered}, {{"axis", 2}, {"keepdims", 0}});
+  const Expr within = Op("Gather", {cells, best + starts});
+  const Expr end(b, folded(b, (size_of_axes(s.x, {0, 1}) * plane).squeeze({0})));
+  const Expr offsets = Op("Range", {0, end, plane}).unsqueeze({1});
+  return Values{reshaped(gathered.reduce("ReduceMax", {2}, false), shape),
+                reshaped(within + offsets, shape)};
 }
 
 }  // namespace onnx_fix::passes::lowerings

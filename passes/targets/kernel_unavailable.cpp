@@ -1,5 +1,6 @@
 // Reports each node for which the legalizer finds no way to the target. The graph stays as it is.
 
+#include "lib/legalize/node_form.h"
 #include "passes/rule.h"
 #include "passes/support/illegal_nodes.h"
 
@@ -27,7 +28,22 @@ Outcome report_node(const IllegalNode& illegal, Rewriter& rw) {
   std::string hint = objection->limit != nullptr ? objection->limit->hint : "";
   if (hint.empty() && objection->is_about_type())
     hint = "a kernel may exist at an older opset (--opset) or in a newer release";
-  return outcome_of(legalized, rw.profile().describe(*objection, node)).hint(hint);
+  Outcome outcome = outcome_of(legalized, rw.profile().describe(*objection, node));
+  if (objection->kind != Objection::Kind::unlisted || node.schema() != nullptr || node.callee())
+    return std::move(outcome).hint(hint);
+
+  if (is_left_by_exporter(node)) {
+    return std::move(outcome).hint(
+        "PyTorch had no translation for it; export again with dynamo=True, and without "
+        "operator_export_type");
+  }
+  if (rw.profile().operators || rw.profile().without.contains(qualified_op(node))) return outcome;
+  return std::move(outcome)
+      .as(Severity::warning)
+      .hint(fmt::format(
+          "if you register it from a library of custom operators, use a profile that extends this "
+          "target with domains = [\"{}\"]",
+          node.domain()));
 }
 
 }  // namespace

@@ -34,10 +34,11 @@ Array from_runtime_value(const Ort::Value& value) {
 
 }  // namespace
 
-Arrays run_model(const std::string& path, const Arrays& feeds) {
+Arrays run_model(const std::string& path, const Arrays& feeds, Optimizer optimizer) {
   const auto& environment = runtime_environment();
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1);
+  if (optimizer == Optimizer::off) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
   Ort::Session session(environment, path.c_str(), options);
 
   std::vector<const char*> input_names;
@@ -59,10 +60,11 @@ Arrays run_model(const std::string& path, const Arrays& feeds) {
 }
 
 std::string run_failure(const std::string& path, const Arrays& feeds, const Arrays& want,
-                        std::optional<double> tolerance) {
+                        std::optional<double> tolerance, Optimizer optimizer) {
   runtime_environment();  // set up once, not in every child
   const auto result = Process([&] {
-                        const auto difference = mismatch(run_model(path, feeds), want, tolerance);
+                        const auto difference =
+                            mismatch(run_model(path, feeds, optimizer), want, tolerance);
                         if (!difference.empty()) throw std::runtime_error(difference);
                         return 0;
                       }).wait();

@@ -110,6 +110,11 @@ std::string canonical_text(const GraphData& function) {
   return proto.SerializeAsString();
 }
 
+void retire_function(GraphData& function, std::unordered_set<const GraphData*>& gone) {
+  gone.insert(&function);
+  for (auto* node : nested_nodes(function)) node->is_removed = node->is_retired = true;
+}
+
 void remove_functions(ModelData& model, const std::unordered_set<const GraphData*>& gone) {
   std::unordered_set<const onnx::FunctionProto*> protos;
   for (const auto* function : gone) protos.insert(function->function);
@@ -155,32 +160,34 @@ bool infer::specialize_functions(Model& model) {
   return data.functions.size() > functions_before;
 }
 
-bool infer::fold_functions(Model& model) {
+bool infer::drop_orphaned_functions(Model& model) {
   auto& data = model.data();
   const auto is_orphaned = [](GraphData* function) {
     return function->was_called_at_load && calls_of(Graph(function)).empty();
   };
+  if (std::ranges::none_of(data.functions, is_orphaned)) return false;
+  edit::sync_proto(model);
+  std::unordered_set<const GraphData*> gone;
+  for (auto* function : acyclic_functions(data)) {
+    if (is_orphaned(function)) retire_function(*function, gone);
+  }
+  if (gone.empty()) return false;
+  remove_functions(data, gone);
+  infer_without_consequences(model);
+  return true;
+}
+
+bool infer::fold_functions(Model& model) {
+  auto& data = model.data();
   const auto is_copy = [](const GraphData* function) { return function->copy_of != nullptr; };
-  if (std::ranges::none_of(data.functions, is_copy) &&
-      std::ranges::none_of(data.functions, is_orphaned))
-    return false;
+  if (std::ranges::none_of(data.functions, is_copy)) return false;
   edit::sync_proto(model);
 
   std::unordered_set<const GraphData*> gone;
-  const auto retire = [&](GraphData* function) {
-    gone.insert(function);
-    for (auto* node : nested_nodes(*function)) node->is_removed = node->is_retired = true;
-  };
   const auto order = acyclic_functions(data);
-  for (auto* function : order) {
-    if (is_orphaned(function)) retire(function);
-  }
-
   // Two copies are alike only once the functions that they call have been merged.
   std::unordered_map<const GraphData*, std::vector<GraphData*>> families;
-  for (auto* function : data.functions) {
-    if (!gone.contains(function)) families[family_of(function)].push_back(function);
-  }
+  for (auto* function : data.functions) families[family_of(function)].push_back(function);
   std::unordered_map<const GraphData*, std::size_t> waiting;
   for (auto* function : std::views::reverse(order)) {
     const auto& family = families[family_of(function)];
@@ -192,7 +199,7 @@ bool infer::fold_functions(Model& model) {
       auto* kept = by_text.try_emplace(canonical_text(*member), member).first->second;
       if (kept == member) continue;
       for (const Node call : calls_of(Graph(member))) redirect_call(call, *kept);
-      retire(member);
+      retire_function(*member, gone);
     }
   }
   if (gone.empty()) return false;

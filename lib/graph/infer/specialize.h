@@ -3,7 +3,7 @@
 #include "lib/graph/model.h"
 
 // A function's body has no single type where its calls differ, so rules work on specialised copies.
-// Both functions return whether they changed anything.
+// These functions return whether they changed anything.
 
 namespace onnx_fix::infer {
 
@@ -11,8 +11,10 @@ namespace onnx_fix::infer {
 /// copy of its own.
 bool specialize_functions(Model& model);
 
-/// Merges the copies of a function that are still alike, or that were repaired alike, and drops the
-/// functions that repairs have left without a call.
+/// Drops the functions that repairs have left without a call.
+bool drop_orphaned_functions(Model& model);
+
+/// Merges the copies of a function that are still alike, or that were repaired alike.
 bool fold_functions(Model& model);
 
 }  // namespace onnx_fix::infer

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "passes/support/reshaping.h"
+
 namespace onnx_fix::passes::scatter {
 namespace {
 
@@ -23,8 +25,9 @@ Value as_matrix(Builder& rw, Value value, Value split) {
   }
   const Value shape = rw.shape(value);
   const Value end = rw.ints({std::numeric_limits<std::int64_t>::max()});
-  return rw.reshape(value, rw.concat({product_of(rw, rw.slice(shape, rw.ints({0}), split, {})),
-                                      product_of(rw, rw.slice(shape, split, end, {}))}));
+  return formulas::reshaped({rw, value},
+                            rw.concat({product_of(rw, rw.slice(shape, rw.ints({0}), split, {})),
+                                       product_of(rw, rw.slice(shape, split, end, {}))}));
 }
 
 }  // namespace
@@ -145,7 +148,8 @@ Value as_elements(Builder& rw, Node node, const std::function<Value(const Scatte
     // Looking the tuples up in a table of row numbers sees to negative indices and to bounds.
     const Value count = rw.squeeze(rw.dim(matrix, 0), {0});
     const Value numbers = rw.op("Range", {rw.integer(0), count, rw.integer(1)});
-    const Value table = rw.reshape(numbers, rw.slice(rw.shape(data), rw.ints({0}), depth, {}));
+    const Value table =
+        formulas::reshaped({rw, numbers}, rw.slice(rw.shape(data), rw.ints({0}), depth, {}));
     rows = rw.op("GatherND", {table, tuples});
   }
   if (rows != tuples || rows.rank() != 2) rows = rw.unsqueeze(rw.flatten(rows), {1});
@@ -155,7 +159,7 @@ Value as_elements(Builder& rw, Node node, const std::function<Value(const Scatte
       rank ? rw.ints({*rank - 1}) : rw.sub(rw.shape(rw.shape(tuples)), rw.ints({1}));
   const Value updates = as_matrix(rw, node.input(2), listed);
   const Value result = build({matrix, rw.op("Expand", {rows, rw.shape(updates)}), updates, 0});
-  return matrix == data ? result : rw.reshape(result, rw.shape(data));
+  return matrix == data ? result : formulas::reshaped({rw, result}, rw.shape(data));
 }
 
 }  // namespace onnx_fix::passes::scatter

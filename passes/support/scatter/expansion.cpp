@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "passes/support/reshaping.h"
 #include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter {
@@ -11,27 +12,21 @@ namespace {
 
 constexpr auto last_position = std::numeric_limits<std::int64_t>::max();
 
-Value combine(Builder& rw, Reduction reduction, Value a, Value b) {
-  if (reduction == Reduction::sum) return rw.add(a, b);
-  if (reduction == Reduction::prod) return rw.mul(a, b);
+Expr combine(Reduction reduction, Expr a, Expr b) {
+  if (reduction == Reduction::sum) return a + b;
+  if (reduction == Reduction::prod) return a * b;
   const bool is_max = reduction == Reduction::max;
-  if (is_float(a.dtype())) return rw.op(is_max ? "Max" : "Min", {a, b});
+  if (is_float(a->dtype())) return is_max ? Max(a, b) : Min(a, b);
   // Max and Min take no integers before opset 12.
-  return rw.where(rw.less(a, b), is_max ? b : a, is_max ? a : b);
+  return Where(a < b, is_max ? b : a, is_max ? a : b);
 }
 
-Value take(Builder& rw, Value from, Value positions, std::int64_t axis = 0) {
-  return rw.op("Gather", {from, positions}, {{"axis", axis}});
-}
+Expr count_of(Expr value) { return Op("Size", {value}); }
+Expr positions_where(Expr mask) { return Op("Reshape", {Op("NonZero", {mask}), Ints{-1}}); }
+Expr positions_in(Expr value) { return Op("Range", {0, count_of(value), 1}); }
 
-Value positions_where(Builder& rw, Value mask) { return rw.flatten(rw.op("NonZero", {mask})); }
-
-Value positions_in(Builder& rw, Value value) {
-  return rw.op("Range", {rw.integer(0), rw.op("Size", {value}), rw.integer(1)});
-}
-
-Value without_last(Builder& rw, Value value, std::int64_t axis = 0) {
-  return rw.slice(value, rw.ints({0}), rw.ints({-1}), {axis});
+Expr without_last(Expr value, std::int64_t axis = 0) {
+  return Op("Slice", {value, Ints{0}, Ints{-1}, Ints{axis}});
 }
 
 struct Runs {
@@ -45,39 +40,34 @@ Runs reduce_runs(Builder& rw, Reduction reduction, Value targets, Value updates,
                  std::int64_t axis) {
   const Value keys = rw.concat({targets, rw.ints({last_position})});
   const Node sort = rw.node("TopK", {keys, rw.shape(keys)}, {{"axis", 0}, {"largest", 0}}, 2);
-  const Value sorted = sort.output(0);
-  const Value previous = rw.concat({rw.ints({last_position - 1}), without_last(rw, sorted)});
-  const Value opens_run = rw.op("Not", {rw.equal(sorted, previous)});
-  const Value starts = positions_where(rw, opens_run);
-  const Value opened = rw.op("CumSum", {rw.cast(opens_run, DType::int64), rw.integer(0)});
-  const Value place_in_run =
-      rw.sub(positions_in(rw, sorted), take(rw, starts, rw.sub(opened, rw.integer(1))));
+  const Expr sorted(rw, sort.output(0));
+  const Value previous = rw.concat({rw.ints({last_position - 1}), without_last(sorted)});
+  const Expr opens_run = Not(Equal(sorted, previous));
+  const Expr starts = positions_where(opens_run);
+  const Expr opened = Op("CumSum", {opens_run.to(DType::int64), 0});
+  const Expr place_in_run = positions_in(sorted) - Gather(starts, opened - 1);
 
-  const Value run_count = rw.op("Size", {starts});
-  const auto has_long_run = [&](Value places) {
-    return rw.less(run_count, rw.op("Size", {places}));
-  };
+  const Expr run_count = count_of(starts);
   const auto halve = [&](const Values& carried) -> Values {
-    const Value is_even = rw.equal(rw.op("Mod", {carried[0], rw.integer(2)}), rw.integer(0));
-    const Value kept = positions_where(rw, is_even);
-    const Value next = rw.add(kept, rw.integer(1));
+    const Expr is_even = Equal(Mod(Expr(rw, carried[0]), 2), 0);
+    const Expr kept = positions_where(is_even);
+    const Expr next = kept + 1;
     const Value past_end = rw.constant(Tensor::of_ints(DType::boolean, {1}, {1}));
-    const Value is_alone = take(rw, rw.concat({is_even, past_end}), next);
-    const Value partner = rw.where(is_alone, rw.integer(-1), next);
-    const Value places = rw.div(take(rw, carried[0], kept), rw.integer(2));
-    return {has_long_run(places), places,
-            combine(rw, reduction, take(rw, carried[1], kept, axis),
-                    take(rw, carried[1], partner, axis))};
+    const Expr partner = Where(Gather(rw.concat({is_even, past_end}), next), -1, next);
+    const Expr places = Gather(carried[0], kept) / 2;
+    return {run_count < count_of(places), places,
+            combine(reduction, Gather(carried[1], kept, axis), Gather(carried[1], partner, axis))};
   };
-  const Value in_order = take(rw, rw.concat({updates, padding}, axis), sort.output(1), axis);
-  const Value reduced = rw.loop(has_long_run(place_in_run), {place_in_run, in_order}, halve)[1];
-  return {take(rw, sorted, without_last(rw, starts)), without_last(rw, reduced, axis)};
+  const Expr in_order = Gather(rw.concat({updates, padding}, axis), Expr(rw, sort.output(1)), axis);
+  const Expr reduced(
+      rw, rw.loop(run_count < count_of(place_in_run), {place_in_run, in_order}, halve)[1]);
+  return {Gather(sorted, without_last(starts)), without_last(reduced, axis)};
 }
 
 Value write_back(Builder& rw, Reduction reduction, const Scatter& unique) {
   const Value current =
       rw.op("GatherElements", {unique.self, unique.index}, {{"axis", unique.axis}});
-  const Value combined = combine(rw, reduction, current, unique.src);
+  const Value combined = combine(reduction, {rw, current}, {rw, unique.src});
   return reduce(rw, {unique.self, unique.index, combined, unique.axis}, Reduction::none);
 }
 
@@ -86,9 +76,8 @@ Value expand_along_axis(Builder& rw, Reduction reduction, const Scatter& scatter
   const bool is_vector = scatter.index.rank() == 1;
   const auto axis =
       scatter.axis < 0 ? scatter.axis + scatter.index.rank().value_or(0) : scatter.axis;
-  const Value given = is_vector ? rw.cast(scatter.index, DType::int64) : row_targets(rw, scatter);
-  const Value wrapped = rw.add(given, rw.dim(scatter.self, axis));
-  const Value targets = rw.where(rw.less(given, rw.integer(0)), wrapped, given);
+  const Expr given(rw, is_vector ? rw.cast(scatter.index, DType::int64) : row_targets(rw, scatter));
+  const Expr targets = Where(given < 0, given + rw.dim(scatter.self, axis), given);
 
   const Value padding =
       rw.op("ConstantOfShape", {shape_with(rw, scatter.src, scatter, rw.ints({1}))},
@@ -103,14 +92,14 @@ Value expand_along_axis(Builder& rw, Reduction reduction, const Scatter& scatter
 // For any index, and without knowing the rank.
 Value expand_flattened(Builder& rw, Reduction reduction, const Scatter& scatter) {
   const Value shape = rw.shape(scatter.self);
-  const Value numbered = rw.reshape(positions_in(rw, scatter.self), shape);
+  const Value numbered = formulas::reshaped(positions_in({rw, scatter.self}), shape);
   const Value targets =
       rw.op("GatherElements", {numbered, scatter.index}, {{"axis", scatter.axis}});
   const Value padding = rw.constant(neutral_element(reduction, scatter.src.dtype()));
   const Runs runs =
       reduce_runs(rw, reduction, rw.flatten(targets), rw.flatten(scatter.src), padding, 0);
-  return rw.reshape(
-      write_back(rw, reduction, {rw.flatten(scatter.self), runs.targets, runs.updates, 0}), shape);
+  const Scatter flat{rw.flatten(scatter.self), runs.targets, runs.updates, 0};
+  return formulas::reshaped({rw, write_back(rw, reduction, flat)}, shape);
 }
 
 }  // namespace

@@ -40,10 +40,9 @@ Value hits_per_slot(Builder& rw, const Scatter& scatter) {
 }
 
 // Integer Div truncates, and PyTorch floors.
-Value floored_quotient(Builder& rw, Value sum, Value count) {
-  const Value quotient = rw.div(sum, count);
-  const Value below = rw.sub(quotient, rw.scalar(1, sum.dtype()));
-  return rw.where(rw.less(sum, rw.mul(quotient, count)), below, quotient);
+Expr floored_quotient(Expr sum, Expr count) {
+  const Expr quotient = sum / count;
+  return Where(sum < quotient * count, quotient - 1, quotient);
 }
 
 }  // namespace
@@ -58,16 +57,14 @@ Value mean(Builder& rw, const Scatter& scatter, bool include_self) {
   const Value start =
       include_self ? rw.cast(scatter.self, summed) : rw.full(rw.shape(scatter.self), 0, summed);
   const Scatter terms{start, scatter.index, rw.cast(scatter.src, summed), scatter.axis};
-  const Value sum = rw.cast(reduce(rw, terms, Reduction::sum), divided);
+  const Expr sum = Expr(rw, reduce(rw, terms, Reduction::sum)).to(divided);
 
-  const Value hits = hits_per_slot(rw, scatter);
-  const Value is_missed = rw.equal(hits, rw.integer(0));
+  const Expr hits(rw, hits_per_slot(rw, scatter));
+  const Expr is_missed = Equal(hits, 0);
   // Never zero: an integer division by it kills ONNX Runtime.
-  const Value terms_per_slot =
-      include_self ? rw.add(hits, rw.integer(1)) : rw.where(is_missed, rw.integer(1), hits);
-  const Value count = rw.cast(terms_per_slot, divided);
+  const Expr count = (include_self ? hits + 1 : Where(is_missed, 1, hits)).to(divided);
   const bool must_floor = is_integer(dtype) && !is_unsigned(dtype);
-  Value result = must_floor ? floored_quotient(rw, sum, count) : rw.div(sum, count);
+  Value result = must_floor ? floored_quotient(sum, count) : sum / count;
   if (!include_self) {
     result = rw.where(is_missed, rw.cast(scatter.self, working), rw.cast(result, working));
   }
