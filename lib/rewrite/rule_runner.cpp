@@ -6,6 +6,7 @@
 
 #include "lib/graph/edit.h"
 #include "lib/graph/infer/infer.h"
+#include "lib/rewrite/graph_index.h"
 
 namespace onnx_fix {
 
@@ -48,11 +49,10 @@ std::set<const NodeData*> RuleRunner::run(std::size_t position) {
   if (rule_->on_model != nullptr) {
     attempt(model_.main_graph(), {}, [&](Rewriter& rw) { return rule_->on_model(model_, rw); });
   }
-  // A model may have thousands of subgraphs, and holds the operators of few rules.
-  const auto is_held = [&](std::string_view op) { return model_.may_hold(op); };
-  const bool has_nodes = rule_->ops.empty() || std::ranges::any_of(rule_->ops, is_held);
-  if (rule_->on_graph != nullptr || (rule_->on_node != nullptr && has_nodes)) {
-    for (const Graph graph : model_.graphs()) visit_graph(graph);
+  if (rule_->on_graph != nullptr || rule_->on_node != nullptr) {
+    if (!repaired_.empty()) model_.forget_analyses();
+    const auto ops = rule_->on_graph != nullptr ? std::vector<std::string_view>{} : rule_->ops;
+    for (const Graph graph : model_.analysis<GraphIndex>().holding(ops)) visit_graph(graph);
   }
   if (rule_->on_illegal_node != nullptr || rule_->on_illegal_nodes != nullptr) {
     visit_illegal_nodes();
