@@ -49,8 +49,6 @@ class NumberAccount {
     for (const sizes::InputSize& size : inference.input_sizes()) add_size(size_of(size.symbol));
   }
 
-  [[nodiscard]] bool has_sizes() const { return !sizes_.empty(); }
-
   /// Notes the sizes that code could have read off the node's operand, or counted there.
   void collect_sizes(Node node) {
     const auto& dims = inference_.dims(node.input(0));
@@ -81,6 +79,7 @@ class NumberAccount {
       if (auto doubt = check_operand({node, position}, follows.has_value())) return doubt;
     }
     if (auto doubt = check_attributes(node)) return doubt;
+    if (auto doubt = check_divisor_of_sum(node)) return doubt;
     return check_lengths(node);
   }
 
@@ -187,6 +186,19 @@ class NumberAccount {
     return std::nullopt;
   }
 
+  /// The example's value of a size that no shape froze is not known, so any whole number may be it.
+  [[nodiscard]] std::optional<Doubt> check_divisor_of_sum(Node divide) const {
+    const Node sum = divide.input(0).producer();
+    if (!divide.is("Div") || !sum.is("ReduceSum") || !is_literal(divide.input(1), inference_))
+      return std::nullopt;
+    const Size count = count_of(sum);
+    const double divisor = divide.input(1).uniform().value_or(0);
+    if (!count.follows_from_inputs() || example_.value_of(count).is_constant() || divisor < 2 ||
+        divisor != std::floor(divisor))
+      return std::nullopt;
+    return doubt_at(divide, divisor, {count});
+  }
+
   /// The static lengths that the node gives its result, where the operand has none of its own.
   [[nodiscard]] Dims new_lengths(Node node) const {
     const Dims from = inference_.dims(node.input(0)).value_or(Dims{});
@@ -277,7 +289,6 @@ std::optional<Doubt> account_for_numbers(const Model& model, const sizes::Infere
                                          const Example& example,
                                          const std::vector<OperandEdit>& edits, Rewriter& rw) {
   NumberAccount account(inference, example, rw);
-  if (!account.has_sizes()) return std::nullopt;
   for (const Node node : model.main_graph().nodes()) account.collect_sizes(node);
   for (const OperandEdit& edit : edits) {
     if (!edit.entries) account.mark_expanded(edit.node.input(edit.position));

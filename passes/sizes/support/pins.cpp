@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "lib/provenance/exporter.h"
 #include "lib/sizes/repeats.h"
 #include "lib/sizes/sizes.h"
 #include "passes/sizes/support/own_numbers.h"
@@ -213,6 +214,20 @@ std::optional<Pin> absorbed_batch(Node reshape, const sizes::Sizes& sizes) {
           batch->name, dims_text(*from), dims_text(*to), example)};
 }
 
+/// torch.export makes a size static if the code reads it as a number. Where its annotations still
+/// have the size by name, the numbers in the shapes are the program's own.
+bool stayed_symbolic(const Model& model, const sizes::Atom* symbol) {
+  const auto names_it = [&](Node node) {
+    const Shape declared = node.output().declared_type().value_or(Type{}).shape.value_or(Shape{});
+    return !node.output().is_graph_output() && std::ranges::any_of(declared, [&](const Dim& dim) {
+      return dim.symbol.find(symbol->name) != std::string::npos;
+    });
+  };
+  return torch::has_traced_shapes(model.main_graph()) &&
+         std::ranges::any_of(model.main_graph().nodes(), names_it) &&
+         !annotated_values(model).contains(symbol);
+}
+
 }  // namespace
 
 Assignment annotated_values(const Model& model) {
@@ -273,6 +288,11 @@ std::vector<Pin> find_pins(const Model& model) {
   for (const Value output : model.main_graph().outputs()) {
     if (auto pin = absorbed_length(output, sizes)) pins.push_back(std::move(*pin));
   }
+  std::erase_if(pins, [&](const Pin& pin) {
+    return !pin.is_required() && std::ranges::all_of(pin.values, [&](const auto& entry) {
+      return stayed_symbolic(model, entry.first);
+    });
+  });
   return pins;
 }
 
