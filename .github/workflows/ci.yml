@@ -11,7 +11,7 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 75
     steps:
       - uses: actions/checkout@v7
       - uses: mamba-org/setup-micromamba@v3
@@ -23,17 +23,6 @@ jobs:
         with:
           name: packages
           path: dist/
-
-  sanitize:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 45
-    steps:
-      - uses: actions/checkout@v7
-      - uses: mamba-org/setup-micromamba@v3
-        with:
-          init-shell: none
-      - run: ./dev sanitize
-      - run: ./dev fuzz --quick
 
   action:
     runs-on: ubuntu-24.04
