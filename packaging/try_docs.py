@@ -27,7 +27,7 @@ COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
 def without_versions(text: str) -> str:
-    return re.sub(r"ONNX Runtime \d+\.\d+\.\d+", "ONNX Runtime", text)
+    return re.sub(r"(ONNX Runtime|TVM) \d+\.\d+\.\d+(\.post\d+)?", r"\1", text)
 
 
 class Reader:

@@ -192,12 +192,12 @@ def test_what_was_learnt_repairs_without_the_runtime():
         ("return 3", "0", "npu.py returned int from load"),
         ("os.abort()", "0", "npu.py fails even on a model of one Add .the runtime crashed"),
         ("not Python at all", "0", "npu.py cannot be imported .SyntaxError"),
-        ("time.sleep(99)", "0", "the model in npu.py did not finish in 8 s"),
+        ("time.sleep(99)", "0", "npu.py did not finish in 5 s"),
     ],
 )
 def test_a_bad_runner_gets_one_line(defect, result, said):
     model, npu = save(CHAIN % "Softsign(b)"), runner(defect, result)
-    timeout = ["--verify-timeout=8"] if "sleep" in defect else []
+    timeout = ["--verify-timeout=5"] if "sleep" in defect else []
 
     with pytest.raises(onnx_fix.Error, match=said) as raised:
         onnx_fix.fix(model, "out.onnx", runner=npu, extra_args=timeout)

@@ -183,7 +183,7 @@ std::optional<Defect> DefectSearch::smallest_around(Node last) {
 
 std::optional<Defect> DefectSearch::locate() {
   std::optional<Defect> prefix = shortest_prefix(0, /*needs_same_error=*/false);
-  if (!prefix) return std::nullopt;
+  if (!prefix || flow_.steps().size() == 1) return prefix;
   if (without_digits(prefix->error) != without_digits(error_)) {
     // The runtime may only refuse to return that inner value.
     if (const auto later = shortest_prefix(prefix->nodes.size(), /*needs_same_error=*/true)) {
