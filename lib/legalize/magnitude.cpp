@@ -43,6 +43,9 @@ class Magnitudes {
     if (node.is("Mod")) return of(node.input(1));
     if (node.is("Add") || node.is("Sub")) return of(node.input(0)) + of(node.input(1));
     if (node.is("Mul")) return of(node.input(0)) * of(node.input(1));
+    if (node.is("ReduceSum") || node.is("CumSum")) return of(node.input(0)) * largest_size;
+    if (node.op().starts_with("Scatter") && node.string_attr("reduction") == "add")
+      return of(node.input(0)) + (of(node.input(2)) * largest_size);
 
     // Otherwise its elements must be, or lie between, those of its inputs.
     if (!is_exact(arithmetic_of(node)) && !node.is("Range")) return unbounded;
