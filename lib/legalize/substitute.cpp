@@ -55,6 +55,11 @@ std::vector<Candidate> integer_candidates(Node node, const Binding& binding) {
     if (is_exact(kind) && holds_exactly(real, from)) found.push_back({real, true});
   }
   found.push_back({DType::float64, false});
+  // A constant that does not fit, such as a mark for the end, is no risk but a certain loss.
+  const auto overflows = [&](std::size_t at) {
+    return node.input(at).constant() && !converts_exactly(node.input(at), DType::int32);
+  };
+  if (from == DType::int64 && std::ranges::any_of(binding.positions, overflows)) return found;
   if (from == DType::int64) found.push_back({DType::int32, false});
   found.push_back({DType::float32, false});
   return found;

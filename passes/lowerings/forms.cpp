@@ -48,7 +48,7 @@ Results concat_without_empty(Site& s) {
   Values parts = s.inputs();
   const auto adds_nothing = [&](Value part) { return part.dim(s.integer("axis")) == 0; };
   require_form(std::erase_if(parts, adds_nothing) > 0 && !parts.empty(),
-               "none of its parts is empty, or all are");
+               "it has no empty part to drop");
   return s.b.concat(parts, s.integer("axis"));
 }
 

@@ -2,15 +2,14 @@
 // run of equal targets pairwise until one element is left, and write those. Each round halves the
 // runs, so all rounds together move the data about twice.
 
-#include <limits>
-
 #include "passes/support/reshaping.h"
 #include "passes/support/scatter/building.h"
 
 namespace onnx_fix::passes::scatter {
 namespace {
 
-constexpr auto last_position = std::numeric_limits<std::int64_t>::max();
+/// Beyond every position, also where a target keeps only the low 32 bits.
+constexpr std::int64_t last_position = 0x7FFF'FFFF'7FFF'FFFF;
 
 Expr combine(Reduction reduction, Expr a, Expr b) {
   if (reduction == Reduction::sum) return a + b;
