@@ -2,10 +2,12 @@
 
 import onnx_fix
 import onnxruntime
+import pytest
 import torch
 from torch import nn
 
 DYNAMIC = torch.export.Dim.DYNAMIC
+not_in_2_8 = pytest.mark.skipif(torch.__version__ < "2.9", reason="PyTorch 2.8 cannot do this")
 
 
 class Function(nn.Module):

@@ -7,7 +7,7 @@ import onnx
 import onnx_fix
 import pytest
 import torch
-from modules import DYNAMIC, Function, export, rules_of, run_file, trace
+from modules import DYNAMIC, Function, export, not_in_2_8, rules_of, run_file, trace
 from torch import nn
 from torch.export import Dim
 
@@ -88,6 +88,7 @@ def test_a_derived_size_keeps_its_formula_and_its_range():
     assert report.ok and not any("refuses" in line for line in report.verification.details)
 
 
+@not_in_2_8
 def test_one_name_for_two_sizes_does_not_mislead_the_optimizer():
     class Turns(nn.Module):
         def forward(self, x):

@@ -28,6 +28,8 @@ FROZEN = {
     "exact length": lambda x: x * 2 if x.shape[1] == 197 else x + 1,
     "area": lambda x: x * 2 if x.shape[0] * x.shape[1] > 5000 else x + 1,
     "quotient": lambda x: x + int(x.shape[1] // 1000),
+    "many blocks": lambda x: x * 2 if x.shape[1] // 1000 > 2 else x + 1,
+    "root": lambda x: x * 2 if x.shape[1] ** 0.5 > 40 else x + 1,
     "len": lambda x: x * 2 if len(x) > 900 else x + 1,
     "empty": lambda x: x.amax(0) if len(x) else x.new_zeros(x.shape[1]),
     "large value": lambda x: x * 0 if x.max() > 1e5 else x + 1,
@@ -53,6 +55,15 @@ def test_a_guard_is_turned(name):
     report = export(Function(function), torch.randn(2, 6), dynamic_shapes=shapes)
 
     assert difference(report).source.file == __file__
+
+
+def test_a_branch_on_numbers_that_left_pytorch():
+    def is_loud(values, limit):
+        return max(values) > limit
+
+    module = Function(lambda x: x * 0 if is_loud(x.flatten().tolist(), 5e4) else x + 1)
+
+    assert not trace(module, torch.randn(2, 6)).ok
 
 
 def test_an_end_token_is_tried():

@@ -8,7 +8,7 @@ import onnx_fix
 import pytest
 import torch
 import torch.nn.functional as F
-from modules import DYNAMIC, Function, difference, run_file, trace
+from modules import DYNAMIC, Function, difference, not_in_2_8, run_file, trace
 from torch import nn
 
 
@@ -43,6 +43,7 @@ def test_the_file_is_as_compact_as_a_plain_export_and_replaces_an_earlier_one():
     torch.testing.assert_close(run_file(x)[0], module(x), rtol=1e-4, atol=1e-4)
 
 
+@not_in_2_8
 def test_an_adaptive_pool_gets_its_output_size_from_the_module():
     module = Function(lambda x: (F.adaptive_max_pool2d(x, (3, 2)), F.max_pool2d(x, (4, 6))))
     shapes = (({2: DYNAMIC, 3: DYNAMIC},),)
@@ -96,6 +97,7 @@ def test_keywords_and_nested_inputs_and_outputs(dynamo):
     assert onnx_fix.compare(Nested().eval(), (a, b, kwargs), "m.onnx").ok
 
 
+@not_in_2_8
 def test_an_input_that_is_returned_keeps_its_name():
     names = {"input_names": ["x"], "output_names": ["sine", "same", "again"]}
 

@@ -8,7 +8,7 @@ import onnx
 import onnx_fix
 import sympy
 import torch
-from modules import DYNAMIC, Function
+from modules import DYNAMIC, Function, not_in_2_8
 from onnx_fix._torch import private
 from torch import nn
 
@@ -51,6 +51,7 @@ def test_a_mode_sees_operators_and_what_they_write():
     assert written == {"add_": [id(x)], "sin": [], "cos": [id(y)]}
 
 
+@not_in_2_8
 def test_a_mode_lets_control_flow_through():
     x = torch.ones(2)
 

@@ -45,6 +45,10 @@ def export_plainly(
 
     if args and isinstance(args[-1], dict) and not kwargs:
         args = (*args, {})
+    options = dict(request.options)
+    if torch.__version__ < "2.9" and (options.get("opset_version") or 18) < 18:
+        # It has no translations for older opsets, and does not convert. The repair does.
+        options["opset_version"] = 18
     private.forget_recurrent_kernels()
     recorder = GuardRecorder(request.example)
     # Ours must run where PyTorch's does: before two sizes get one name, and look equal.
@@ -53,7 +57,7 @@ def export_plainly(
     )
     try:
         with ours, private.watching_guards(recorder.see):
-            result = torch.onnx.export(request.model, args, kwargs=kwargs, **request.options)
+            result = torch.onnx.export(request.model, args, kwargs=kwargs, **options)
     finally:
         snapshot.restore()
     result.save(

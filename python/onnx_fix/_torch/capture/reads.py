@@ -20,7 +20,7 @@ from onnx_fix._torch.inputs import Inputs, is_number, is_plain_tensor, tensors_i
 from onnx_fix._torch.source import Place, converting_frame, later_comparisons
 
 TRUTHS = frozenset(["bool", "is_nonzero", "equal", "allclose", "contains"])
-NUMBERS = frozenset(["int", "float", "index", "complex", "item", "tolist", "numpy", "array", "len"])
+NUMBERS = frozenset(["int", "float", "index", "complex", "item", "tolist", "numpy", "array"])
 # These copy the tensors in a list into a new constant.
 CONSTRUCTORS = frozenset(["tensor", "as_tensor", "new_tensor"])
 COMPARISONS = frozenset(["lt", "le", "gt", "ge", "eq", "ne"])
@@ -74,8 +74,8 @@ class ReadWatcher(TorchFunctionMode):
         name = func.__self__.__name__ if name == "__get__" else name.strip("_")
         operands = list(tensors_in((args, kwargs)))
         origin = self.origin_of(name, args, operands)
-        # `x.float()` has the name of `float(x)` once the underscores are gone.
-        if (name in TRUTHS or name in NUMBERS) and not torch.is_tensor(result):
+        # Without its underscores `float(x)` has the name of `x.float()`. A traced len is a tensor.
+        if name == "len" or (name in TRUTHS | NUMBERS and not torch.is_tensor(result)):
             self.note(name, result, origin)
             if self.wanted and all(len(self.reads.get(s, ())) >= n for s, n in self.wanted.items()):
                 raise TraceEndedError
@@ -122,7 +122,10 @@ class ReadWatcher(TorchFunctionMode):
             return
         number = single_number(value)
         digest = value.tobytes() if hasattr(value, "tobytes") else repr(value)
-        self.reads[site].append(Read(hash(digest), replace(origin, gap=None)))
+        # What Python does with it is out of sight, but the numbers in the function are a hint.
+        literals = tuple(filter(is_number, frame.f_code.co_consts))
+        hinted = Origin(origin.is_data, (*origin.constants, *literals))
+        self.reads[site].append(Read(hash(digest), hinted))
         if number is None:
             return
         # The number may change and leave the result alone, until it crosses a threshold.
@@ -173,7 +176,7 @@ def is_traced(leaf: Any) -> bool:
 
 
 def distinct_reads(reads: Reads) -> Counter[Site]:
-    """For each site, the number of reads after which a loop only repeats itself on the same sizes."""
+    """For each site, the number of reads after which a loop only repeats its sizes."""
     return Counter(
         {
             site: len(found)

@@ -200,6 +200,9 @@ class TraceSteering(Steering):
         for site, frozen in self.frozen.items():
             if not frozen.is_shown:
                 self.steer(site, frozen)
+        for site, frozen in self.frozen.items():
+            if frozen.is_shown and not isinstance(self.usual[site][0].value, bool):
+                self.explore(site)
         return list(self.frozen.values())
 
     def is_data(self, site: Site) -> bool:
@@ -251,12 +254,31 @@ class TraceSteering(Steering):
             self.traces.append((inputs, reads))
         return True
 
-    def steer(self, site: Site, frozen: Frozen) -> None:
-        constants = list(
-            dict.fromkeys(c for read in self.usual[site] for c in read.origin.constants)
+    def constants(self, site: Site) -> list[float]:
+        found = {c: None for read in self.usual[site] for c in read.origin.constants}
+        return sorted(filter(math.isfinite, found), key=lambda c: abs(c) in (0, 1, 2))[:6]
+
+    def explore(self, site: Site) -> None:
+        """A number can change with no effect, and still decide a branch further on."""
+        constants, spent_before = self.constants(site), self.reference.spent
+        lengths = [int(c) + 1 for c in constants if NEIGHBOURS < c < LARGEST_SIZE]
+        groups: Iterable[Iterable[Inputs | Skipped]] = (
+            ([inputs] for inputs in itertools.islice(self.plan.deriver.around(constants), 16))
+            if self.is_data(site)
+            else (
+                self.plan.resizer.inputs(self.sizes.alone(size, n), SEARCH_WORK)
+                for n, size in itertools.product(lengths, self.sizes.free)
+            )
         )
-        constants = [c for c in constants if math.isfinite(c)][:6]
-        for proposal in self.sizes_for(site, constants):
+        for group in groups:
+            if self.reference.spent - spent_before + self.reference.example.work < SEARCH_WORK:
+                self.attempt(group)
+
+    def steer(self, site: Site, frozen: Frozen) -> None:
+        constants = self.constants(site)
+        # Each round aims with what the one before has shown.
+        rounds = (self.sizes_for(site, constants) for _ in range(3))
+        for proposal in itertools.chain.from_iterable(rounds):
             for inputs in itertools.islice(self.plan.resizer.inputs([proposal]), 1):
                 if frozen.is_shown:
                     return
@@ -276,6 +298,7 @@ class TraceSteering(Steering):
             for inputs, reads in self.traces
             if site in reads and (inputs.is_derived or inputs is self.reference.example.inputs)
         ]
+        others.reverse()
         others.sort(key=lambda other: sum(other[0][s] != usual[s] for s in usual))
         for size in usual:
             changed = [(sizes, gaps) for sizes, gaps in others if sizes[size] != usual[size]]
@@ -285,8 +308,13 @@ class TraceSteering(Steering):
             else:
                 # A division by a large number hides that the read follows this size.
                 largest = max(sizes[size] for sizes, _ in ((usual, first), *changed))
-                is_compared = None not in first and bool(changed)
-                for c in (int(abs(c)) for c in (constants[1:] if is_compared else constants)):
+                # The threshold of a comparison that does not move is no such number.
+                limits = {
+                    read.origin.constants[:1]
+                    for read in self.usual[site]
+                    if changed and read.origin.gap is not None
+                }
+                for c in (int(abs(c)) for c in constants if (c,) not in limits):
                     if max(largest, NEIGHBOURS) <= c < min(size.most, LARGEST_SIZE):
                         yield from ({size: c + 1}, {size: c})
             if moved or None in first or not changed:
