@@ -45,7 +45,11 @@ const onnx::TensorProto* stored_tensor(const ValueData& value) {
 }
 
 const Known* known_elements(ValueData& value) {
-  if (value.known) return value.known.get();
+  // An initializer that is also an input stops being a constant when the IR version is raised.
+  if (value.known &&
+      (!value.is_input || value.initializer == nullptr || stored_tensor(value) != nullptr))
+    return value.known.get();
+  value.known = nullptr;
   const auto* stored = stored_tensor(value);
   auto tensor =
       stored != nullptr ? decode_tensor(*stored, value.graph->model->store) : std::nullopt;
