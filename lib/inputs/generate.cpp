@@ -78,13 +78,16 @@ class InputGenerator {
     const auto masks = [&](Graph graph) { return is_mask(graph.find(port.name)); };
     if (array.is_numeric() && std::ranges::any_of(graphs_, masks))
       return with_mask(std::move(array));
-    const Ints choices = is_integer(array.dtype) ? integer_choices(port, array) : Ints{0, 1};
+    const Ints choices = is_integer(array.dtype) ? integer_choices(port, array) : Ints{};
     for (std::size_t i = array.size(); i > 0; --i) {
       if (array.dtype == DType::string) {
         array.strings.emplace_back(1, static_cast<char>('a' + below(4)));
       } else if (is_float(array.dtype)) {
         array.push_back(lowest_real + (highest_real - lowest_real) * 0x1p-24 *
                                           static_cast<double>(below(1U << 24U)));
+      } else if (array.dtype == DType::boolean) {
+        // The two kinds of set have opposite truth values, so that both branches of an If run.
+        array.push_back((below(2) == 1) != recipe_.is_positive ? 1 : 0);
       } else {
         array.push_back(static_cast<double>(choices[below(choices.size())]));
       }

@@ -113,6 +113,17 @@ TEST_CASE("a difference that a later node undoes is not the departure") {
   CHECK(pair.report().at("findings").at(0).at("node") == "c");
 }
 
+TEST_CASE("a difference is found in either branch of a flag") {
+  const std::string operands = GENERATE("x, minus", "minus, x");
+  const auto graph = [](std::string_view chosen) {
+    return fmt::format(
+        "g (float[4] x, bool flag) => (float[4] y) {{ minus = Neg(x) y = Where(flag, {}) }}",
+        chosen);
+  };
+
+  CHECK(Pair(graph("x, x"), graph(operands)).compare().exit == 1);
+}
+
 TEST_CASE("the exit status of a comparison is the same in every format") {
   const std::string format = GENERATE("text", "json", "github", "sarif", "markdown");
   const Pair pair(chain_with("Softsign(b)"), chain_with("Elu(b)"));
