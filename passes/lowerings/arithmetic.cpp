@@ -8,6 +8,11 @@ namespace {
 
 void require_float(const Site& s) { require(is_float(s.dtype()), "its input is no float"); }
 
+Expr signed_input(const Site& s) {
+  require(s.x->dtype() != DType::boolean, "a truth value has no negative");
+  return s.x;
+}
+
 /// The second input of a binary operator.
 Expr operand(const Site& s) {
   require(s.version() >= 7, "it does not broadcast as NumPy does");
@@ -61,8 +66,8 @@ Expr with_sign_of(Expr divisor, Expr remainder) {
 
 }  // namespace
 
-Results neg_by_mul(Site& s) { return s.x * -1; }
-Results neg_by_sub(Site& s) { return -0.0 - s.x; }
+Results neg_by_mul(Site& s) { return signed_input(s) * -1; }
+Results neg_by_sub(Site& s) { return -0.0 - signed_input(s); }
 Results sub_by_add(Site& s) { return s.x + -operand(s); }
 Results add_by_sub(Site& s) { return s.x - -operand(s); }
 Results reciprocal(Site& s) { return 1 / s.x; }
