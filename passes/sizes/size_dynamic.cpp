@@ -43,7 +43,7 @@ Outcome report_unmatched_names(const Model& model, const Request& request,
     if (request.size_names.contains(name) || was_pinned(record, name, size)) continue;
     return cannot_fix("--dim names `{}`, and no dynamic size of an input has that name", name)
         .hint(names.empty()
-                  ? "give --shape for a size that is static or has no name"
+                  ? "a size that is static or has no name is set with --shape"
                   : fmt::format("the sizes that can be pinned are `{}`", fmt::join(names, "`, `")));
   }
   return no_match("no size is left to pin");

@@ -7,6 +7,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
+#include "lib/schema/schema_registry.h"
 #include "lib/validate/model_checker.h"
 #include "lib/validate/sliced_inference.h"
 #include "tests/support/model_text.h"
@@ -52,9 +53,13 @@ std::vector<onnx::ModelProto> with_broken_copies(const onnx::ModelProto& model) 
 
 bool passes_whole(onnx::ModelProto model) {
   const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1);
-  return is_passed([&] {
-    onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(), strict);
+  // Our registry adds the inference that ONNX lacks for the first versions of some operators.
+  const bool is_early = std::ranges::any_of(model.opset_import(), [](const auto& import) {
+    return import.domain().empty() && import.version() < 7;
   });
+  const onnx::ISchemaRegistry* registry =
+      is_early ? &schema_registry() : onnx::OpSchemaRegistry::Instance();
+  return is_passed([&] { onnx::shape_inference::InferShapes(model, registry, strict); });
 }
 
 bool passes_in_slices(onnx::ModelProto model, int nodes_per_slice) {
