@@ -28,16 +28,25 @@ inline constexpr report::RuleInfo result_differs{
 inline constexpr report::RuleInfo batch_rows_differ{
     .name = "batch-rows-differ",
     .summary = "A batch gives other rows than its items do one by one"};
-// The Python package makes these two, and `onnx-fix rule` explains them.
+// The Python package makes these, and `onnx-fix rule` explains them.
 inline constexpr report::RuleInfo module_differs{
     .name = "module-differs", .summary = "The file differs from the PyTorch module"};
 inline constexpr report::RuleInfo module_not_compared{
     .name = "module-not-compared",
     .summary = "The file could not be compared with the PyTorch module"};
+inline constexpr report::RuleInfo capture_frozen{
+    .name = "capture-frozen", .summary = "The export froze a condition that no input could turn"};
+inline constexpr report::RuleInfo dynamic_axes_unused{
+    .name = "dynamic-axes-unused", .summary = "A key of dynamic_axes names no input or output"};
+inline constexpr report::RuleInfo model_not_repaired{
+    .name = "model-not-repaired",
+    .summary = "The exported file could not be processed, so no rule was applied",
+    .severity = Severity::warning};
 
-inline constexpr std::array finding_kinds{run_failed,     run_sizes_limited,  run_overflows,
-                                          run_all_nan,    result_differs,     batch_rows_differ,
-                                          module_differs, module_not_compared};
+inline constexpr std::array finding_kinds{
+    run_failed,     run_sizes_limited,   run_overflows,     run_all_nan,
+    result_differs, batch_rows_differ,   module_differs,    module_not_compared,
+    capture_frozen, dynamic_axes_unused, model_not_repaired};
 
 /// The node may be null.
 Finding finding_at(const report::RuleInfo& kind, Node node, std::string message,

@@ -249,7 +249,7 @@ class Comparison:
         return Coverage(
             (f"the module's results on {counted(len(self.cases), 'input')} in {runtime}",),
             tuple(gaps),
-            "pass real inputs as samples=",
+            "pass real inputs as samples=, to reach branches that depend on values",
         )
 
 
