@@ -206,13 +206,25 @@ def test_a_draw_in_python_is_frozen_and_not_random():
     assert "random number from Python" in report.errors[-1].message
 
 
-def test_the_file_is_compared_in_the_runner(tmp_path):
-    runner = tmp_path / "runner.py"
-    runner.write_text("def load(path):\n    return lambda feed: [abs(x) for x in feed.values()]\n")
+RUNNER = """
+import onnx, onnxruntime
 
-    assert trace(Function(torch.abs), torch.rand(2, 3), runner=runner).ok
-    assert (
-        "runner.py"
-        in difference(trace(Function(torch.relu), torch.rand(2, 3), runner=runner)).message
-    )
-    assert not onnx_fix.compare(Function(torch.relu), torch.rand(2, 3), "m.onnx", runner=runner).ok
+def load(path):
+    model = onnx.load(path)
+    for node in model.graph.node:
+        node.op_type = node.op_type.replace("Relu", "Abs")
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    return lambda feed: session.run(None, feed)
+"""
+
+
+def test_the_file_is_compared_in_the_runner_and_mended_for_it(tmp_path):
+    runner = tmp_path / "runner.py"
+    runner.write_text(RUNNER)
+    module, x = Function(torch.relu), torch.rand(2, 3)
+    assert trace(module, x).ok
+
+    assert "runner.py" in difference(onnx_fix.compare(module, x, "m.onnx", runner=runner)).message
+
+    report = trace(module, x, runner=runner)
+    assert report.ok and "the runner gets wrong" in report.notices[-1], report
