@@ -18,17 +18,17 @@ bool has_runtime_operators(const Model& model) { return !model.data().runtime_op
 
 bool was_suspect_at_load(Node node) { return node.data()->suspect_at_load; }
 
-bool was_only_uncovered(Node handle) {
-  const NodeData& node = *handle.data();
-  return !node.is_built && !node.is_edited && node.subgraphs.empty() && node.callee == nullptr &&
-         std::ranges::none_of(node.inputs, [](const NodeData::Input& input) {
+bool was_only_uncovered(Node node) {
+  const NodeData& data = *node.data();
+  return !data.is_built && !data.is_edited && data.subgraphs.empty() && data.callee == nullptr &&
+         std::ranges::none_of(data.inputs, [](const NodeData::Input& input) {
            return input.value != nullptr && input.value->type_at_load != nullptr &&
                   contradicts(input.value->type_at_load->type, Value(input.value).type());
          });
 }
 
-bool may_have_hidden_a_fault(const Model& handle) {
-  const ModelData& model = handle.data();
+bool may_have_hidden_a_fault(const Model& model) {
+  const ModelData& data = model.data();
   const auto is_suspect = [](const NodeData& node) {
     return node.suspect_at_load ||
            (!node.is_built && node.definition.schema == nullptr && node.callee == nullptr);
@@ -39,12 +39,12 @@ bool may_have_hidden_a_fault(const Model& handle) {
   };
   // An input that is also an output is declared twice.
   const auto contradicts_input = [&](const onnx::ValueInfoProto& output) {
-    const Value value(find_value(model.main, output.name()));
+    const Value value(find_value(data.main, output.name()));
     return value.is_graph_input() && contradicts(to_type(output.type()), value.type());
   };
-  return std::ranges::any_of(model.nodes, is_suspect) ||
-         std::ranges::any_of(model.proto->graph().output(), contradicts_input) ||
-         std::ranges::any_of(model.values, was_misdeclared);
+  return std::ranges::any_of(data.nodes, is_suspect) ||
+         std::ranges::any_of(data.proto->graph().output(), contradicts_input) ||
+         std::ranges::any_of(data.values, was_misdeclared);
 }
 
 std::string_view blamed_rule(Node node) { return node.data()->blamed; }

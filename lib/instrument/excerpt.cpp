@@ -90,7 +90,8 @@ class ExcerptBuilder {
     }
     for (const Node node : source_.model.main_graph().nodes()) {
       const Values outputs = node.outputs();
-      const auto named = std::ranges::find_if(outputs, [](Value output) { return bool(output); });
+      const auto named =
+          std::ranges::find_if(outputs, [](Value output) { return static_cast<bool>(output); });
       if (!chosen.contains(node.data()) || named == outputs.end()) continue;
       *graph_.add_node() = *by_output.at(named->name());
       for (const Value output : outputs) computed_.insert(output.name());

@@ -67,7 +67,7 @@ std::optional<std::string> stripped_trace(std::string_view trace, auto read_fram
   return kept;
 }
 
-bool replace_text(std::string& text, std::string stripped) {
+bool replace_text(std::string& text, const std::string& stripped) {
   return std::exchange(text, stripped) != stripped;
 }
 

@@ -283,7 +283,9 @@ TEST_CASE("a small accelerator gets only its own operators, or hears what it lac
     SampleModel model(sample, variants.front());
     REQUIRE(model.run_original().empty());
     const auto [proto, result] = model.repair(passes::pipeline(), {.target = target});
-    if (result.changed) CHECK(model.difference(proto, 2e-5) == "");
+    const std::string difference = result.changed ? model.difference(proto, 2e-5) : "";
+    CAPTURE(difference);
+    CHECK(difference.empty());
     std::set<std::string> ops;
     for (const auto& node : proto.graph().node()) ops.insert(node.op_type());
     const auto& findings = result.findings;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <ranges>
 #include <unordered_set>
 
 #include "lib/compare/locate/sketch.h"
@@ -65,8 +66,7 @@ class Matcher {
 
   Counterparts match() && {
     for (const Value value : ours_.values) match_from_inputs(value);
-    for (auto value = ours_.values.rbegin(); value != ours_.values.rend(); ++value)
-      match_inputs_of(*value);
+    for (const Value value : std::views::reverse(ours_.values)) match_inputs_of(value);
     return std::move(pairs_);
   }
 

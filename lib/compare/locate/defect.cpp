@@ -128,7 +128,8 @@ bool DefectSearch::shows_in(const Nodes& nodes) {
 }
 
 std::optional<Defect> DefectSearch::try_prefix(std::size_t last) {
-  const Nodes nodes(flow_.steps().begin(), flow_.steps().begin() + std::ptrdiff_t(last) + 1);
+  const Nodes nodes(flow_.steps().begin(),
+                    flow_.steps().begin() + static_cast<std::ptrdiff_t>(last) + 1);
   Values outputs;
   for (const Node node : nodes) {
     for (const Value output : node.outputs()) {

@@ -126,7 +126,7 @@ std::vector<Finding> find_failures(const Trial& trial, std::string_view original
 std::vector<Finding> find_overflow(const Trial& trial) {
   const Side& tested = *trial.tested.side;
   if (!tested.file().computes_in_float16() || trial.tested.load_error) return {};
-  const Execution unrounded = tested.run_as_deployed(trial.sets);
+  const Results unrounded = tested.run_as_deployed(trial.sets);
   for (std::size_t i = 0; i < trial.sets.size(); ++i) {
     if (!trial.tested.ran(i) || !unrounded.ran(i)) continue;
     for (const Datum& output : unrounded.runs[i].values) {

@@ -30,8 +30,9 @@ bool feeds_only_shapes(Value value, const sizes::Inference& inference, int& step
   return !value.is_graph_output() && std::ranges::all_of(value.uses(), [&](const Use& use) {
     if (use.position == 1 && (use.node.is("Reshape") || use.node.is("Expand"))) return true;
     const Value next = use.node.output();
-    return --steps >= 0 && inference.fact(next).source != sizes::Source::data &&
-           !is_float(next.dtype()) && feeds_only_shapes(next, inference, steps);
+    if (--steps < 0) return false;
+    return inference.fact(next).source != sizes::Source::data && !is_float(next.dtype()) &&
+           feeds_only_shapes(next, inference, steps);
   });
 }
 
