@@ -89,7 +89,9 @@ void append_in_order(const Nodes& live, const NodeSet& own) {
 }
 
 void recycle(ValueData& value) {
-  value = {.graph = value.graph, .is_removed = true};
+  GraphData* graph = value.graph;
+  renew(value).graph = graph;
+  value.is_removed = true;
   value.graph->model->spare_values.push_back(&value);
 }
 
@@ -104,7 +106,8 @@ std::size_t recycle_last_nodes(GraphData& graph, const NodeSet& gone) {
     (graph.function != nullptr ? graph.function->mutable_node() : graph.proto->mutable_node())
         ->RemoveLast();
     for (auto* output : node.outputs) recycle(*output);
-    node = {.is_removed = true, .graph = &graph, .is_retired = true};
+    renew(node).graph = &graph;
+    node.is_removed = node.is_retired = true;
     graph.model->spare_nodes.push_back(&node);
   }
   return count;

@@ -25,7 +25,7 @@ Data& take_new(std::pmr::deque<Data>& all, std::vector<Data*>& spares) {
   if (spares.empty()) return all.emplace_back();
   Data& spare = *spares.back();
   spares.pop_back();
-  return spare = Data{};
+  return renew(spare);
 }
 
 ValueData& local_value(GraphData& graph, const std::string& name) {

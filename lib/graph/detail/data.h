@@ -222,6 +222,13 @@ struct ModelData {
   std::size_t unresolved_reads = 0;
 };
 
+/// Resets a node or a value in place. GCC warns about assigning an empty InlinedVector.
+template <class Data>
+Data& renew(Data& data) {
+  std::destroy_at(&data);
+  return *std::construct_at(&data);
+}
+
 // index.cpp
 GraphData& new_graph(ModelData& model, NodeData* owner);
 ValueData& new_value(GraphData& graph, std::string name);
