@@ -80,8 +80,9 @@ class TextWriter {
   void write_details(const Entry& entry) {
     if (!entry.module_path.empty()) add_detail("in " + printable(entry.module_path));
     for (const SourceLine& line : entry.lines) {
-      add_detail(fmt::format("{}{}  {}", &line == &entry.lines.front() ? "" : "called from ",
-                             paint(place_of(line), Ink::cyan, style_), printable(line.code)));
+      add_detail(fmt::format("{}{}{}{}", &line == &entry.lines.front() ? "" : "called from ",
+                             paint(place_of(line), Ink::cyan, style_),
+                             line.code.empty() ? "" : "  ", printable(line.code)));
     }
     if (!entry.is_count) {
       const std::string_view evidence = in_words(entry.finding->evidence);
