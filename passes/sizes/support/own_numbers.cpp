@@ -27,10 +27,11 @@ bool is_made_of_literals(Value value, int& steps) {
 }
 
 bool feeds_only_shapes(Value value, const sizes::Inference& inference, int& steps) {
-  return !value.is_graph_output() && std::ranges::all_of(value.uses(), [&](const Use& use) {
+  --steps;
+  if (steps < 0 || value.is_graph_output()) return false;
+  return std::ranges::all_of(value.uses(), [&](const Use& use) {
     if (use.position == 1 && (use.node.is("Reshape") || use.node.is("Expand"))) return true;
     const Value next = use.node.output();
-    if (--steps < 0) return false;
     return inference.fact(next).source != sizes::Source::data && !is_float(next.dtype()) &&
            feeds_only_shapes(next, inference, steps);
   });
