@@ -63,6 +63,26 @@ Node hidden_adaptive_pool(const Model& model, const sizes::Inference& pinned) {
   return {};
 }
 
+/// ONNX Runtime pads such a pool as if it had no dilation, and so gives fewer entries than ONNX
+/// infers. Once its input is static, it folds Shape to ONNX's count.
+Node dilated_same_pool(const Model& model, const sizes::Inference& pinned) {
+  for (const Graph graph : model.graphs()) {
+    for (const Node node : graph.nodes()) {
+      if (!node.op().ends_with("Pool") ||
+          !node.string_attr("auto_pad").value_or("").starts_with("SAME"))
+        continue;
+      std::int64_t axis = 2;
+      for (const std::int64_t dilation : node.ints_attr("dilations").value_or(Ints{})) {
+        if (dilation > 1 && pinned.dim(node.input(0), axis).is_constant() &&
+            !sizes::of(model).dim(node.input(0), axis).is_constant())
+          return node;
+        ++axis;
+      }
+    }
+  }
+  return {};
+}
+
 Outcome repair(Model& model, Rewriter& rw) {
   if (!sets_sizes(rw.settings())) return no_match("neither --dim nor --shape is given");
   const Request request = requested_shapes(model, rw.settings());
@@ -92,6 +112,13 @@ Outcome repair(Model& model, Rewriter& rw) {
                "example's size")
         .at(pool)
         .hint("repair the pool in the same run, as adaptive-pool-frozen advises");
+  }
+  if (const Node pool = dilated_same_pool(model, pinned)) {
+    return cannot_fix(
+               "the sizes are not pinned, since ONNX Runtime would then take the result of this "
+               "dilated SAME pool to be larger than it computes it")
+        .at(pool)
+        .hint("give the pool explicit pads, or leave the pooled sizes dynamic");
   }
   const auto inputs = declare_inputs(model, shapes, rw);
   record_pins(model, request, rw);
