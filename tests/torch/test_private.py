@@ -110,3 +110,9 @@ def test_a_second_export_of_a_recurrent_layer_is_as_dynamic_as_the_first():
         shapes.append(onnx.load("m.onnx").graph.input[0].type)
 
     assert shapes[0] == shapes[1]
+
+
+def test_functional_overloads():
+    sort = torch.ops.aten.sort
+    assert set(private.functional_overloads(sort)) == {sort.default, sort.stable}
+    assert private.functional_overloads(sort.stable) == [sort.stable]

@@ -51,6 +51,15 @@ def written_arguments(operator: Any, args: Any, kwargs: dict[str, Any]) -> list[
     ]
 
 
+def functional_overloads(operator: Any) -> list[Any]:
+    """The overloads of a packet that take tensors and write to none. An overload gives itself."""
+    if isinstance(operator, torch._ops.OpOverload):
+        return [operator]
+    overloads = [getattr(operator, name) for name in operator.overloads()]
+    has_kernel = torch._C._dispatch_has_kernel
+    return [o for o in overloads if not o._schema.is_mutable and has_kernel(o.name())]
+
+
 def called_module(frame: FrameType) -> Any:
     """The module whose call this frame is, if it is one."""
     return frame.f_locals.get("self") if frame.f_code.co_name == "_call_impl" else None

@@ -1,0 +1,68 @@
+"""The tables that the second step of export reads, and the decorators that fill them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+
+from onnx_fix._torch.private import functional_overloads
+
+Entry = TypeVar("Entry", bound=Callable[..., Any])
+Table = dict[Any, Callable[..., Any]]
+
+aten = torch.ops.aten
+
+# From an operator to a function in PyTorch, which returns NotImplemented to leave a call alone.
+DECOMPOSITIONS: Table = {}
+# The same for a Python function that freezes a size before any operator sees it.
+SUBSTITUTES: Table = {}
+# From an operator to a function in onnxscript.
+TRANSLATIONS: Table = {}
+
+# Entries for operators that exist only once their library is imported.
+_waiting: list[tuple[Table, str, Callable[..., Any]]] = []
+
+
+def _register(table: Table, operators: tuple[Any, ...]) -> Callable[[Entry], Entry]:
+    def add(entry: Entry) -> Entry:
+        for operator in operators:
+            if isinstance(operator, str):
+                _waiting.append((table, operator, entry))
+            else:
+                table.update(dict.fromkeys(functional_overloads(operator), entry))
+        return entry
+
+    return add
+
+
+def decomposition(*operators: Any) -> Callable[[Entry], Entry]:
+    """Each operator is an overload, a packet of them, or a name such as `torchvision::nms`."""
+    return _register(DECOMPOSITIONS, operators)
+
+
+def translation(*operators: Any) -> Callable[[Entry], Entry]:
+    return _register(TRANSLATIONS, operators)
+
+
+def substitute(*functions: Callable[..., Any]) -> Callable[[Entry], Entry]:
+    def add(entry: Entry) -> Entry:
+        SUBSTITUTES.update(dict.fromkeys(functions, entry))
+        return entry
+
+    return add
+
+
+def add_library_operators() -> None:
+    """Enters the operators of the libraries that are imported by now. Call it before a trace."""
+    for table, name, entry in _waiting:
+        library, operator = name.split("::")
+        packet = getattr(getattr(torch.ops, library), operator, None)
+        if packet is not None:
+            table.update(dict.fromkeys(functional_overloads(packet), entry))
+
+
+def turns(count: int) -> range:
+    """A range that a trace keeps as a Loop when it is long, even if its length is fixed."""
+    return range(count)
