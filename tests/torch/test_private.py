@@ -116,3 +116,27 @@ def test_functional_overloads():
     sort = torch.ops.aten.sort
     assert set(private.functional_overloads(sort)) == {sort.default, sort.stable}
     assert private.functional_overloads(sort.stable) == [sort.stable]
+
+
+def test_a_wrapped_call_surrounds_the_hooks():
+    module = nn.Identity()
+    module.register_forward_hook(lambda _, args, result: result + "h")
+
+    with private.wrapping_calls(module, lambda call, text: call(text) + "w"):
+        assert module("") == "hw"
+        assert private.call_unwrapped(module, ("",), {}) == "h"
+
+    assert module("") == "h"
+
+
+def test_sizes_that_are_assumed_equal_become_one_symbol():
+    def function(a, b):
+        private.assume_equal(a.shape[0], b.shape[0])
+        return torch.cat([a, b])
+
+    shapes = (({0: DYNAMIC}, {0: DYNAMIC}),)
+    program = torch.export.export(
+        Function(function), (torch.ones(3), torch.ones(3)), dynamic_shapes=shapes
+    )
+
+    assert len(program.range_constraints) == 1

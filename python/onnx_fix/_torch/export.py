@@ -21,6 +21,7 @@ from onnx_fix._torch.compare.comparison import Comparison, Outcome, failed_outco
 from onnx_fix._torch.compare.eager import Eager
 from onnx_fix._torch.compare.meter import Meter
 from onnx_fix._torch.compare.reference import Reference
+from onnx_fix._torch.containers.ports import name_ports
 from onnx_fix._torch.destination import publish, workspace
 from onnx_fix._torch.file import File
 from onnx_fix._torch.findings import not_compared
@@ -29,7 +30,7 @@ from onnx_fix._torch.progress import show_progress
 from onnx_fix._torch.repair import Repair, Repairer, Trial, unrefuted
 from onnx_fix._torch.request import Request, Settings
 from onnx_fix._torch.result import Exported, drop_weights
-from onnx_fix._torch.snapshot import Snapshot, preserved
+from onnx_fix._torch.snapshot import Snapshot
 
 FIX_OPTIONS = frozenset(inspect.getfullargspec(fix).kwonlyargs)
 RUNTIME_FLAGS = ("--onnxruntime-library=", "--verify-timeout=")
@@ -64,7 +65,7 @@ class Export:
 
     def run(self, scratch: Path, name: str, *, keep_source: bool) -> Repair:
         request = self.request
-        with preserved(request.module, request.example, request.samples) as snapshot:
+        with request.prepared() as snapshot:
             if snapshot.uncopied and not request.uses_dynamo:
                 # A trace really runs the module, so learn first which large tensors that changes.
                 with contextlib.suppress(Exception):
@@ -103,6 +104,7 @@ class Export:
     ) -> tuple[Captured, Attempt]:
         path.parent.mkdir()
         captured = export_plainly(self.request, snapshot, path, rewrites=rewrites)
+        name_ports(self.request, path)
         options = dict(self.options)
         wanted = self.request.option("opset_version")
         # PyTorch keeps its own opset, with only a line in a log, when its converter gives up.
@@ -203,8 +205,7 @@ def compare_file(
         comparison = Comparison(request, settings, reference, Captured(path), path, Path(scratch))
         return comparison.outcome(path, comparison.verdict(path))
 
-    roots = (request.module, request.example, request.samples)
-    with preserved(*roots) as snapshot, tempfile.TemporaryDirectory(prefix="onnx-fix-") as scratch:
+    with request.prepared() as snapshot, tempfile.TemporaryDirectory(prefix="onnx-fix-") as scratch:
         try:
             outcome = NO_INPUTS if settings.max_inputs == 0 else isolated(examine, snapshot)
         except Exception as error:

@@ -10,6 +10,7 @@ import onnx
 
 # ONNX Runtime has these. An operator of any other domain needs a library of the user's.
 KNOWN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "com.microsoft")
+ORIGINAL_NAME = "pkg.torch.onnx.original_node_name"
 
 
 def metadata(holder: Any, key: str) -> str:

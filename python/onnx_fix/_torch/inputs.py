@@ -12,6 +12,8 @@ import torch
 
 from onnx_fix._torch.private import pytree
 
+Call = tuple[tuple[Any, ...], dict[str, Any]]
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
@@ -27,6 +29,8 @@ class Inputs:
     is_unlikely: bool = False
     # The same, if the file throws on it. A wrong result is still an error.
     may_fail: bool = False
+    # If the arguments had objects, what puts them together again. See containers/arguments.py.
+    objects: Any = None
 
     @staticmethod
     def of(module: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], label: str) -> Inputs:
@@ -43,7 +47,14 @@ class Inputs:
                     places[f"{text.lower()}_{first + k}" if is_taken else text.lower()] = first + k
         return Inputs(tuple(leaves), structure, places, label)
 
-    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def named(self, name: str) -> Any:
+        return self.leaves[self.places[name]]
+
+    def assembled(self, call: Call) -> Call:
+        """The arguments as the user's code has them, with their objects."""
+        return self.objects.assembled(call) if self.objects else call
+
+    def arguments(self) -> Call:
         """Copies every tensor, so that no two inputs share one and a call changes no original."""
         return self.rebuilt(
             [
@@ -52,7 +63,7 @@ class Inputs:
             ]
         )
 
-    def rebuilt(self, leaves: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def rebuilt(self, leaves: Any) -> Call:
         args, kwargs = pytree.tree_unflatten(list(leaves), self.structure)
         return args, kwargs
 
@@ -76,7 +87,8 @@ class Inputs:
                 return bool(a.dtype == b.dtype and torch.equal(a, b))
             return a is b or (is_number(a) and is_number(b) and a == b)
 
-        return self.places == other.places and all(map(same, self.leaves, other.leaves))
+        is_alike = self.places == other.places and self.objects is other.objects
+        return is_alike and all(map(same, self.leaves, other.leaves))
 
     def shapes(self) -> list[tuple[int, ...]]:
         return [tuple(x.shape) for x in self.leaves if is_plain_tensor(x)]

@@ -65,6 +65,26 @@ def called_module(frame: FrameType) -> Any:
     return frame.f_locals.get("self") if frame.f_code.co_name == "_call_impl" else None
 
 
+@contextlib.contextmanager
+def wrapping_calls(module: Any, around: Callable[..., Any]) -> Iterator[None]:
+    """Each call of the module goes to `around`, with the real call, hooks and all, before it."""
+    vars(module)["_call_impl"] = functools.partial(around, module._call_impl)
+    try:
+        yield
+    finally:
+        del vars(module)["_call_impl"]
+
+
+def call_unwrapped(module: Any, args: Any, kwargs: Any) -> Any:
+    return type(module)._call_impl(module, *args, **kwargs)
+
+
+def assume_equal(a: Any, b: Any) -> None:
+    """Tells `torch.export` that two sizes are always equal."""
+    if isinstance(a, torch.SymInt) or isinstance(b, torch.SymInt):
+        torch._check(a == b)
+
+
 def additional_examples(inputs: Any) -> list[tuple[Any, Any]]:
     """The `(args, kwargs)` that were added to an `AdditionalInputs`."""
     return list(inputs._examples)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,11 @@ import torch
 
 from onnx_fix._api import FilePath
 from onnx_fix._torch import private
+from onnx_fix._torch.containers import shapes
+from onnx_fix._torch.containers.boundary import Boundary, plain_calls, takes_objects
+from onnx_fix._torch.containers.steps import plain_call
 from onnx_fix._torch.inputs import Inputs, signature_of
+from onnx_fix._torch.snapshot import Snapshot, preserved
 
 EXPORT_PARAMETERS = inspect.signature(torch.onnx.export).parameters
 
@@ -44,10 +49,11 @@ class Request:
     samples: list[Inputs] = field(init=False)
     # `dynamic_shapes` in its plain form, of containers like the arguments.
     dynamic_shapes: Any = None
+    boundary: Boundary = field(default_factory=Boundary)
 
     @staticmethod
     def read(model: Any, args: Any, options: Mapping[str, Any], samples: Iterable[Any]) -> Request:
-        options = dict(options)
+        options, samples = dict(options), list(samples)
         kwargs = options.pop("kwargs", None)
         is_program = isinstance(model, torch.export.ExportedProgram)
         is_exportable = isinstance(model, getattr(torch.onnx, "ExportableModule", ()))
@@ -69,16 +75,45 @@ class Request:
         request.example = request.inputs(args, kwargs, "the example")
         given = [request.split(sample, None) for sample in samples]
 
-        shapes = request.dynamic_shapes = options.get("dynamic_shapes")
-        if isinstance(shapes, (torch.export.ShapesCollection, torch.export.AdditionalInputs)):
-            request.dynamic_shapes = shapes.dynamic_shapes(request.module, args, kwargs)
-            if isinstance(shapes, torch.export.AdditionalInputs):
-                given += [(a, k or {}) for a, k in private.additional_examples(shapes)]
-            else:
+        declared = request.dynamic_shapes = options.get("dynamic_shapes")
+        if isinstance(declared, torch.export.AdditionalInputs):
+            given += [(a, k or {}) for a, k in private.additional_examples(declared)]
+        request.samples = [request.inputs(*call, f"sample {k}") for k, call in enumerate(given)]
+        if request.example.objects:
+            args, kwargs = request.example.rebuilt(request.example.leaves)
+            if isinstance(declared, torch.export.AdditionalInputs):
+                declared = torch.export.AdditionalInputs()
+                for sample in request.samples[len(samples) :]:
+                    declared.add(*sample.rebuilt(sample.leaves))
+        if isinstance(declared, (torch.export.ShapesCollection, torch.export.AdditionalInputs)):
+            request.dynamic_shapes = declared.dynamic_shapes(request.module, args, kwargs)
+            if isinstance(declared, torch.export.ShapesCollection):
                 # A collection knows its tensors by identity, and the exporter is given copies.
                 options["dynamic_shapes"] = request.dynamic_shapes
-        request.samples = [request.inputs(*call, f"sample {k}") for k, call in enumerate(given)]
+        if request.example.objects:
+            request.declare_objects()
         return request
+
+    def declare_objects(self) -> None:
+        """Restates the names and the dynamic axes for the ports that the objects became."""
+        example, options = self.example, self.options
+        names = shapes.input_names(example, options.get("input_names"))
+        axes = options.get("dynamic_axes")
+        if not self.uses_dynamo:
+            options["input_names"] = names
+            options["dynamic_axes"] = shapes.with_cache_axes(example, names, axes)
+            return
+        if axes and self.dynamic_shapes is None:
+            self.dynamic_shapes = shapes.as_dynamic_shapes(example, self.module, names, axes)
+        self.dynamic_shapes = shapes.with_objects(example, self.module, self.dynamic_shapes)
+        options["dynamic_shapes"] = self.dynamic_shapes
+
+    @contextlib.contextmanager
+    def prepared(self) -> Iterator[Snapshot]:
+        """Meanwhile the module takes and returns no objects. Afterwards it is as it was."""
+        plain = plain_calls(self.model, self.example.objects, self.boundary)
+        with plain, preserved(self.module, self.example, self.samples) as snapshot:
+            yield snapshot
 
     def option(self, name: str) -> Any:
         return self.options.get(name, EXPORT_PARAMETERS[name].default)
@@ -111,4 +146,5 @@ class Request:
             if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
             and isinstance(parameter.default, (int, float, torch.Tensor))
         }
-        return Inputs.of(self.module, args, {**defaults, **kwargs}, label)
+        call = Inputs.of(self.module, args, {**defaults, **kwargs}, label)
+        return plain_call(self.module, call) if takes_objects(self.model) else call

@@ -112,13 +112,14 @@ class Eager:
         """`watcher` is a context manager around the call. `after` are calls to make before it."""
         with self.calling(seeds):
             for earlier in after:
-                args, kwargs = earlier.arguments()
+                args, kwargs = earlier.assembled(earlier.arguments())
                 with self.watching(Meter(self.snapshot)):
                     self.module(*args, **kwargs)
                 self.seed(*seeds)
             args, kwargs = inputs.arguments()
             if isinstance(watcher, Meter):
                 watcher.inputs = pytree.tree_leaves((args, kwargs))
+            args, kwargs = inputs.assembled((args, kwargs))
             with self.watching(watcher):
                 result = self.module(*args, **kwargs)
             return [detached(x) for x in flat_outputs(result)]
