@@ -11,6 +11,7 @@ import torch
 
 from onnx_fix._torch.compare.reference import Case, Reference, Resizer, Skipped
 from onnx_fix._torch.compare.sizes import Size
+from onnx_fix._torch.containers.generation import generation_inputs
 from onnx_fix._torch.inputs import Inputs
 
 # Unless the user says otherwise, inputs are added until their runs have done this much work.
@@ -82,6 +83,10 @@ class Plan:
 
     def run(self) -> None:
         reference = self.reference
+        for group in generation_inputs(self.resizer, self.limit):
+            if not self.is_capped:
+                reference.first_accepted(group, self.limit)
+        self.given = len(reference.cases)
         spent_before = reference.spent - reference.example.work
         for group, limit in self.groups():
             if self.is_spent(spent_before):

@@ -15,6 +15,7 @@ from onnx_fix._torch.compare.eager import Eager
 from onnx_fix._torch.compare.meter import WORK_OF_A_CALL, Meter, StoppedError
 from onnx_fix._torch.compare.sensitivity import Sensitivity, is_near
 from onnx_fix._torch.compare.sizes import DynamicSizes, Sizes
+from onnx_fix._torch.containers.arguments import with_length
 from onnx_fix._torch.findings import NotComparableError, brief
 from onnx_fix._torch.inputs import Inputs
 from onnx_fix._torch.progress import show_progress
@@ -202,6 +203,10 @@ class Resizer:
             key = tuple(sorted(shapes.items()))
             if key not in self.made:
                 self.made[key] = list(self.deriver.resized(shapes, redraws=redraws))
+                if past := self.sizes.past:
+                    self.made[key] = [
+                        with_length(x, self.sizes.of(x)[past]) for x in self.made[key]
+                    ]
             yield from self.made[key]
 
     def empty(self) -> Iterator[list[Inputs]]:

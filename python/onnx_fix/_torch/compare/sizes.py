@@ -10,6 +10,13 @@ from dataclasses import dataclass
 
 from onnx_fix._torch.compare.binding import Binding
 from onnx_fix._torch.compare.declared import Declared, declared_axes
+from onnx_fix._torch.containers.shapes import (
+    ENCODER_LENGTH,
+    PAST_LENGTH,
+    TOTAL_LENGTH,
+    cache_axes,
+    window_of,
+)
 from onnx_fix._torch.file import File, declared_shape, metadata
 from onnx_fix._torch.inputs import Inputs, is_plain_tensor
 from onnx_fix._torch.request import Request
@@ -41,6 +48,8 @@ class Axis:
     terms: list[Size]
     factor: int = 1
     offset: int = 0
+    # A sliding window keeps no more than this.
+    most: int | None = None
 
     @property
     def is_derived(self) -> bool:
@@ -80,12 +89,16 @@ class DynamicSizes:
             if isinstance(dim, str):
                 name = None if GENERATED_NAME.fullmatch(dim) else dim
                 wanted[key] = declared.get(key, Declared(name))
+        tied = {
+            (k, a): n for k, axes in cache_axes(self.example).items() for a, n in axes.items() if n
+        }
         self.axes: list[Axis] = []
         # Named axes come first, so that the others can follow them.
         for key in sorted(wanted, key=lambda key: (wanted[key].name is None, key)):
-            if key not in self.pinned:
+            if key not in self.pinned and key not in tied:
                 self.add(*key, wanted[key])
         self.find_sums()
+        self.tie_cache({key: name for key, name in tied.items() if key not in self.pinned})
         self.free: Sizes = {size: size.example for axis in self.axes for size in axis.terms}
         recorded = metadata(exported.graph, "pkg.torch.export.ExportedProgram.range_constraints")
         ends = itertools.chain(*re.findall(r"VR\[(\w+), (\w+)\]", recorded))
@@ -141,6 +154,36 @@ class DynamicSizes:
                     del first[total]
                     break
 
+    def tie_cache(self, tied: dict[tuple[int, int], str]) -> None:
+        """The layers of a key cache and its masks follow one length, whatever the file declares."""
+        example, objects = self.example, self.example.objects
+        place = example.places.get(objects.sequence.tokens) if objects else None
+        # The number of new tokens, and of those that the cache has seen.
+        self.tokens = next((a.terms[0] for a in self.axes if (a.leaf, a.axis) == (place, 1)), None)
+        self.past: Size | None = None
+        # An encoder's keys are as long as its input, if that can be told, or else as they were.
+        self.crossing: dict[tuple[int, int], Size | None] = {}
+        others = [a for a in self.axes if a.axis == 1 and a.leaf != place and not a.is_derived]
+        for (leaf, axis), name in tied.items():
+            self.past = past = self.past or Size(PAST_LENGTH, objects.layout.length, least=0)
+            length = example.leaves[leaf].shape[axis]
+            if name == ENCODER_LENGTH:
+                equal = (a.terms[0] for a in others if a.terms[0].example == length)
+                self.crossing[leaf, axis] = next(equal, None)
+            elif name != TOTAL_LENGTH:
+                self.axes.append(Axis(leaf, axis, [past], most=window_of(example, leaf)))
+            elif self.tokens:
+                self.axes.append(Axis(leaf, axis, [past, self.tokens]))
+            else:
+                self.axes.append(Axis(leaf, axis, [past], offset=length - past.example))
+
+    @property
+    def of_cache_alone(self) -> list[Size]:
+        """The sizes that are 0 in an empty cache."""
+        own = cache_axes(self.example)
+        shared = {s for a in self.axes if a.leaf not in own or a.axis == 0 for s in a.terms}
+        return [size for size in self.free if size not in shared]
+
     def shapes(self, sizes: Sizes) -> Shapes:
         """With each size moved into its range."""
         leaves = {a.leaf for a in self.axes} | {leaf for leaf, _ in self.pinned}
@@ -149,7 +192,14 @@ class DynamicSizes:
             shapes[leaf][axis] = length
         for a in self.axes:
             total = sum(size.clamp(sizes.get(size, size.example)) for size in a.terms)
-            shapes[a.leaf][a.axis] = max(a.factor * total + a.offset, 0)
+            length = max(a.factor * total + a.offset, 0)
+            shapes[a.leaf][a.axis] = length if a.most is None else min(length, a.most)
+        for (leaf, axis), source in self.crossing.items():
+            shape = shapes.setdefault(leaf, list(self.example.leaves[leaf].shape))
+            if self.past and sizes.get(self.past) == 0:
+                shape[axis] = 0
+            elif source:
+                shape[axis] = source.clamp(sizes.get(source, source.example))
         return {leaf: tuple(shape) for leaf, shape in shapes.items()}
 
     def fits_pins(self, inputs: Inputs) -> bool:
@@ -160,11 +210,12 @@ class DynamicSizes:
 
     def of(self, inputs: Inputs) -> Sizes:
         """The sizes of a derived input."""
-        return {
-            a.terms[0]: (inputs.leaves[a.leaf].shape[a.axis] - a.offset) // a.factor
-            for a in self.axes
-            if len(a.terms) == 1
-        }
+        found: Sizes = {}
+        for a in sorted(self.axes, key=lambda a: (a.most is not None, len(a.terms))):
+            rest = sum(found.get(size, size.example) for size in a.terms[1:])
+            length = inputs.leaves[a.leaf].shape[a.axis]
+            found.setdefault(a.terms[0], (length - a.offset) // a.factor - rest)
+        return found
 
     def twins(self, size: Size, *, aligned: bool = False) -> list[Size]:
         """The sizes that equal this one in the example; if `aligned`, on the same axis."""

@@ -176,3 +176,15 @@ def port_places(call: Inputs) -> dict[str, int]:
     return {
         key: k for k, key in enumerate(keys) if key in ports and torch.is_tensor(call.leaves[k])
     }
+
+
+def with_length(call: Inputs, length: int) -> Inputs:
+    """Sets the tensors of the key cache that count its tokens. An empty cache is all zeros."""
+    template, places = call.objects.key_cache, port_places(call)
+    own = {places[port] for port in template.routes}
+
+    def settle(place: int, x: torch.Tensor) -> torch.Tensor:
+        is_count = x.dim() == 0 and x.dtype == torch.int64 and x == call.objects.layout.length
+        return torch.full_like(x, length) if place in own and (is_count or not length) else x
+
+    return call.derive(call.label, settle)

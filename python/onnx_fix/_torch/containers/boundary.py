@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ from onnx_fix._torch.containers.objects import (
     is_cache,
     is_object,
     leaves_of,
+    numbers_of,
     tensors_of,
 )
 from onnx_fix._torch.private import pytree
@@ -48,8 +49,13 @@ def is_public(route: Route) -> bool:
     return not any(str(key).startswith("_") for key in route)
 
 
-def outputs_of(result: Any, given_cache: Any) -> Iterator[tuple[Route, Any]]:
-    """A key cache that the module only updates in place is returned too."""
+def outputs_of(
+    result: Any, given_cache: Any, numbers: Collection[Route]
+) -> Iterator[tuple[Route, Any]]:
+    """A key cache that the module only updates in place is returned too.
+
+    `numbers` are the routes of its Python numbers, which a TorchScript trace may make tensors.
+    """
     returned = key_cache_in(result)
     parts = list(leaves_of(result, is_object))
     if returned is None and given_cache is not None:
@@ -59,7 +65,7 @@ def outputs_of(result: Any, given_cache: Any) -> Iterator[tuple[Route, Any]]:
         for inner, x in leaves_of(part, is_cache):
             if returned and x is returned[1]:
                 tensors = tensors_of(x)
-                ports = caches.port_routes(x).items()
+                ports = ((n, r) for n, r in caches.port_routes(x).items() if r not in numbers)
                 yield from (((caches.PRESENT, name), tensors[route]) for name, route in ports)
             elif is_cache(x):
                 yield from (((*route, *inner, *r), t) for r, t in tensors_of(x).items())
@@ -94,7 +100,8 @@ def plain_calls(module: Any, objects: Objects | None, boundary: Boundary) -> Ite
 
     That happens outside the module's hooks, which so see what they always do.
     """
-    depth = 0
+    depth, key_cache = 0, objects.key_cache if objects else None
+    numbers = numbers_of(key_cache.original) if key_cache else {}
 
     def around(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         nonlocal depth
@@ -102,13 +109,13 @@ def plain_calls(module: Any, objects: Objects | None, boundary: Boundary) -> Ite
             return call(*args, **kwargs)
         if objects:
             args, kwargs = objects.assembled((args, kwargs), for_capture=True)
-        given = key_cache_in((args, kwargs)) if objects and objects.key_cache else None
+        given = key_cache_in((args, kwargs)) if key_cache else None
         depth += 1
         try:
             result = call(*args, **kwargs)
         finally:
             depth -= 1
-        outputs = list(outputs_of(result, given and given[1]))
+        outputs = list(outputs_of(result, given and given[1], numbers))
         boundary.output_names = names_for([route for route, _ in outputs])
         if given or any(map(is_object, pytree.tree_leaves(result, is_leaf=is_object))):
             return tuple(as_tensor(x) for _, x in outputs)

@@ -9,7 +9,8 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from onnx_fix._torch.containers.arguments import port_places
-from onnx_fix._torch.containers.shapes import cache_axes
+from onnx_fix._torch.containers.encoder import fill_on_demand
+from onnx_fix._torch.containers.shapes import ENCODER_LENGTH, cache_axes
 from onnx_fix._torch.file import ORIGINAL_NAME
 from onnx_fix._torch.request import Request
 
@@ -33,8 +34,15 @@ def name_ports(request: Request, path: Path) -> None:
         if name:
             rename(model.graph, port, name)
             taken.add(name)
+    # Shape takes a range of axes from opset 15.
+    if model.opset_imports[""] >= 15:
+        fill_on_demand(model.graph, [x for x in model.graph.inputs if is_encoders(x)])
     passes.NameFixPass()(model)
     ir.save(model, path, format="protobuf")
+
+
+def is_encoders(port: ir.Value) -> bool:
+    return ENCODER_LENGTH in map(str, port.shape or ())
 
 
 def rename(graph: ir.Graph, port: ir.Value, name: str) -> None:

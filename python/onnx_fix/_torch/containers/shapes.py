@@ -58,6 +58,13 @@ def cache_axes(example: Inputs) -> dict[int, dict[int, str | None]]:
     return found
 
 
+def window_of(example: Inputs, place: int) -> int | None:
+    """The most tokens that this tensor of the key cache keeps."""
+    port = next(port for port, k in port_places(example).items() if k == place)
+    most: int | None = example.objects.layout.growing[example.objects.key_cache.routes[port]][1]
+    return most
+
+
 def with_objects(example: Inputs, module: Any, shapes: Any) -> dict[str, Any]:
     """`dynamic_shapes` by parameter, where an object's entry is by port and may be left out."""
     added, place = cache_axes(example), 0
