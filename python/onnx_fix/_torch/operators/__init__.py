@@ -1,5 +1,24 @@
 """Stand-ins for operators that the exporter lacks or gets wrong. See docs/operators.md."""
 
+from onnx_fix._torch.operators import (  # noqa: F401
+    arguments,
+    complex_numbers,
+    distances,
+    elementary,
+    elimination,
+    experts,
+    fourier,
+    gamma,
+    indexing,
+    orthogonal,
+    polynomials,
+    pooling,
+    recurrent,
+    sampling,
+    searching,
+    sorting,
+    tabulated,
+)
 from onnx_fix._torch.operators.registry import (
     DECOMPOSITIONS,
     SUBSTITUTES,

@@ -21,8 +21,34 @@ SUBSTITUTES: Table = {}
 # From an operator to a function in onnxscript.
 TRANSLATIONS: Table = {}
 
+# An operator may have one decomposition for real arguments, and another for complex ones.
+FOR_REAL: Table = {}
+FOR_COMPLEX: Table = {}
+
 # Entries for operators that exist only once their library is imported.
 _waiting: list[tuple[Table, str, Callable[..., Any]]] = []
+
+
+def is_complex(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(is_complex, value))
+    dtype = value.dtype if isinstance(value, torch.Tensor) else value
+    return isinstance(value, complex) or (isinstance(dtype, torch.dtype) and dtype.is_complex)
+
+
+def _by_kind(operator: Any) -> Callable[..., Any]:
+    def decompose(*args: Any, **kwargs: Any) -> Any:
+        table = FOR_COMPLEX if is_complex([*args, *kwargs.values()]) else FOR_REAL
+        return table[operator](*args, **kwargs) if operator in table else NotImplemented
+
+    return decompose
+
+
+def _enter(table: Table, operator: Any, entry: Callable[..., Any]) -> None:
+    for overload in functional_overloads(operator):
+        table[overload] = entry
+        if table is not TRANSLATIONS:
+            DECOMPOSITIONS[overload] = _by_kind(overload)
 
 
 def _register(table: Table, operators: tuple[Any, ...]) -> Callable[[Entry], Entry]:
@@ -31,15 +57,23 @@ def _register(table: Table, operators: tuple[Any, ...]) -> Callable[[Entry], Ent
             if isinstance(operator, str):
                 _waiting.append((table, operator, entry))
             else:
-                table.update(dict.fromkeys(functional_overloads(operator), entry))
+                _enter(table, operator, entry)
         return entry
 
     return add
 
 
 def decomposition(*operators: Any) -> Callable[[Entry], Entry]:
-    """Each operator is an overload, a packet of them, or a name such as `torchvision::nms`."""
-    return _register(DECOMPOSITIONS, operators)
+    """Each operator is an overload, a packet of them, or a name such as `torchvision::nms`.
+
+    A name serves for an operator that a release of PyTorch or a process may lack.
+    """
+    return _register(FOR_REAL, operators)
+
+
+def complex_decomposition(*operators: Any) -> Callable[[Entry], Entry]:
+    """For the calls that have a complex tensor, number or type among their arguments."""
+    return _register(FOR_COMPLEX, operators)
 
 
 def translation(*operators: Any) -> Callable[[Entry], Entry]:
@@ -60,7 +94,7 @@ def add_library_operators() -> None:
         library, operator = name.split("::")
         packet = getattr(getattr(torch.ops, library), operator, None)
         if packet is not None:
-            table.update(dict.fromkeys(functional_overloads(packet), entry))
+            _enter(table, packet, entry)
 
 
 def turns(count: int) -> range:

@@ -1,0 +1,68 @@
+"""Calls whose operator the exporter knows, but not with these arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from onnx_fix._torch.operators.registry import aten, decomposition
+from onnx_fix._torch.operators.support import flat, leading, positions
+
+
+def extreme_of_all(operator: Any) -> Any:
+    def extreme(x: Tensor, dim: Sequence[int] = (), keepdim: bool = False) -> Any:
+        if x.dim() == 0:
+            return x.clone()
+        return NotImplemented if dim else operator(x, list(range(x.dim())), keepdim)
+
+    return extreme
+
+
+decomposition(aten.amax)(extreme_of_all(aten.amax))
+decomposition(aten.amin)(extreme_of_all(aten.amin))
+
+
+@decomposition(aten.repeat_interleave.Tensor)
+def owners(repeats: Tensor, *, output_size: int | None = None) -> Tensor:
+    """Marks where each run ends, and counts the marks."""
+    ends = repeats.long().cumsum(0)
+    size = repeats.sum().item() if output_size is None else output_size
+    marks = ends.new_zeros(size + 1).scatter_add(0, ends, torch.ones_like(ends))
+    return leading(marks.cumsum(0), 0, size).to(repeats.dtype)
+
+
+@decomposition(aten.repeat_interleave.self_Tensor)
+def repeat_interleave(
+    x: Tensor, repeats: Tensor, dim: int | None = None, *, output_size: int | None = None
+) -> Tensor:
+    x, dim = (flat(x), 0) if dim is None else (x, dim)
+    repeats = repeats + torch.zeros_like(positions(x.shape[dim], x))
+    return x.index_select(dim, owners(repeats, output_size=output_size))
+
+
+@decomposition(aten.rrelu)
+def rrelu(
+    x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, *_: Any
+) -> Any:
+    return NotImplemented if training else F.leaky_relu(x, (lower + upper) / 2)
+
+
+@decomposition(aten.scaled_dot_product_attention)
+def attention(query: Tensor, key: Tensor, value: Tensor, *args: Any, **options: Any) -> Any:
+    """The exporter wants four axes."""
+    if query.dim() == key.dim() == value.dim() == 4:
+        return NotImplemented
+    rank = max(query.dim(), key.dim(), value.dim())
+    if rank <= 4:
+        inputs = [x[(None,) * (4 - x.dim())] for x in (query, key, value)]
+        return aten.scaled_dot_product_attention(*inputs, *args, **options)[(0,) * (4 - rank)]
+    inputs = [query, key, value, *[mask for mask in args[:1] if mask is not None]]
+    inputs = [x[(None,) * (rank - x.dim())] for x in inputs]
+    batch = sum(query.new_zeros(x.shape[:-3]) for x in inputs).shape
+    inputs = [x.expand(*batch, *x.shape[-3:]).flatten(0, -4) for x in inputs]
+    y = aten.scaled_dot_product_attention(*inputs, *args[len(inputs) - 3 :], **options)
+    return y.reshape(*batch, *y.shape[1:])
