@@ -3,6 +3,7 @@
 from onnx_fix._torch.operators import (  # noqa: F401
     arguments,
     complex_numbers,
+    constants,
     distances,
     elementary,
     elimination,

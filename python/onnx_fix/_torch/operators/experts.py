@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from onnxscript import INT64
 from onnxscript import opset18 as op
 from torch import Tensor
 
@@ -39,12 +40,13 @@ def split_products(x: Any, weights: Any, ends: Any) -> Any:
     A runtime selects and packs each expert's weights once, as it loads the file.
     """
     count = weights.shape[0]
-    ends = op.Cast(ends, to=7)
-    rows = op.Shape(x, end=1)
-    sizes = op.Sub(op.Concat(ends, rows, axis=0), op.Concat([0], ends, axis=0))
-    runs = op.Split(x, sizes, axis=0, _outputs=count + 1)
+    ends, zero = op.Cast(ends, to=INT64.dtype), op.Constant(value_ints=[0])
+    sizes = op.Sub(op.Concat(ends, op.Shape(x, end=1), axis=0), op.Concat(zero, ends, axis=0))
+    runs = op.Split(x, sizes, axis=0, num_outputs=count + 1)
+    # The count tells onnxscript how many results there are, but ONNX forbids it beside the sizes.
+    del runs[0].producer().attributes["num_outputs"]
     products = [op.MatMul(runs[k], op.Gather(weights, k, axis=0)) for k in range(count)]
-    spare = op.Concat([0, 0], op.Shape(runs[count], end=1), [0], axis=0)
+    spare = op.Concat(zero, zero, op.Shape(runs[count], end=1), zero, axis=0)
     return op.Pad(op.Concat(*products, axis=0), spare)
 
 

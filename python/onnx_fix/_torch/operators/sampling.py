@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from onnxscript import INT32
 from onnxscript import opset18 as op
 from torch import Tensor
 
@@ -101,7 +102,7 @@ def deform_conv2d(
 def roi_pool(x: Any, rois: Any, scale: float, height: int, width: int) -> Any:
     """The second result serves only the gradient."""
     pooled = op.MaxRoiPool(x, rois, pooled_shape=[height, width], spatial_scale=scale)
-    return pooled, op.Cast(pooled, to=6)
+    return pooled, op.Cast(pooled, to=INT32.dtype)
 
 
 def planes_by_bin(x: Tensor, rois: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
