@@ -58,12 +58,16 @@ def compare(args: argparse.Namespace) -> bool:
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["architectures"]:
+        import architectures
+
+        return architectures.main(sys.argv[2:])
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "stage",
         nargs="?",
         choices=("export", "compare", "modules"),
-        help="default: export, then compare",
+        help="default: export, then compare. The stage `architectures` has options of its own",
     )
     parser.add_argument("--folder", type=Path, default=BUILD / "sweep", help="holds the exports")
     parser.add_argument("--binary", type=Path, default=BUILD / "onnx-fix")
