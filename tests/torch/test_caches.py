@@ -100,7 +100,7 @@ def test_the_keys_of_an_encoder_are_computed_once():
     cache = hf.EncoderDecoderCache(hf.DynamicCache(), hf.DynamicCache())
     shapes = {"input_ids": {0: "batch", 1: "source"}, "decoder_input_ids": TEXT}
 
-    example = {"input_ids": ids, "decoder_input_ids": ids, "past_key_values": cache}
+    example = {"past_key_values": cache, "decoder_input_ids": ids, "input_ids": ids}
     export(module, example, dynamic_shapes=shapes)
 
     source = torch.randint(3, 32, (3, 9))

@@ -123,13 +123,21 @@ Pair = collections.namedtuple("Pair", "low high")
         (lambda x: [{"boxes": x * 2, "scores": x + 1}], ["boxes", "scores"]),
         (lambda x: [{"boxes": x * 2}, {"boxes": x + 1}], ["0.boxes", "1.boxes"]),
         (lambda x: {"states": (x * 2, x + 1), "none": None}, ["states.0", "states.1"]),
-        (lambda x: {"x": x, "same": x}, ["x_out", "same"]),
     ],
 )
 def test_names_of_outputs(function, expected):
     assert export(Function(function), torch.randn(3), input_names=["x"], dynamo=False).ok
 
     assert (names("input"), names()) == (["x"], expected)
+
+
+@both_exporters
+def test_an_input_that_is_returned_keeps_its_name(dynamo):
+    module = Function(lambda x: {"x": x, "same": x})
+
+    assert export(module, torch.randn(3), input_names=["x"], dynamo=dynamo).ok
+
+    assert (names("input"), names()) == (["x"], ["x_out", "same"])
 
 
 @both_exporters

@@ -19,7 +19,7 @@ from onnx_fix._torch.containers.objects import (
     rebuilt,
     tensors_of,
 )
-from onnx_fix._torch.inputs import Call, Inputs, is_plain_tensor
+from onnx_fix._torch.inputs import Call, Inputs, is_plain_tensor, parameters_of
 from onnx_fix._torch.private import pytree
 
 # The parameters that take the new tokens, by the conventions of transformers.
@@ -163,7 +163,11 @@ def taken_apart(module: Any, call: Inputs) -> Inputs:
     if not templates:
         return call
     leaves = (templates[k].plain() if k in templates else x for k, x in enumerate(call.leaves))
-    plain = Inputs.of(module, *call.rebuilt(leaves), call.label)
+    args, kwargs = call.rebuilt(leaves)
+    # The exporter gives out the names of axes by position, so the keywords must be in the order of
+    # `dynamic_shapes`, which is the signature's.
+    order = [*parameters_of(module, args, kwargs), *kwargs]
+    plain = Inputs.of(module, args, {k: kwargs[k] for k in order if k in kwargs}, call.label)
     return replace(plain, objects=Objects(module, tuple(templates.values())))
 
 

@@ -24,16 +24,21 @@ def name_ports(request: Request, path: Path) -> None:
     model = ir.load(path, format="protobuf")
     # An output that is also an input, or another output, needs a value of its own for its name.
     passes.OutputFixPass()(model)
+    outputs = list(model.graph.outputs)
+    renamed = {
+        port: name for port, name in zip(outputs, names) if name and len(names) == len(outputs)
+    }
+    # The exporter gives such an output the name of the input, which can now have it back.
+    freed = {f"{port.name}_orig": str(port.name) for port in renamed}
+    for port in model.graph.inputs:
+        port.name = freed.get(str(port.name), port.name)
     name_inputs(request, model.graph)
-    taken = {port.name for port in (*model.graph.inputs, *model.graph.outputs[:given])}
-    for port, name in zip(
-        model.graph.outputs, names if len(names) == len(model.graph.outputs) else ()
-    ):
+    taken = {port.name for port in (*model.graph.inputs, *outputs) if port not in renamed}
+    for port, name in renamed.items():
         while name in taken:
             name = f"{name}_out"
-        if name:
-            rename(model.graph, port, name)
-            taken.add(name)
+        rename(model.graph, port, name)
+        taken.add(name)
     # Shape takes a range of axes from opset 15.
     if model.opset_imports[""] >= 15:
         fill_on_demand(model.graph, [x for x in model.graph.inputs if is_encoders(x)])

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 
 from onnx_fix._torch.containers.arguments import Template, port_places
-from onnx_fix._torch.containers.objects import Route, children_of, is_object, tensors_of
+from onnx_fix._torch.containers.objects import Route, children_of, is_object, rebuilt, tensors_of
 from onnx_fix._torch.inputs import Inputs, parameters_of
 
 AUTO = torch.export.Dim.AUTO
+STANDARD_MODULES = ("builtins", "collections")
 PAST_LENGTH, TOTAL_LENGTH = "past_sequence_length", "total_sequence_length"
 ENCODER_LENGTH = "past_encoder_sequence_length"
 
@@ -83,9 +84,10 @@ def with_objects(example: Inputs, module: Any, shapes: Any) -> dict[str, Any]:
             entry = of_ports(template, entry)
         if children := children_of(value):
             entries = {k: translate(x, entry_for(entry, value, k)) for k, x in children.items()}
-            if type(value) in (dict, list, tuple):
-                return entries if type(value) is dict else type(value)(entries.values())
-            return entry if entry is not None else list(entries.values())
+            # The exporter wants a list for a class that a library has registered.
+            is_standard = isinstance(value, tuple) or type(value).__module__ in STANDARD_MODULES
+            parts: dict[Route, Any] = {(key,): part for key, part in entries.items()}
+            return rebuilt(value, parts) if is_standard else list(entries.values())
         if not torch.is_tensor(value):
             place += not isinstance(value, (dict, list, tuple))
             return entry
