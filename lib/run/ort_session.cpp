@@ -3,8 +3,11 @@
 #include <onnxruntime_c_api.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
+#include <system_error>
 
 #include "lib/platform/shared_library.h"
 
@@ -25,6 +28,12 @@ const OrtApi& ort_api(const std::string& library) {
   const OrtApi* api = ort_base(library).GetApi(oldest_ort_api);
   if (api == nullptr) throw std::runtime_error("it is older than ONNX Runtime 1.10");
   return *api;
+}
+
+bool has_large_data_file(const std::string& path) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path + ".data", error);
+  return !error && size > (std::uintmax_t{1} << 30U);
 }
 
 template <class Object>
@@ -48,6 +57,10 @@ class OrtModel::State {
     // With more threads some kernels race, and the result would not repeat.
     check(api_.SetIntraOpNumThreads(options.get(), 1));
     if (!optimizes) check(api_.SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
+    // It maps a data file, but would hold a packed copy of every matrix in memory.
+    if (has_large_data_file(path)) {
+      check(api_.AddSessionConfigEntry(options.get(), "session.disable_prepacking", "1"));
+    }
     session_ =
         make(api_.ReleaseSession, api_.CreateSession, env_.get(), path.c_str(), options.get());
   }
