@@ -55,6 +55,9 @@ def fill_on_demand(graph: ir.Graph, ports: Sequence[ir.Value]) -> None:
             if users:
                 computed.insert_before(computed[0], node)
     graph.sort()
+    for name, value in list(graph.initializers.items()):
+        if not (value.uses() or value.is_graph_input() or value.is_graph_output()):
+            del graph.initializers[name]
 
 
 def branch(name: str, values: list[ir.Value]) -> ir.Graph:
