@@ -48,12 +48,19 @@ def calls_of(subject: Subject) -> tuple[dict[str, Any], Callable[[Any], None]]:
 def generation_of(subject: Subject) -> tuple[dict[str, Any], Callable[[Any], None]]:
     """The same for a file that takes a cache, which starts empty and is fed back in every step."""
 
+    has_mask = True
+
     def step(ids: Any, mask: Any, cache: Any) -> tuple[Any, Any]:
         with torch.no_grad():
-            result = subject.module(ids, attention_mask=mask, past_key_values=cache, use_cache=True)
+            masks = {"attention_mask": mask} if has_mask else {}
+            result = subject.module(ids, **masks, past_key_values=cache, use_cache=True)
         return result[0].numpy(), result.past_key_values
 
     first, text = subject.calls[0], torch.randint(3, 128, (3, sum(STEPS)))
+    try:
+        step(text[:2, :3], torch.ones(2, 10).long(), step(first["input_ids"], None, None)[1])
+    except RuntimeError:  # A recurrent model's mask does not cover the past.
+        has_mask = False
     mask, cache, end, calls = torch.ones_like(text), None, 0, []
     mask[0, :2] = 0
     for count in STEPS:
@@ -65,7 +72,7 @@ def generation_of(subject: Subject) -> tuple[dict[str, Any], Callable[[Any], Non
         raise TypeError("it has no cache")
     example = {
         "input_ids": first["input_ids"][:, :3],
-        "attention_mask": torch.ones(2, 10, dtype=torch.long),
+        **({"attention_mask": torch.ones(2, 10).long()} if has_mask else {}),
         "past_key_values": step(first["input_ids"], first["attention_mask"], None)[1],
         "use_cache": True,
     }

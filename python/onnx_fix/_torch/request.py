@@ -55,6 +55,8 @@ class Request:
     def read(model: Any, args: Any, options: Mapping[str, Any], samples: Iterable[Any]) -> Request:
         options, samples = dict(options), list(samples)
         kwargs = options.pop("kwargs", None)
+        # One line of ours shows the progress, in place of the exporter's many.
+        options["verbose"] = options.get("verbose") or False
         is_program = isinstance(model, torch.export.ExportedProgram)
         is_exportable = isinstance(model, getattr(torch.onnx, "ExportableModule", ()))
         asks_for_dynamo = options.get("dynamo", EXPORT_PARAMETERS["dynamo"].default) is True
