@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from onnx_fix._torch.operators.registry import aten, decomposition
-from onnx_fix._torch.operators.support import flat, leading, positions
+from onnx_fix._torch.operators.support import flat, is_fixed, leading, positions
 
 
 def extreme_of_all(operator: Any) -> Any:
@@ -24,6 +24,15 @@ def extreme_of_all(operator: Any) -> Any:
 
 decomposition(aten.amax)(extreme_of_all(aten.amax))
 decomposition(aten.amin)(extreme_of_all(aten.amin))
+
+
+@decomposition(aten.expand.default)
+def expand(x: Tensor, sizes: Sequence[int], *, implicit: bool = False) -> Any:
+    """ONNX Runtime's optimizer takes an Expand from 1 to 0 for one that does nothing."""
+    if not any(is_fixed(size) and size == 0 for size in sizes):
+        return NotImplemented
+    own = [*sizes[: len(sizes) - x.dim()], *x.shape]
+    return x.new_zeros([kept if is_fixed(n) and n == -1 else n for n, kept in zip(sizes, own)])
 
 
 @decomposition(aten.repeat_interleave.Tensor)

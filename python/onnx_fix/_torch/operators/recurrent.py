@@ -9,10 +9,19 @@ import torch
 import torch.nn.functional as F
 from onnxscript import opset18 as op
 from torch import Tensor
+from torch.nn.utils import rnn
 
 from onnx_fix._torch.operators.primitives import primitive
-from onnx_fix._torch.operators.registry import aten, decomposition, translation, turns
-from onnx_fix._torch.operators.support import along, flat, leading, place, positions, take_along
+from onnx_fix._torch.operators.registry import aten, decomposition, substitute, translation, turns
+from onnx_fix._torch.operators.support import (
+    along,
+    flat,
+    is_fixed,
+    leading,
+    place,
+    positions,
+    take_along,
+)
 
 Pair = tuple[Tensor, Tensor]
 Triple = tuple[Tensor, Tensor, Tensor]
@@ -174,9 +183,22 @@ def pack(x: Tensor, lengths: Tensor, batch_first: bool) -> Pair:
 
 @decomposition("aten::_pad_packed_sequence")
 def unpack(data: Tensor, batch_sizes: Tensor, batch_first: bool, padding: Any, total: int) -> Pair:
-    if total > 0:
+    if not is_fixed(total) or total > 0:
         batch_sizes = leading(torch.cat([batch_sizes, batch_sizes.new_zeros(total)]), 0, total)
     is_live, rows = layout_of(batch_sizes, batch_sizes.max().item())
     x = take_along(data, 0, torch.where(is_live, rows, 0))
     x = torch.where(along(is_live, 0, data.dim()), x, x.new_full((), padding))
     return x.transpose(0, 1) if batch_first else x, is_live.long().sum(0)
+
+
+@substitute(rnn.pad_packed_sequence)
+def pad_packed_sequence(
+    sequence: Any, batch_first: bool = False, padding_value: float = 0.0, total_length: Any = None
+) -> Pair:
+    """PyTorch's hands the number of steps to an operator that takes only a fixed one."""
+    total = 0 if total_length is None else total_length
+    x, lengths = unpack(sequence.data, sequence.batch_sizes, batch_first, padding_value, total)
+    order = sequence.unsorted_indices
+    if order is None:
+        return x, lengths
+    return x.index_select(0 if batch_first else 1, order), lengths.index_select(0, order)
