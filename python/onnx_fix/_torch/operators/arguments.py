@@ -35,6 +35,14 @@ def expand(x: Tensor, sizes: Sequence[int], *, implicit: bool = False) -> Any:
     return x.new_zeros([kept if is_fixed(n) and n == -1 else n for n, kept in zip(sizes, own)])
 
 
+@decomposition(aten.cat.default)
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Any:
+    """The exporter leaves out each empty vector, and raises if none is left."""
+    if not all(x.dim() == 1 and is_fixed(x.shape[0]) and x.shape[0] == 0 for x in tensors):
+        return NotImplemented
+    return sum(tensors[1:], tensors[0].clone())
+
+
 @decomposition(aten.repeat_interleave.Tensor)
 def owners(repeats: Tensor, *, output_size: int | None = None) -> Tensor:
     """Marks where each run ends, and counts the marks."""

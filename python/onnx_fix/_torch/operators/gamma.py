@@ -10,7 +10,7 @@ from numpy.polynomial import Polynomial
 from torch import Tensor
 
 from onnx_fix._torch.operators.registry import aten, decomposition
-from onnx_fix._torch.operators.support import floating, horner, promoted
+from onnx_fix._torch.operators.support import floating, horner, positions, promoted
 
 # B2, B4, B6 and so on.
 BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
@@ -46,6 +46,12 @@ def lgamma(given: Tensor) -> Tensor:
     reflected = -((math.pi * (x - x.round())).sin() * x / math.pi).abs().log() - value
     value = torch.where((x == 1) | (x == 2), 0, torch.where(x < 0, reflected, value))
     return torch.where(x.abs() == math.inf, math.inf, value).to(floating(given.dtype))
+
+
+@decomposition(aten.mvlgamma)
+def mvlgamma(given: Tensor, p: int) -> Tensor:
+    terms = lgamma(given.double().unsqueeze(-1) - positions(p, given).double() / 2)
+    return (terms.sum(-1) + p * (p - 1) / 4 * math.log(math.pi)).to(floating(given.dtype))
 
 
 @decomposition(aten.digamma)
@@ -99,7 +105,7 @@ def cotangent_derivative(n: int) -> list[float]:
     return [float(c) for c in derivative.coef]
 
 
-@decomposition(aten.polygamma)
+@decomposition(aten.polygamma, aten.special_polygamma)
 def polygamma(n: int, given: Tensor) -> Tensor:
     if n == 0:
         return digamma(given)
