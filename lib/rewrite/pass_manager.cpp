@@ -182,7 +182,10 @@ class PassManager {
   /// A pin can leave a model invalid through no fault of a rule: ONNX's inference checks some sizes
   /// that the size inference does not follow, and miscounts others.
   void refuse_if_caused_by_pin(const Problem& problem, const Finding& finding) {
-    if (!applied_.contains("size-dynamic")) return;
+    const auto has_pinned = [&](const Rule& rule) {
+      return rule.pins_sizes && applied_.contains(rule.name);
+    };
+    if (std::ranges::none_of(rules_, has_pinned)) return;
     if (const Fault* fault = problem.node.fault();
         fault != nullptr && fault->kind == Fault::Kind::shape) {
       throw Error(
@@ -191,7 +194,8 @@ class PassManager {
                       finding.op, finding.node, problem.message));
     }
     for (const Finding& left : FindingLog(log_).findings()) {
-      if (left.rule == "shape-arithmetic-constant" && !left.fixed)
+      const auto rule = std::ranges::find(rules_, left.rule, &Rule::name);
+      if (!left.fixed && rule != rules_.end() && rule->explains_invalid_pin)
         throw Error(fmt::format("{} \"{}\": {}; {}.", left.op, left.node, left.message, left.hint));
     }
   }

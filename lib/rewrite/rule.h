@@ -37,6 +37,10 @@ struct Rule {
   bool is_workaround = false;
   /// It takes the objections that name no rule, so any profile that lacks something names it.
   bool is_about_kernels = false;
+  /// Its repair pins sizes, which can leave a model invalid through no fault of a rule.
+  bool pins_sizes = false;
+  /// What it cannot repair is why a model with pinned sizes is invalid.
+  bool explains_invalid_pin = false;
   /// Whether a flag asks for this rule, which then runs even if --select leaves it out.
   bool (*is_demanded)(const Settings&) = nullptr;
 

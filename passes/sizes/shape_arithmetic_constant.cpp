@@ -137,6 +137,7 @@ Rule rule() {
           .summary = "Pinned sizes make the arithmetic on shapes constant",
           .severity = Severity::note,
           .evidence = Evidence::assumption,
+          .explains_invalid_pin = true,
           .is_demanded = pins_sizes,
           .on_model = repair};
 }

@@ -131,6 +131,7 @@ Rule rule() {
   return {.name = "size-dynamic",
           .summary = "--dim or --shape pins a dynamic size",
           .evidence = Evidence::assumption,
+          .pins_sizes = true,
           .is_demanded = sets_sizes,
           .on_model = repair};
 }
