@@ -10,6 +10,7 @@
 
 #include "apps/onnx-fix/console.h"
 #include "apps/onnx-fix/measured_repair.h"
+#include "apps/onnx-fix/own_lowerings.h"
 #include "lib/legalize/profile.h"
 #include "lib/platform/error.h"
 
@@ -103,9 +104,12 @@ void check_model(Attempt attempt, const Job& job, const Options& options, StepTi
 
 Attempt verified(Attempt first, const Job& job, const Options& options, StepTimer& timer,
                  report::FileReport& report) {
+  std::vector<std::string> untested;
+  if (first.result.changed) test_own_lowerings(job, options, timer, untested);
   MeasuredRepair measured = verify_and_mend(std::move(first), job, options, timer);
   verify::Verdict& verdict = measured.attempt.verdict;
   report_rules(measured.attempt.result, report);
+  std::ranges::move(untested, std::back_inserter(report.notices));
   report.verification = verdict.verification;
   std::vector<std::string> saved;
   save_lessons(measured, options, saved);

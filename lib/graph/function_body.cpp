@@ -1,5 +1,8 @@
 #include "lib/graph/function_body.h"
 
+#include <fmt/format.h>
+#include <onnx/checker.h>
+#include <onnx/defs/parser.h>
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
@@ -7,6 +10,7 @@
 
 #include "lib/graph/detail/data.h"
 #include "lib/graph/edit.h"
+#include "lib/platform/error.h"
 
 namespace onnx_fix {
 namespace {
@@ -36,6 +40,26 @@ bool build_for_node(const onnx::OpSchema& schema, Node call, int opset, onnx::Fu
   } catch (const std::exception&) {
     return false;  // ONNX throws on attributes that make no sense
   }
+}
+
+const onnx::OpSchema* onnx_schema_of(Node call) {
+  return (call.schema() != nullptr ? call.data()->definition : later_definition(call)).onnx_schema;
+}
+
+onnx::FunctionProto parse_function(std::string_view text) {
+  const std::string terminated(text);
+  onnx::OnnxParser parser(terminated.c_str());
+  onnx::FunctionProto function;
+  std::string cause;
+  try {
+    const auto status = parser.Parse(function);
+    cause = !status.IsOK() ? status.ErrorMessage() : parser.EndOfInput() ? "" : "text follows it";
+  } catch (const std::exception& error) {
+    cause = error.what();  // ONNX throws on a number that is out of range
+  }
+  std::ranges::replace(cause, '\n', ' ');
+  if (!cause.empty()) throw Error("expected one function in ONNX's text syntax: " + cause);
+  return function;
 }
 
 bool is_self_contained(Graph graph) {
@@ -153,8 +177,7 @@ FunctionBody::FunctionBody(Node call, int opset) {
     if (is_self_contained(call.callee())) graph_ = call.callee();
     return;
   }
-  const auto* schema =
-      (call.schema() != nullptr ? call.data()->definition : later_definition(call)).onnx_schema;
+  const onnx::OpSchema* schema = onnx_schema_of(call);
   if (schema == nullptr || (!schema->HasFunction() && !schema->HasContextDependentFunction()))
     return;
 
@@ -165,13 +188,60 @@ FunctionBody::FunctionBody(Node call, int opset) {
   } else {
     body = *schema->GetFunction(nearest_version(schema->function_opset_versions(), opset));
   }
+  adopt(call);
+}
+
+FunctionBody::FunctionBody(Node call, std::string_view text)
+    : proto_(std::make_unique<onnx::ModelProto>()) {
+  const auto& body = *proto_->add_functions() = parse_function(text);
+  for (std::size_t i = body.input_size(); i < call.input_count(); ++i) {
+    if (call.input(i)) return;
+  }
+  for (const std::string& name : call.attr_names()) {
+    const auto* formal = call.schema() != nullptr ? call.schema()->attribute(name) : nullptr;
+    const bool is_default = formal != nullptr && formal->default_value == call.attr(name);
+    if (!is_default && std::ranges::count(body.attribute(), name) == 0 &&
+        std::ranges::count(body.attribute_proto(), name, &onnx::AttributeProto::name) == 0)
+      return;
+  }
+  adopt(call);
+}
+
+void FunctionBody::adopt(Node call) {
+  auto& body = *proto_->mutable_functions(0);
   body.clear_name();  // or a node of the same operator would count as a call
-  for (const auto& [name, attribute] : schema->attributes()) {
-    if (attribute.default_value.has_type())
-      (*body.add_attribute_proto() = attribute.default_value).set_name(name);
+  if (const onnx::OpSchema* schema = onnx_schema_of(call)) {
+    for (const auto& [name, attribute] : schema->attributes()) {
+      if (attribute.default_value.has_type())
+        (*body.add_attribute_proto() = attribute.default_value).set_name(name);
+    }
   }
   model_ = std::make_unique<Model>(*proto_);
   graph_ = Graph(model_->data().functions.front());
+}
+
+std::string operator_of_function(std::string_view text) {
+  const onnx::FunctionProto function = parse_function(text);
+  if (function.opset_import().empty())
+    throw Error("the function needs its opset, as in <opset_import: [\"\" : 18]>.");
+  try {
+    onnx::checker::CheckerContext context;
+    context.set_ir_version(onnx::IR_VERSION);
+    onnx::FunctionProto checked = function;
+    checked.set_domain("profile");
+    onnx::checker::check_function(checked, context, {});
+  } catch (const onnx::checker::ValidationError& error) {
+    const std::string_view cause = error.what();
+    throw Error(fmt::format("the function is invalid: {}", cause.substr(0, cause.find('\n'))));
+  }
+  for (const std::string& output : function.output()) {
+    const auto makes_it = [&](const auto& node) {
+      return std::ranges::count(node.output(), output);
+    };
+    if (std::ranges::none_of(function.node(), makes_it))
+      throw Error(fmt::format("no node of the function makes its output \"{}\".", output));
+  }
+  return function.domain() + "::" + function.name();
 }
 
 FunctionBody::~FunctionBody() = default;

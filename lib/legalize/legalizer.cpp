@@ -88,11 +88,13 @@ class Legalizer::Search {
         keep_nearer(failure, std::move(attempt));
       return failure.is_legal;
     };
+    // Another form of the operator that meets the same objections can only prepare a later step.
+    std::vector<const Lowering*> detours;
     const auto lowers = [&](int least_cost, int most_cost) {
       return std::ranges::any_of(legalizer_.lowerings_of(node), [&](const Lowering* lowering) {
         return lowering->cost >= least_cost &&
                lowering->cost <= std::min(most_cost, options.max_cost) &&
-               succeeds(lower(job, *lowering, other_forms));
+               succeeds(lower(job, *lowering, other_forms, &detours));
       });
     };
     const bool is_plain = substitution && substitution->is_plain_widening();
@@ -101,6 +103,9 @@ class Legalizer::Search {
     if (lowers(0, last_resort - 1)) return failure;
     if (is_exact && !is_plain && succeeds(retype(*substitution))) return failure;
     if (lowers(last_resort, options.max_cost)) return failure;
+    for (const Lowering* detour : detours) {
+      if (succeeds(lower(job, *detour, other_forms, nullptr))) return failure;
+    }
     if (substitution && !is_exact && allows_inexact() && succeeds(retype(*substitution)))
       return failure;
     if (failure.obstacle.empty() && !other_forms.empty())
@@ -232,11 +237,26 @@ class Legalizer::Search {
     require_form(
         job.options.may_keep_operator || std::ranges::none_of(live_nodes(builder_, mark), is_copy),
         "its other forms have the same operator");
-    return {.is_legal = true, .results = std::move(results), .assumption = std::move(assumption)};
+    return {.is_legal = true,
+            .results = std::move(results),
+            .assumption = std::move(assumption),
+            .is_by_profile = !lowering.function.empty()};
   }
 
-  /// Adds to `other_forms` if the lowering is for another form of the operator.
-  Legalized lower(const Job& job, const Lowering& lowering, std::vector<std::string>& other_forms) {
+  /// Whether a copy of the node, among those built from `mark` on, meets all its objections.
+  [[nodiscard]] bool is_detour(Node node, std::size_t mark) const {
+    const Objections before = profile_.check(node);
+    return !before.empty() && std::ranges::any_of(live_nodes(builder_, mark), [&](Node built) {
+      const Objections after = built.op() == node.op() ? profile_.check(built) : Objections{};
+      return std::ranges::all_of(
+          before, [&](const Objection& one) { return std::ranges::count(after, one) > 0; });
+    });
+  }
+
+  /// Adds to `other_forms` if the lowering is for another form of the operator. If `detours` is
+  /// given, a detour is added to it and not taken.
+  Legalized lower(const Job& job, const Lowering& lowering, std::vector<std::string>& other_forms,
+                  std::vector<const Lowering*>* detours) {
     const Node node = job.node;
     const std::size_t mark = builder_.built().size();
     const auto inner_jumps =
@@ -246,8 +266,13 @@ class Legalizer::Search {
     const auto attempt_with = [&](bool takes_shortcuts) {
       return attempt({&lowering, node.op()}, inner_jumps, [&] {
         Site site(node, job.inputs, builder_, takes_shortcuts);
+        site.function = lowering.function;
         try {
           Legalized built = build(job, lowering, site);
+          if (detours != nullptr && !lowering.ops.empty() && is_detour(node, mark)) {
+            detours->push_back(&lowering);
+            throw Obstacle("");
+          }
           has_shortcut = site.has_shortcut();
           return built;
         } catch (const OtherForm& reason) {
@@ -260,7 +285,9 @@ class Legalizer::Search {
     if (!outcome && has_shortcut && allows_inexact()) outcome = attempt_with(true);
 
     // One that needs the operator itself is no way around it.
-    if (outcome.lacking.contains(std::string(node.op()))) return {};
+    if (outcome.lacking.contains(std::string(node.op())) ||
+        outcome.lacking.contains(fmt::format("another form of {}", node.op())))
+      return {};
     if (outcome && node.is("Identity") && path_.empty() &&
         needs_identity(node.output(), outcome.results.front(), live_nodes(builder_, mark))) {
       builder_.roll_back(mark);
@@ -270,7 +297,9 @@ class Legalizer::Search {
     const bool is_general = lowering.ops.empty();
     if (!other_form.empty() || (is_general && lowering.cost < last_resort))
       outcome.obstacle.clear();
-    if (!other_form.empty() && !is_general && std::ranges::count(other_forms, other_form) == 0)
+    // Nor does a form that many operators share.
+    const bool is_particular = !is_general && std::ranges::count(lowering.ops, ' ') < 4;
+    if (!other_form.empty() && is_particular && std::ranges::count(other_forms, other_form) == 0)
       other_forms.push_back(other_form);
     return outcome;
   }
@@ -329,13 +358,20 @@ std::string Legalized::why_not() const {
 }
 
 Legalizer::Legalizer(const Profile& profile, std::span<const Lowering> lowerings)
-    : profile_(profile), lowerings_(lowerings) {}
+    : profile_(profile), lowerings_(lowerings) {
+  for (const OwnLowering& own : profile.lowerings)
+    of_profile_.push_back({own.op, 0, own.fidelity, own.build, own.function});
+}
 
 const std::vector<const Lowering*>& Legalizer::lowerings_of(Node node) {
   // A local function may have the name of an operator.
   const std::string op = node.callee() ? "" : qualified_op(node);
   const auto [entry, is_new] = by_operator_.try_emplace(op);
   if (is_new) {
+    // The last is that of the profile which extends the others.
+    for (const Lowering& lowering : std::views::reverse(of_profile_)) {
+      if (lowering.ops == op) entry->second.push_back(&lowering);
+    }
     for (const Lowering& lowering : lowerings_) {
       if (lowering.ops.empty() || names_operator(lowering.ops, op))
         entry->second.push_back(&lowering);

@@ -26,6 +26,9 @@ struct Legalized {
   /// The condition under which the results are the same. Empty if they always are.
   std::string assumption;
 
+  /// Whether the first step was a lowering of the profile's own.
+  bool is_by_profile = false;
+
   /// After a failure: what the nearest way needed and the profile lacks, or else why none applied.
   std::set<std::string> lacking;
   std::string obstacle;
@@ -70,6 +73,7 @@ class Legalizer {
 
   const Profile& profile_;
   std::span<const Lowering> lowerings_;
+  std::vector<Lowering> of_profile_;
   std::unordered_map<std::string, std::vector<const Lowering*>> by_operator_;
 };
 

@@ -32,6 +32,8 @@ struct Lowering {
   int cost = 0;
   Fidelity fidelity = Fidelity::exact;
   Results (*build)(Site&) = nullptr;
+  /// For a profile's own lowering, its text.
+  std::string_view function;
 };
 
 /// The most elements that a lowering writes into one constant.

@@ -17,6 +17,13 @@ std::string attribute_text(Node node, const std::string& name);
 /// "constant float32[8]", "int64[2] = [0, -1]", or "" for one that is left out.
 std::vector<std::string> input_forms(Node node);
 
+/// Where a value comes from: "absent", "constant", "feedable" for an initializer that can be fed,
+/// "known" if it can be folded, "sizes" for a few numbers that follow from shapes, or else "data".
+std::string_view source_of(Value value);
+
+/// Whether it is arithmetic on sizes, or is folded when the model is loaded.
+bool needs_no_device(Node node);
+
 /// Whether it is an ATen or Caffe2 node, which PyTorch leaves where it has no translation.
 bool is_left_by_exporter(Node node);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "lib/graph/infer/infer.h"
 #include "lib/graph/miswired.h"
@@ -17,14 +18,6 @@ namespace {
 using Kind = Objection::Kind;
 
 std::uint64_t type_bit(DType dtype) { return std::uint64_t{1} << static_cast<unsigned>(dtype); }
-
-bool is_computed(Node node, std::string_view input) {
-  const auto position =
-      node.schema() != nullptr ? node.schema()->input_position(input) : std::nullopt;
-  const Value value = position ? node.input(*position) : Value{};
-  // Runtimes that need a constant take an initializer for one, even where it could be fed.
-  return value && !value.is_stored_constant() && !value.is_initializer();
-}
 
 /// Whether the inputs are sizes, axes, stored positions, or positions that can have no other type.
 /// ONNX writes those in int64, and a runtime reads them whatever it computes in.
@@ -51,22 +44,6 @@ std::string with_details(std::string text, const Objection& objection, Node node
 
 }  // namespace
 
-bool meets(Node node, const Limit& limit) {
-  const int opset = node.graph().opset(node.domain()).value_or(0);
-  const auto has_refused_value = [&](const auto& attribute) {
-    return std::ranges::count(attribute.second, attribute_text(node, attribute.first)) > 0;
-  };
-  const auto is_reader = [&](const std::string& op) { return feeds(node, op); };
-  return limit.first_opset <= opset && opset <= limit.last_opset &&
-         std::ranges::all_of(limit.attributes, has_refused_value) &&
-         (limit.ranks.empty() ||
-          std::ranges::count(limit.ranks, node.input(0).rank().value_or(-1)) > 0) &&
-         (limit.constant.empty() || is_computed(node, limit.constant)) &&
-         (limit.feeds.empty() || std::ranges::any_of(limit.feeds, is_reader)) &&
-         (limit.inputs.empty() || limit.inputs == input_forms(node)) &&
-         (limit.when == nullptr || limit.when(node));
-}
-
 std::string qualified_op(Node node) {
   return node.domain().empty() ? std::string(node.op())
                                : fmt::format("{}::{}", node.domain(), node.op());
@@ -79,6 +56,33 @@ bool Profile::lists(Node node) const {
            (node.schema() != nullptr && names.contains(node.op()));
   };
   return !is_in(without) && (!operators || is_in(*operators));
+}
+
+bool Profile::is_off_device(Node node) const {
+  if (!is_device_) return false;
+  if (node.schema() != nullptr) return !on_device->contains(node.op());
+  // A call runs as its body does. Of a domain that the list never names, nothing is known.
+  const std::string prefix = fmt::format("{}::", node.domain());
+  const auto first = on_device->lower_bound(prefix);
+  return !node.callee() && first != on_device->end() && first->starts_with(prefix) &&
+         !on_device->contains(qualified_op(node));
+}
+
+void Profile::split_off_device() {
+  if (!on_device) return;
+  auto strict = std::make_shared<Profile>(*this);
+  strict->is_device_ = true;
+  std::erase_if(strict->limits, [](const Limit& limit) { return limit.is_for_host; });
+  std::erase_if(limits, [](const Limit& one) { return one.effect == Limit::Effect::falls_back; });
+  device = std::move(strict);
+}
+
+bool Profile::stays_on_device(Node node, const Schema::Formal* formal, DType dtype) const {
+  const auto is_no_obstacle = [&](const Objection& one) {
+    return !one.only_falls_back() || (formal != nullptr && one.is_about_type());
+  };
+  return device && std::ranges::all_of(device->every_objection(node), is_no_obstacle) &&
+         (formal == nullptr || device->type_limit(node, *formal, dtype) == nullptr);
 }
 
 const Profile::OperatorLimits& Profile::limits_of(Node node) const {
@@ -105,7 +109,8 @@ const Limit* Profile::type_limit(Node node, const Schema::Formal& formal, DType 
   for (const Limit* limit : limits_of(node).on_types) {
     if (std::ranges::count(limit->types, dtype) > 0 &&
         (limit->parameter.empty() || limit->parameter == formal.type_parameter) &&
-        !(limit->operators.empty() && only_describes_layout(node, formal)) && meets(node, *limit)) {
+        !(limit->operators.empty() && only_describes_layout(node, formal)) && meets(node, *limit) &&
+        !(limit->is_for_host && stays_on_device(node, &formal, dtype))) {
       return limit;
     }
   }
@@ -144,10 +149,18 @@ Objections Profile::check_without_schema(Node node) const {
   const bool is_known = has_domain && lists(node) && !(is_runtime && is_left_by_exporter(node));
   const bool is_taken = node.callee() ? takes_functions : is_named || is_known;
   if (!is_taken || without.contains(op)) objections.push_back({Kind::unlisted});
+  if (is_off_device(node)) objections.push_back({Kind::off_device});
   return objections;
 }
 
 Objections Profile::check(Node node) const {
+  Objections objections = every_objection(node);
+  if (std::ranges::any_of(objections, &Objection::only_falls_back) && needs_no_device(node))
+    std::erase_if(objections, std::mem_fn(&Objection::only_falls_back));
+  return objections;
+}
+
+Objections Profile::every_objection(Node node) const {
   const Fault* fault = node.fault();
   if (fault != nullptr && is_miswired(node)) return {};
   if (node.schema() == nullptr) {
@@ -164,9 +177,11 @@ Objections Profile::check(Node node) const {
   Objections objections;
   const OperatorLimits& own = limits_of(node);
   for (const Limit* limit : own.on_nodes) {
-    if (meets(node, *limit)) objections.push_back({.limit = limit});
+    if (meets(node, *limit) && !(limit->is_for_host && stays_on_device(node)))
+      objections.push_back({.limit = limit});
   }
   if (!own.is_listed) objections.push_back({Kind::unlisted});
+  if (is_off_device(node)) objections.push_back({Kind::off_device});
 
   // Most nodes have none of the types that their operator lacks.
   std::uint64_t present = type_bit(node.output().dtype());
@@ -197,6 +212,8 @@ std::string Profile::describe(const Objection& objection, Node node) const {
     return fmt::format("the operator needs opset {}, and the model has {}", later->since_version,
                        current);
   }
+  if (objection.kind == Kind::off_device)
+    return fmt::format("{} has no {}", title, qualified_op(node));
   if (objection.kind == Kind::unlisted) {
     return node.callee() && !takes_functions
                ? fmt::format("{} does not take local functions", title)
@@ -205,18 +222,15 @@ std::string Profile::describe(const Objection& objection, Node node) const {
 
   const Limit& limit = *objection.limit;
   if (!limit.reason.empty()) return with_details(limit.reason, objection, node);
-  std::vector<std::string> details;
-  for (const auto& attribute : limit.attributes) {
-    details.push_back(fmt::format("{}={}", attribute.first, attribute_text(node, attribute.first)));
-  }
-  if (!limit.ranks.empty())
-    details.push_back(fmt::format("an input of rank {}", node.input(0).rank().value_or(0)));
-  if (!limit.constant.empty())
-    details.push_back(fmt::format("an input \"{}\" that is no constant", limit.constant));
-  return fmt::format("{} has no {} for {}{}{}{}", title, kernel,
-                     objection.is_about_type() ? fmt::format("{} ", objection.dtype) : "",
-                     qualified_op(node), details.empty() ? "" : " with ",
-                     fmt::join(details, " and "));
+  const std::string what =
+      (objection.is_about_type() ? fmt::format("{} ", objection.dtype) : "") + qualified_op(node);
+  std::string conditions = describe_conditions(node, limit);
+  if (limit.effect == Limit::Effect::wrong)
+    return fmt::format("{} gives wrong results for {}{}", title, what, conditions);
+  if (limit.effect == Limit::Effect::falls_back && limit.first_opset > 0)
+    conditions.insert(0, fmt::format(" at opset {}", node.graph().opset().value_or(0)));
+  return fmt::format("{} has no {} for {}{}", title, limit.is_for_host ? "CPU kernel" : kernel,
+                     what, conditions);
 }
 
 bool Profile::names_rule(std::string_view rule) const {

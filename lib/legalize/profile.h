@@ -2,8 +2,8 @@
 
 #include <compare>
 #include <cstdint>
-#include <limits>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -11,6 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "lib/legalize/limit.h"
+#include "lib/legalize/lowering.h"
 #include "lib/legalize/substitute.h"
 
 // What a runtime takes, as data. docs/profiles.md describes the file that a profile is read from.
@@ -19,42 +21,19 @@ namespace onnx_fix {
 
 struct Release {
   int major = 0;
+  /// -1 stands for a whole series, as in "4".
   int minor = 0;
   auto operator<=>(const Release&) const = default;
 };
 
-/// Nodes that a runtime refuses or computes wrongly: those that meet every condition that is set.
-struct Limit {
-  /// Empty means every operator.
-  std::vector<std::string> operators;
-  int first_opset = 0;
-  int last_opset = std::numeric_limits<int>::max();
-  /// For each attribute, the values that are refused, as text. A default counts as a value.
-  std::map<std::string, std::vector<std::string>> attributes;
-  /// The ranks of the first input.
-  Ints ranks;
-  /// An input that must be a stored constant.
-  std::string constant;
-  /// The operators of which one must read an output of the node.
-  std::vector<std::string> feeds;
-  /// What `input_forms` must give for the node.
-  std::vector<std::string> inputs;
-  bool (*when)(Node) = nullptr;
-  /// With types, the limit is on those alone, so another type may do. The parameter narrows it to
-  /// some inputs.
-  std::vector<DType> types;
-  std::string parameter;
-
-  /// The rule that reports it. Empty for the rules about kernels.
-  std::string rule;
-  std::string reason;
-  std::string hint;
-  /// It comes from the profile that all others extend, so no repair may leave such a node behind.
-  bool is_universal = false;
+/// A lowering that a profile brings along.
+struct OwnLowering {
+  std::string op;
+  /// An ONNX function in the text syntax.
+  std::string function;
+  Fidelity fidelity = Fidelity::approximates;
+  Results (*build)(Site&) = nullptr;
 };
-
-/// Whether the node meets every condition but the operator and the types.
-bool meets(Node node, const Limit& limit);
 
 /// Why a profile does not take a node.
 struct Objection {
@@ -64,6 +43,8 @@ struct Objection {
     invalid_type,
     /// The runtime does not have the operator.
     unlisted,
+    /// It has the operator, and its device does not.
+    off_device,
     limit,
   };
   Kind kind = Kind::limit;
@@ -71,13 +52,18 @@ struct Objection {
   /// The type that is refused, if the objection is to a type.
   DType dtype = DType::unknown;
 
+  bool operator==(const Objection&) const = default;
   [[nodiscard]] bool is_about_type() const { return dtype != DType::unknown; }
   /// Whether it holds under every target.
   [[nodiscard]] bool is_universal() const {
-    return limit != nullptr ? limit->is_universal : kind != Kind::unlisted;
+    return limit != nullptr ? limit->is_universal : kind < Kind::unlisted;
   }
   [[nodiscard]] std::string_view rule() const {
     return limit != nullptr ? limit->rule : std::string_view{};
+  }
+  /// On a device: whether the node still runs, elsewhere.
+  [[nodiscard]] bool only_falls_back() const {
+    return limit != nullptr ? limit->effect == Limit::Effect::falls_back : kind == Kind::off_device;
   }
   /// Whether it is a runtime's own, and names no rule.
   [[nodiscard]] bool is_about_kernel() const { return !is_universal() && rule().empty(); }
@@ -104,6 +90,8 @@ class Profile {
   std::string kernel = "kernel";
   /// The runtime that --verify can run a model in for this target. Empty if there is none.
   std::string runtime;
+  /// The version that the target names, if any.
+  std::optional<Release> release;
   /// The newest versions that it loads.
   std::optional<int> opset;
   std::optional<int> ir_version;
@@ -125,6 +113,14 @@ class Profile {
   std::set<std::string, std::less<>> workarounds;
   /// A built-in profile whose objections are shown as warnings.
   std::string advises;
+  std::vector<OwnLowering> lowerings;
+  /// If set, it runs these operators on a device, and the others fall back.
+  std::optional<std::set<std::string, std::less<>>> on_device;
+  /// With `on_device`: the profile that also objects to what falls back, unless that is arithmetic
+  /// on sizes.
+  std::shared_ptr<const Profile> device;
+  /// Sets `device`, once the rest is complete.
+  void split_off_device();
 
  private:
   struct OperatorLimits {
@@ -136,9 +132,15 @@ class Profile {
   };
   [[nodiscard]] const OperatorLimits& limits_of(Node node) const;
   [[nodiscard]] bool lists(Node node) const;
+  [[nodiscard]] bool is_off_device(Node node) const;
+  [[nodiscard]] Objections every_objection(Node node) const;
+  /// Whether the node would stay on the device, if need be with this type for one parameter.
+  [[nodiscard]] bool stays_on_device(Node node, const Schema::Formal* formal = nullptr,
+                                     DType dtype = DType::unknown) const;
   [[nodiscard]] Objections check_without_schema(Node node) const;
   [[nodiscard]] const Limit* type_limit(Node node, const Schema::Formal& formal, DType dtype) const;
 
+  bool is_device_ = false;
   /// Filled on demand. It points into `limits`, so a profile is not changed or copied once it is in
   /// use.
   mutable std::unordered_map<const Schema*, OperatorLimits> by_schema_;

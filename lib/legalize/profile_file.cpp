@@ -9,7 +9,8 @@
 #include <filesystem>
 #include <ranges>
 
-#include "lib/legalize/toml_entry.h"
+#include "lib/graph/function_body.h"
+#include "lib/legalize/limit_file.h"
 #include "lib/platform/error.h"
 #include "lib/platform/suggest.h"
 #include "lib/platform/text_file.h"
@@ -18,8 +19,8 @@ namespace onnx_fix {
 namespace {
 
 constexpr std::string_view base_profile = "onnx";
-constexpr std::array<std::string_view, 5> verifiable_runtimes{"onnxruntime", "openvino", "tensorrt",
-                                                              "tract", "tvm"};
+constexpr std::array<std::string_view, 7> verifiable_runtimes{
+    "onnxruntime", "opencv", "openvino", "tensorrt", "tract", "tvm", "webgpu"};
 
 template <class Map>
 std::vector<std::string_view> keys_of(const Map& map) {
@@ -27,7 +28,7 @@ std::vector<std::string_view> keys_of(const Map& map) {
   return {keys.begin(), keys.end()};
 }
 
-/// "1.18" or "1.18.1".
+/// "4", "1.18" or "1.18.1".
 std::optional<Release> parse_release(std::string_view text) {
   std::vector<int> numbers;
   for (const auto piece : std::views::split(text, '.')) {
@@ -37,29 +38,14 @@ std::optional<Release> parse_release(std::string_view text) {
     if (error != std::errc() || end != part.data() + part.size()) return std::nullopt;
     numbers.push_back(number);
   }
-  if (numbers.size() < 2 || numbers.size() > 3) return std::nullopt;
-  return Release{numbers[0], numbers[1]};
+  if (numbers.empty() || numbers.size() > 3) return std::nullopt;
+  return Release{numbers[0], numbers.size() > 1 ? numbers[1] : -1};
 }
 
 Release release_in(const TomlEntry& entry) {
   const auto release = parse_release(entry.text());
   if (!release) entry.fail("expected a version in quotes, as in \"1.18\".");
   return *release;
-}
-
-/// The newest definition, in any domain of ONNX's. Null for an operator of another domain.
-const Schema* schema_of(std::string_view op) {
-  const Schema* schema = find_schema(op, newest_opset().value_or(0));
-  constexpr std::string_view ml = "ai.onnx.ml";
-  return schema != nullptr ? schema : find_schema(op, newest_opset(ml).value_or(0), ml);
-}
-
-/// ONNX's own domains share no name, so their operators are known by the name alone.
-std::string without_own_domain(const std::string& op) {
-  for (const std::string_view prefix : {"::", "ai.onnx::", "ai.onnx.ml::"}) {
-    if (op.starts_with(prefix)) return op.substr(prefix.size());
-  }
-  return op;
 }
 
 /// Applies one file to the profile that it extends.
@@ -71,10 +57,13 @@ class ProfileReader {
 
   Profile read(const TomlEntry& file, Profile base) && {
     profile_ = std::move(base);
-    file.allow_keys({"name",      "title",   "kernel",        "runtime",    "extends",
-                     "advises",   "opset",   "oldest_opset",  "ir_version", "ml_opset",
-                     "operators", "without", "own_operators", "domains",    "types",
-                     "functions", "release", "limit",         "workaround", "probed"});
+    inherited_limits_ = profile_.limits.size();
+    names_runtime_ = static_cast<bool>(file["runtime"]);
+    file.allow_keys({"name",      "title",      "kernel",        "runtime",         "extends",
+                     "advises",   "opset",      "oldest_opset",  "ir_version",      "ml_opset",
+                     "operators", "without",    "own_operators", "on_device",       "domains",
+                     "types",     "functions",  "release",       "default_release", "limit",
+                     "lowering",  "workaround", "probed"});
     profile_.title = profile_.name = file["name"] ? file["name"].text() : file.file_stem();
     profile_.is_runtime = !is_built_in_ || profile_.name != base_profile;
     if (const auto title = file["title"]) profile_.title = title.text();
@@ -83,22 +72,28 @@ class ProfileReader {
       profile_.runtime = runtime.one_of(verifiable_runtimes);
     profile_.advises = file["advises"] ? file["advises"].one_of(keys_of(vocabulary_.profiles)) : "";
     read_versions(file);
-    read_releases(file["release"]);
+    read_releases(file);
     read_operators(file);
+    // A limit that is written by hand may rely on a probed list, and its reason comes first.
+    for (const TomlEntry& probed : file["probed"].items()) read_device(probed["on_device"]);
     for (const TomlEntry& limit : file["limit"].items()) read_limit(limit, release_);
+    for (const TomlEntry& lowering : file["lowering"].items()) read_lowering(lowering);
     for (const TomlEntry& workaround : file["workaround"].items()) {
-      workaround.allow_keys({"rule", "fixed_in"});
+      workaround.allow_keys({"rule", "since", "fixed_in"});
       const std::string rule = workaround.required("rule").one_of(vocabulary_.workaround_rules);
-      if (!is_fixed(workaround, release_)) profile_.workarounds.insert(rule);
+      if (applies(workaround, release_)) profile_.workarounds.insert(rule);
     }
-    if (const auto probed = file["probed"]) read_probed(probed);
+    for (const TomlEntry& probed : file["probed"].items()) read_probed(probed);
     return std::move(profile_);
   }
 
  private:
-  static bool is_fixed(const TomlEntry& entry, std::optional<Release> release) {
+  /// Without a release, everything does.
+  static bool applies(const TomlEntry& entry, std::optional<Release> release) {
+    const auto since = entry["since"];
     const auto fixed_in = entry["fixed_in"];
-    return fixed_in && release_in(fixed_in) <= release;
+    return !(since && release_in(since) > release && release) &&
+           !(fixed_in && release_in(fixed_in) <= release);
   }
 
   void read_versions(const TomlEntry& table) {
@@ -109,46 +104,29 @@ class ProfileReader {
     if (const auto opset = table["ml_opset"]) profile_.ml_opset = opset.number(1, highest);
   }
 
-  void read_releases(const TomlEntry& releases) {
+  void read_releases(const TomlEntry& file) {
+    if (const auto fallback = file["default_release"]; fallback && !release_)
+      release_ = release_in(fallback);
     if (!release_) return;
-    if (!releases)
+    const auto rows = file["release"].items();
+    if (rows.empty())
       throw Error(fmt::format("{0} takes no version. Write just \"{0}\".", profile_.name));
-    profile_.title += fmt::format(" {}.{}", release_->major, release_->minor);
-    for (const TomlEntry& row : releases.items()) {
+    profile_.release = release_;
+    const bool is_series = release_->minor < 0;
+    const std::string version =
+        fmt::to_string(release_->major) + (is_series ? "" : fmt::format(".{}", release_->minor));
+    profile_.title += ' ' + version;
+    bool is_known = false;
+    for (const TomlEntry& row : rows) {
       row.allow_keys({"since", "opset", "ir_version", "ml_opset"});
-      if (release_in(row.required("since")) <= release_) read_versions(row);
+      const Release since = release_in(row.required("since"));
+      if (since <= release_) read_versions(row);
+      is_known |= is_series ? since == release_ : since <= release_;
     }
-  }
-
-  /// Looking up a schema builds it, so the built-in profiles are checked by a test instead.
-  [[nodiscard]] std::vector<std::string> operators_in(const TomlEntry& list) const {
-    std::vector<std::string> ops;
-    for (const TomlEntry& item : list.items()) {
-      const std::string& op = ops.emplace_back(without_own_domain(item.text()));
-      if (is_built_in_ || op.find("::") != std::string::npos || schema_of(op) != nullptr ||
-          std::ranges::count(profile_.own_operators, op) > 0) {
-        continue;
-      }
-      item.fail(fmt::format(
-          "ONNX has no operator \"{}\".{} Write one of another domain as \"domain::Operator\".", op,
-          did_you_mean(op, operator_names())));
+    if (!is_known) {
+      throw Error(fmt::format("\"{}\" is no version of {} that is known. Write it as in {}:{}.",
+                              version, profile_.name, profile_.name, rows.back()["since"].text()));
     }
-    return ops;
-  }
-
-  static std::vector<DType> types_in(const TomlEntry& list) {
-    std::vector<DType> types;
-    for (const TomlEntry& item : list.items()) {
-      const auto dtype = parse_dtype(item.text());
-      if (!dtype || *dtype == DType::unknown) {
-        const std::vector<std::string_view> common{
-            "float16", "bfloat16", "float32", "float64", "int8", "uint8", "int32", "int64", "bool"};
-        item.fail(fmt::format("\"{}\" is no element type.{}", item.text(),
-                              did_you_mean(item.text(), common)));
-      }
-      types.push_back(*dtype);
-    }
-    return types;
   }
 
   void read_operators(const TomlEntry& table) {
@@ -159,7 +137,7 @@ class ProfileReader {
       for (const TomlEntry& item : domains.items()) profile_.domains->insert(item.text());
     }
     if (const auto listed = table["operators"]) {
-      const auto ops = operators_in(listed);
+      const auto ops = limits_.operators_in(listed);
       if (ops.empty()) listed.fail("the list is empty. Leave the key out to allow every operator.");
       // A list in the profile that this one extends grows. Any other starts here.
       if (!profile_.operators) {
@@ -169,7 +147,9 @@ class ProfileReader {
       profile_.operators->insert(ops.begin(), ops.end());
       for (const std::string& op : ops) profile_.without.erase(op);
     }
-    for (std::string& op : operators_in(table["without"])) profile_.without.insert(std::move(op));
+    for (std::string& op : limits_.operators_in(table["without"]))
+      profile_.without.insert(std::move(op));
+    read_device(table["on_device"]);
     if (const auto functions = table["functions"]) profile_.takes_functions = functions.boolean();
     if (const auto listed = table["types"]) {
       const auto taken = types_in(listed);
@@ -182,80 +162,51 @@ class ProfileReader {
     }
   }
 
-  /// Fails unless one of the limit's operators has an attribute, an input or a type parameter of
-  /// that name.
-  void require_defined(const TomlEntry& entry, const std::string& name, const Limit& limit,
-                       std::vector<std::string_view> (*names_in)(const Schema&)) const {
-    if (is_built_in_ || limit.operators.empty()) return;
-    std::vector<std::string_view> names;
-    for (const std::string& op : limit.operators) {
-      for (int opset = 1; opset <= newest_opset(); ++opset) {
-        const Schema* schema =
-            find_schema(op, opset) != nullptr ? find_schema(op, opset) : schema_of(op);
-        if (schema != nullptr) std::ranges::copy(names_in(*schema), std::back_inserter(names));
-      }
+  void read_device(const TomlEntry& listed) {
+    if (!listed) return;
+    if (!profile_.on_device) {
+      profile_.on_device.emplace();
+      // A run on the CPU says nothing about the device.
+      if (!names_runtime_) profile_.runtime.clear();
+      profile_.workarounds.insert(vocabulary_.device_rules.begin(), vocabulary_.device_rules.end());
+      for (Limit& limit : std::span(profile_.limits).first(inherited_limits_))
+        limit.is_for_host = !limit.is_universal;
     }
-    if (std::ranges::count(names, name) > 0) return;
-    // Of another domain's operator, only the attributes can be told by their names.
-    const auto is_foreign = [](const std::string& op) { return schema_of(op) == nullptr; };
-    if (names_in == names_of<&Schema::attributes, &Schema::Attribute::name> &&
-        std::ranges::any_of(limit.operators, is_foreign))
-      return;
-    entry.fail(fmt::format("{} has no \"{}\".{}", fmt::join(limit.operators, " or "), name,
-                           did_you_mean(name, names)));
-  }
-
-  template <auto List, auto Field>
-  static std::vector<std::string_view> names_of(const Schema& schema) {
-    std::vector<std::string_view> names;
-    for (const auto& item : schema.*List) names.emplace_back(item.*Field);
-    return names;
+    for (std::string& op : limits_.operators_in(listed)) profile_.on_device->insert(std::move(op));
   }
 
   void read_limit(const TomlEntry& entry, std::optional<Release> release) {
-    entry.allow_keys({"operators", "opsets", "attributes", "ranks", "constant", "feeds", "inputs",
-                      "when", "types", "parameter", "rule", "reason", "hint", "fixed_in"});
-    Limit limit{.operators = operators_in(entry["operators"]),
-                .types = types_in(entry["types"]),
-                .is_universal = is_built_in_ && profile_.name == base_profile};
-    if (limit.operators.empty() && limit.types.empty())
-      entry.fail("a limit needs `operators` or `types`.");
-    if (const auto opsets = entry["opsets"]) {
-      const auto ends = opsets.items();
-      if (ends.empty() || ends.size() > 2) opsets.fail("expected [FIRST] or [FIRST, LAST].");
-      limit.first_opset = ends.front().number(1, limit.last_opset);
-      if (ends.size() == 2)
-        limit.last_opset = ends.back().number(limit.first_opset, limit.last_opset);
-    }
-    for (const auto& [name, values] : entry["attributes"].members()) {
-      require_defined(values, name, limit, names_of<&Schema::attributes, &Schema::Attribute::name>);
-      for (const TomlEntry& value : values.items())
-        limit.attributes[name].push_back(value.as_text());
-    }
-    for (const TomlEntry& rank : entry["ranks"].items()) limit.ranks.push_back(rank.number(0, 64));
-    limit.feeds = operators_in(entry["feeds"]);
-    for (const TomlEntry& input : entry["inputs"].items()) limit.inputs.push_back(input.text());
-    if (const auto input = entry["constant"]) {
-      limit.constant = input.text();
-      require_defined(input, limit.constant, limit,
-                      names_of<&Schema::inputs, &Schema::Formal::name>);
-    }
-    if (const auto parameter = entry["parameter"]) {
-      limit.parameter = parameter.text();
-      require_defined(parameter, limit.parameter, limit,
-                      names_of<&Schema::inputs, &Schema::Formal::type_parameter>);
-    }
-    if (const auto when = entry["when"])
-      limit.when = vocabulary_.predicates.at(when.one_of(keys_of(vocabulary_.predicates)));
-    if (const auto rule = entry["rule"]) limit.rule = rule.one_of(vocabulary_.limit_rules);
-    if (const auto reason = entry["reason"]) limit.reason = reason.text();
-    if (const auto hint = entry["hint"]) limit.hint = hint.text();
-    if (!is_fixed(entry, release)) profile_.limits.push_back(std::move(limit));
+    Limit limit = limits_.read(entry);
+    limit.is_universal = is_built_in_ && profile_.name == base_profile;
+    if (limit.effect == Limit::Effect::falls_back && !profile_.on_device)
+      entry.fail("a node can only fall back from a device. List its operators in `on_device`.");
+    if (applies(entry, release)) profile_.limits.push_back(std::move(limit));
   }
 
-  /// The part that a script writes.
+  void read_lowering(const TomlEntry& entry) {
+    constexpr std::array<std::string_view, 4> fidelities{"exact", "reordered", "rounds",
+                                                         "approximates"};
+    entry.allow_keys({"function", "fidelity"});
+    const TomlEntry function = entry.required("function");
+    OwnLowering lowering{.function = function.text(), .build = vocabulary_.inline_function};
+    try {
+      lowering.op = without_own_domain(operator_of_function(lowering.function));
+    } catch (const Error& error) {
+      function.fail(error.what());
+    }
+    limits_.require_operator(function, lowering.op);
+    if (const auto fidelity = entry["fidelity"]) {
+      lowering.fidelity = static_cast<Fidelity>(
+          std::ranges::find(fidelities, fidelity.one_of(fidelities)) - fidelities.begin());
+    }
+    profile_.lowerings.push_back(std::move(lowering));
+  }
+
+  /// A table that a script writes.
   void read_probed(const TomlEntry& probed) {
-    probed.allow_keys({"releases", "default_release", "operators", "limit"});
+    probed.allow_keys(
+        {"releases", "default_release", "since", "fixed_in", "operators", "on_device", "limit"});
+    if (!applies(probed, release_)) return;
     read_operators(probed);
     auto release = release_;
     if (const auto fallback = probed["default_release"]; fallback && !release)
@@ -267,6 +218,9 @@ class ProfileReader {
   std::optional<Release> release_;
   bool is_built_in_;
   Profile profile_;
+  LimitReader limits_{vocabulary_, profile_.own_operators, !is_built_in_};
+  std::size_t inherited_limits_ = 0;
+  bool names_runtime_ = false;
 };
 
 Profile read_target(std::string_view target, const std::filesystem::path& folder,
@@ -314,7 +268,9 @@ Profile read_target(std::string_view target, const std::filesystem::path& folder
 
 Profile read_profile(std::string_view target, const std::string& folder,
                      const ProfileVocabulary& vocabulary) {
-  return read_target(target, folder, vocabulary, 0);
+  Profile profile = read_target(target, folder, vocabulary, 0);
+  profile.split_off_device();
+  return profile;
 }
 
 }  // namespace onnx_fix

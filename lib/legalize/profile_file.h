@@ -13,10 +13,16 @@ namespace onnx_fix {
 struct ProfileVocabulary {
   /// The text of each built-in profile. Every other profile extends the one named "onnx".
   std::map<std::string_view, std::string_view> profiles;
-  std::map<std::string_view, bool (*)(Node)> predicates;
+  /// What `when` can name: a predicate, or the text of other keys.
+  std::map<std::string_view, Predicate> predicates;
+  std::map<std::string_view, std::string_view> shorthands;
+  /// The lowering that copies `Site::function`.
+  Results (*inline_function)(Site&) = nullptr;
   /// The rules that a limit, and that a workaround, can name.
   std::vector<std::string_view> limit_rules;
   std::vector<std::string_view> workaround_rules;
+  /// The rules that a profile with a device turns on.
+  std::vector<std::string> device_rules;
 };
 
 /// Reads NAME, NAME:VERSION or FILE.toml, whose path may be relative to `folder`. Throws Error,

@@ -40,6 +40,12 @@ std::optional<AttrValue> Site::attribute(std::string_view name) const {
   return formal != nullptr ? formal->default_value : std::nullopt;
 }
 
+Attrs Site::attributes() const {
+  Attrs attrs;
+  for (const std::string& name : node.attr_names()) attrs.push_back({name, *attribute(name)});
+  return attrs;
+}
+
 bool Site::may_assume(std::string condition) {
   has_shortcut_ = true;
   if (takes_shortcuts_) assume(std::move(condition));

@@ -37,6 +37,8 @@ class Site {
   Builder& b;
   /// The first input.
   const Expr x;
+  /// `Lowering::function` of the lowering in hand.
+  std::string_view function;
 
   [[nodiscard]] Expr input(std::size_t position) const {
     return {b, position < inputs_.size() ? inputs_[position] : Value{}};
@@ -64,6 +66,8 @@ class Site {
   }
   [[nodiscard]] float real(std::string_view name) const { return get<float>(name); }
   [[nodiscard]] std::string text(std::string_view name) const { return get<std::string>(name); }
+  /// Those that the node spells out.
+  [[nodiscard]] Attrs attributes() const;
   /// A list that is an attribute in some opsets and a constant input in others. Empty if it is
   /// absent.
   [[nodiscard]] Ints list(std::string_view name) const;

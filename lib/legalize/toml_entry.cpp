@@ -46,7 +46,7 @@ TomlEntry TomlEntry::required(std::string_view key) const {
   return (*this)[key];
 }
 
-void TomlEntry::allow_keys(std::initializer_list<std::string_view> keys) const {
+void TomlEntry::allow_keys(std::span<const std::string_view> keys) const {
   for (const auto& [key, value] : table()) {
     if (std::ranges::count(keys, key.str()) > 0) continue;
     const std::string suggestion = did_you_mean(key.str(), {keys.begin(), keys.end()});
@@ -101,6 +101,12 @@ int TomlEntry::number(int least, int most) const {
   if (whole->get() < least || whole->get() > most)
     fail(fmt::format("expected a number from {} to {}.", least, most));
   return static_cast<int>(whole->get());
+}
+
+double TomlEntry::real() const {
+  if (const auto* whole = node_->as_integer()) return static_cast<double>(whole->get());
+  if (!node_->is_floating_point()) fail("expected a number, without quotes.");
+  return node_->as_floating_point()->get();
 }
 
 bool TomlEntry::boolean() const {

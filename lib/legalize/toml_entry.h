@@ -20,7 +20,11 @@ class TomlEntry {
   explicit operator bool() const { return node_ != nullptr; }
   TomlEntry operator[](std::string_view key) const;
   [[nodiscard]] TomlEntry required(std::string_view key) const;
-  void allow_keys(std::initializer_list<std::string_view> keys) const;
+  void allow_keys(std::span<const std::string_view> keys) const;
+  void allow_keys(std::initializer_list<std::string_view> keys) const {
+    allow_keys(std::span(keys));
+  }
+  [[nodiscard]] bool is_table() const { return node_->is_table(); }
 
   /// The elements of a list. A single value counts as a list of one, and an absent one as empty.
   [[nodiscard]] std::vector<TomlEntry> items() const;
@@ -31,6 +35,7 @@ class TomlEntry {
   [[nodiscard]] std::string as_text() const;
   [[nodiscard]] std::string one_of(std::span<const std::string_view> choices) const;
   [[nodiscard]] int number(int least, int most) const;
+  [[nodiscard]] double real() const;
   [[nodiscard]] bool boolean() const;
 
   [[nodiscard]] std::string file_stem() const;

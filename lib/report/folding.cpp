@@ -54,19 +54,35 @@ std::string common_pattern(std::string_view a, std::string_view b) {
   return pattern;
 }
 
+bool is_about_kernel(const Finding& finding) { return finding.rule.starts_with("kernel-"); }
+
+/// The message without its numbers and quoted names.
+std::string reason_of(const Finding& finding) {
+  std::string reason;
+  bool is_quoted = false;
+  for (const char c : with_numbers_masked(finding.message)) {
+    is_quoted = is_quoted != (c == '"');
+    if (!is_quoted) reason += c;
+  }
+  return reason;
+}
+
 /// Findings of one rule with the same severity and verdict.
 auto kind_of(const Finding& finding) {
   // Folding must not hide an operator that stands in a target's way.
-  const std::string op = finding.rule.starts_with("kernel-") ? finding.op : "";
+  const std::string op = is_about_kernel(finding) ? finding.op : "";
   return std::tuple(finding.rule, finding.severity, finding.fixed, op);
 }
 
 /// Equal for one fault that recurs in each layer. A finding with no place in Python stands alone.
+/// What stands in a target's way is listed by operator and reason, wherever it is.
 auto fault_of(const Finding& finding) {
+  using Key = std::tuple<const Finding*, std::string, int, std::string, std::string, std::string>;
+  if (is_about_kernel(finding)) return Key(nullptr, "", 0, finding.op, "", reason_of(finding));
   const bool has_place = finding.innermost_source || !finding.module_path.empty();
   const SourceLine line = finding.innermost_source.value_or(SourceLine{});
-  return std::tuple(has_place ? nullptr : &finding, line.file, line.line, finding.op,
-                    with_numbers_masked(finding.module_path), with_numbers_masked(finding.message));
+  return Key(has_place ? nullptr : &finding, line.file, line.line, finding.op,
+             with_numbers_masked(finding.module_path), with_numbers_masked(finding.message));
 }
 
 Entry entry_of(const Findings& repeats) {
@@ -81,6 +97,8 @@ Entry entry_of(const Findings& repeats) {
 
   entry.statement += fmt::format(" (and at {})", counted(repeats.size() - 1, "more node"));
   for (const Finding* repeat : repeats) {
+    if (with_numbers_masked(repeat->module_path) != with_numbers_masked(first.module_path))
+      continue;
     entry.module_path = common_pattern(entry.module_path, repeat->module_path);
   }
   return entry;

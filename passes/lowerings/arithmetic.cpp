@@ -224,4 +224,35 @@ Results cast_like(Site& s) {
   return Op("Cast", {s.x}, attrs);
 }
 
+// This keeps a runtime from finding a pattern that it fuses wrongly.
+Results erf_mirrored(Site& s) { return -Erf(-s.x); }
+
+// A half goes to the even neighbour. The distance to the floor is exact.
+Results round_by_floor(Site& s) {
+  require_float(s);
+  const Expr below = Floor(s.x);
+  const Expr rest = s.x - below;
+  const Expr is_odd = Floor(below * 0.5) * 2 < below;
+  return Where(Or(rest > 0.5, And(Equal(rest, 0.5), is_odd)), below + 1, below);
+}
+
+// Only -1, 0 and 1 have powers beyond the width of their type, and those depend on the lowest bit
+// and on whether there is any other.
+Results pow_of_integers(Site& s) {
+  require_form(is_integer(s.dtype()) && is_integer(s.input(1)->dtype()),
+               "its inputs are no integers");
+  const Expr given = s.input(1).to(DType::int64);
+  const auto is_odd = [](Expr n) { return n / 2 * 2 < n; };
+  const Expr size = Abs(given);
+  Expr rest = Where(size < 64, size, is_odd(size).to(DType::int64) + 62);
+  Expr power = s.x;
+  Expr result = Where(is_odd(rest), power, 1);
+  for (int bit = 1; bit < 6; ++bit) {
+    rest = rest / 2;
+    power = power * power;
+    result = result * Where(is_odd(rest), power, 1);
+  }
+  return Where(And(given < 0, Abs(s.x) > 1), 0, result);
+}
+
 }  // namespace onnx_fix::passes::lowerings

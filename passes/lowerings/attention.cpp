@@ -41,6 +41,7 @@ Expr scale_of(const Site& s, Expr queries) {
 }
 
 Expr attention_weights(const Site& s, Expr scores) {
+  if (const float cap = s.get("softcap", 0.0F); cap != 0) scores = Tanh(scores / cap) * cap;
   const Expr mask = s.input(3);
   if (mask) {
     const DType of_mask = s.node.input(3).dtype();
@@ -48,8 +49,10 @@ Expr attention_weights(const Site& s, Expr scores) {
     scores =
         of_mask == DType::boolean ? Where(mask, scores, -infinity) : scores + mask.to(s.dtype());
   }
-  if (s.integer("is_causal", 0) != 0)
-    scores = Where(formulas::diagonal_of(scores) > 0, -infinity, scores);
+  if (s.integer("is_causal", 0) != 0) {
+    const Value past = s.input(4) ? folded(s.b, s.input(4).size(2)) : s.b.integer(0);
+    scores = Where(formulas::diagonal_of(scores) > past, -infinity, scores);
+  }
   const auto precision = s.integer("softmax_precision", static_cast<std::int64_t>(s.dtype()));
   const Expr weights =
       Op("Softmax", {scores.to(dtype_from_onnx(precision))}, {{"axis", 3}}).to(s.dtype());
@@ -61,25 +64,31 @@ Expr attention_weights(const Site& s, Expr scores) {
 }  // namespace
 
 Results attention(Site& s) {
-  require(!s.input(4) && !s.input(5) && !s.input(6), "its cache needs the operator");
+  require(!s.input(6), "the lengths of its cache need the operator");
   require(s.integer("left_window_size", -1) < 0 && s.integer("right_window_size", -1) < 0,
           "its window needs the operator");
-  require(s.get("softcap", 0.0F) == 0, "its softcap needs the operator");
   require(s.node.input(2).dtype() == s.dtype(), "values of another type need the operator");
+  const auto after_past = [&](std::size_t position) {
+    const Expr past = s.input(position + 3);
+    return past ? Expr(s.b, s.b.concat({past, heads_of(s, position)}, 2)) : heads_of(s, position);
+  };
+  const Expr all_keys = after_past(1);
+  const Expr all_values = after_past(2);
   // From opset 24 a mask may be shorter than the keys.
   if (s.version() >= 24 && s.input(3)) {
     const auto masked = s.input(3)->dim(-1);
-    const auto keys = s.input(1)->dim(-2);
+    const auto keys = all_keys->dim(-2);
     require(!masked || !keys || masked == keys, "its mask is shorter than its keys");
     if (!masked || !keys) s.assume("its mask is as long as its keys");
   }
 
   const Expr queries = heads_of(s, 0);
-  const Expr keys = shared_among(heads_of(s, 1), queries);
-  const Expr values = shared_among(heads_of(s, 2), queries);
+  const Expr keys = shared_among(all_keys, queries);
+  const Expr values = shared_among(all_values, queries);
   const Expr scores = MatMul(queries * scale_of(s, queries), Transpose(keys, {0, 1, 3, 2}));
   const Expr result = MatMul(attention_weights(s, scores), values);
-  return is_packed(s) ? pack(s, swap_heads_and_tokens(result)) : result;
+  const Expr output = is_packed(s) ? pack(s, swap_heads_and_tokens(result)) : result;
+  return s.node.outputs().size() > 2 ? Values{output, all_keys, all_values} : Values{output};
 }
 
 Results rotary_embedding(Site& s) {

@@ -115,4 +115,14 @@ Results clip_by_relu(Site& s) {
   return Relu(x - excess - excess) - (Relu(high - excess) - high);
 }
 
+Results equal_of_bool(Site& s) {
+  require_form(s.dtype() == DType::boolean, "its inputs are no truth values");
+  return Not(Op("Xor", {s.x, s.input(1)}));
+}
+
+Results where_of_bool(Site& s) {
+  require_form(s.input(1)->dtype() == DType::boolean, "it selects no truth values");
+  return Or(And(s.x, s.input(1)), And(Not(s.x), s.input(2)));
+}
+
 }  // namespace onnx_fix::passes::lowerings

@@ -4,6 +4,7 @@
 
 #include "lib/sizes/sizes.h"
 #include "passes/lowerings/lowerings.h"
+#include "passes/lowerings/window.h"
 
 namespace onnx_fix::passes::lowerings {
 namespace {
@@ -18,13 +19,7 @@ bool is_empty(Value value) {
 Results first_output_only(Site& s) {
   require_form(s.node.outputs().size() > 1 && s.integer("training_mode") == 0,
                "it has no further output that could be left out");
-  Attrs attrs;
-  for (const std::string& name : s.node.attr_names()) {
-    const auto value = s.node.attr(name);
-    if (!value) throw Obstacle("the value of " + name + " is not known here");
-    attrs.push_back({name, *value});
-  }
-  return s.b.op(s.node.op(), s.inputs(), attrs);
+  return s.b.op(s.node.op(), s.inputs(), s.attributes());
 }
 
 // An empty result is a constant, and so is a sum or a product of no terms.
@@ -148,6 +143,99 @@ Results overwrite_by_count(Site& s) {
                            b.full(b.shape(s.input(1)), 1, DType::float32)},
                           {{"reduction", std::string("add")}, {"axis", s.integer("axis")}});
   return Where(Expr(b, hits) > 0, *fill, s.x);
+}
+
+// Some runtimes have other defaults than ONNX, or none.
+Results defaults_spelled_out(Site& s) {
+  Attrs attrs;
+  for (const auto& formal : s.node.schema() != nullptr ? s.node.schema()->attributes
+                                                       : std::vector<Schema::Attribute>{}) {
+    if (s.node.has_attr(formal.name)) continue;
+    if (formal.name == "kernel_shape") attrs.push_back({formal.name, Window(s).kernel});
+    if (formal.default_value) attrs.push_back({formal.name, *formal.default_value});
+    if (formal.name != "perm") continue;
+    Ints order = counting(0, s.rank());
+    std::ranges::reverse(order);
+    attrs.push_back({formal.name, order});
+  }
+  require_form(!attrs.empty(), "it spells out its attributes");
+  return s.b.copy(s.node, s.inputs(), attrs).producer().outputs();
+}
+
+// Scalars become vectors, if there is nothing else.
+Results operands_of_one_rank(Site& s) {
+  Values inputs = s.inputs();
+  std::int64_t rank = 1;
+  for (const Value input : inputs) {
+    require_form(input.rank() && s.b.opset() >= 7, "the rank of an input is not known");
+    rank = std::max(rank, input.rank().value_or(0));
+  }
+  for (Value& input : inputs)
+    input = s.b.unsqueeze(input, counting(0, rank - input.rank().value_or(0)));
+  require_form(inputs != s.inputs(), "its inputs have one rank");
+  const Value result = s.b.copy(s.node, inputs);
+  return s.node.output().rank() == 0 ? s.b.squeeze(result, {0}) : result;
+}
+
+Results pad_on_all_axes(Site& s) {
+  const bool has_idle_value = s.input(2) && s.text("mode") != "constant";
+  require_form(s.input(3) || has_idle_value, "it has no input that could be left out");
+  Value pads = s.input(1);
+  if (s.input(3)) {
+    const Ints axes = s.list("axes");
+    Ints sources(static_cast<std::size_t>(2 * s.rank()), 2 * std::ssize(axes));
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      sources[static_cast<std::size_t>(s.axis(axes[i]))] = static_cast<std::int64_t>(i);
+      sources[static_cast<std::size_t>(s.axis(axes[i]) + s.rank())] =
+          static_cast<std::int64_t>(i + axes.size());
+    }
+    pads = folded(s.b, Gather(Expr(s.b, s.b.concat({pads, s.ints({0})})), sources));
+  }
+  Values inputs{s.x, pads};
+  if (s.input(2) && !has_idle_value) inputs.push_back(s.input(2));
+  return s.b.copy_as(s.node, "Pad", inputs, s.attributes()).output();
+}
+
+Results reshape_without_allowzero(Site& s) {
+  require_form(s.integer("allowzero") != 0, "it has no allowzero");
+  require(std::ranges::count(s.list("shape"), 0) == 0, "its shape holds a 0");
+  return s.b.copy_as(s.node, "Reshape", s.inputs(), {}).output();
+}
+
+Results part_of_shape(Site& s) {
+  require_form(s.node.has_attr("start") || s.node.has_attr("end"), "it gives the whole shape");
+  return s.b.slice(s.b.shape(s.x), s.ints({s.integer("start")}),
+                   s.ints({s.integer("end", to_the_end)}), {0});
+}
+
+// Any order will do where none is asked for.
+Results top_k_sorted(Site& s) {
+  require_form(s.integer("sorted", 1) == 0, "it is sorted");
+  return s.b.copy(s.node, s.inputs(), {{"sorted", std::int64_t{1}}}).producer().outputs();
+}
+
+Results suppression_with_threshold(Site& s) {
+  require_form(!s.input(4) && s.input(3), "it has a threshold for scores");
+  Values inputs = s.inputs();
+  inputs.resize(4);
+  inputs.push_back(s.b.constant(Tensor::of_reals(DType::float32, {1}, {-infinity})));
+  return s.b.copy(s.node, inputs);
+}
+
+Results suppression_by_vectors(Site& s) {
+  Values inputs = s.inputs();
+  for (Value& input : inputs) {
+    if (input.rank() == 0) input = folded(s.b, s.b.unsqueeze(input, {0}));
+  }
+  require_form(inputs != s.inputs(), "its settings are no scalars");
+  return s.b.copy(s.node, inputs);
+}
+
+// No tensor of boxes is longer than that.
+Results suppression_in_32_bits(Site& s) {
+  constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+  require_form(s.input(2)->uniform() > most, "its number of boxes fits 32 bits");
+  return s.b.copy(s.node, {s.x, s.input(1), s.ints({s.x->dim(1).value_or(most)})});
 }
 
 }  // namespace onnx_fix::passes::lowerings

@@ -1,4 +1,4 @@
-// The body of a local function, or the one by which ONNX defines an operator.
+// The body of a local function, the one by which ONNX defines an operator, or one from a profile.
 
 #include <fmt/format.h>
 
@@ -55,9 +55,8 @@ std::string_view condition_of_body(Node node) {
   return squares ? "its squares never overflow" : "";
 }
 
-Values inlined_body(Site& s) {
+Values inlined_body(Site& s, const FunctionBody& body) {
   Builder& b = s.b;
-  const FunctionBody body(s.node, b.opset());
   require_form(static_cast<bool>(body.graph()), "it has no body");
   for (const Import& import : imports(body.graph())) {
     require(import.domain.empty() || b.graph().opset(import.domain) == import.version,
@@ -92,14 +91,21 @@ Results local_function_body(Site& s) {
   require(s.node.graph().model().analysis<InlinedSize>().is_within_limit(),
           fmt::format("with its calls inlined, the model would have more than {} nodes",
                       io::limits::nodes));
-  return inlined_body(s);
+  return inlined_body(s, {s.node, s.b.opset()});
 }
 
 Results defining_body(Site& s) {
   require_form(!s.node.callee(), "it is no operator of ONNX");
   if (const auto condition = condition_of_body(s.node); !condition.empty())
     s.assume(std::string(condition));
-  return inlined_body(s);
+  return inlined_body(s, {s.node, s.b.opset()});
+}
+
+Results function_of_profile(Site& s) {
+  const FunctionBody body(s.node, s.function);
+  require(static_cast<bool>(body.graph()),
+          "the profile's lowering does not declare all its inputs and attributes");
+  return inlined_body(s, body);
 }
 
 }  // namespace onnx_fix::passes::lowerings

@@ -186,4 +186,27 @@ Results non_zero_of_scalar(Site& s) {
   return s.b.slice(one_row, s.b.ints({0}), s.b.ints({0}), {0});
 }
 
+Results eye_like(Site& s) {
+  require(is_ordinary(s.node.output().dtype()), "the type of its result is not known");
+  return Equal(formulas::diagonal_of(s.x), s.integer("k")).to(s.node.output().dtype());
+}
+
+Results compress(Site& s) {
+  const Value kept = s.b.squeeze(s.b.op("NonZero", {s.input(1)}), {0});
+  const bool has_axis = s.node.has_attr("axis");
+  return Gather(has_axis ? s.x : Expr(s.b, s.b.flatten(s.x)), kept, s.integer("axis"));
+}
+
+Results reverse_sequence(Site& s) {
+  const auto time = s.integer("time_axis");
+  require(s.rank() > 1 && (time == 0 || time == 1), "its axis is out of range");
+  const Expr steps = Op("Range", {0, Expr(s.b, folded(s.b, s.x.size(time).squeeze({0}))), 1})
+                         .unsqueeze({1 - time});
+  const Expr lengths = s.input(1).unsqueeze({time});
+  const Expr sources =
+      Where(steps < lengths, lengths - 1 - steps, steps).unsqueeze(counting(2, s.rank()));
+  return Op("GatherElements", {s.x, Op("Expand", {sources, folded(s.b, s.b.shape(s.x))})},
+            {{"axis", time}});
+}
+
 }  // namespace onnx_fix::passes::lowerings

@@ -3,6 +3,7 @@
 // The one header that a lowering needs.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -31,5 +32,7 @@ inline constexpr std::int64_t to_the_end = std::numeric_limits<std::int64_t>::ma
 #undef LOWERING
 
 std::span<const Lowering> all();
+/// For the lowerings that a profile holds, which are not in the table.
+Results function_of_profile(Site& s);
 
 }  // namespace onnx_fix::passes::lowerings

@@ -102,4 +102,23 @@ Results lp_norm(Site& s) {
   return (x / Where(Equal(norm, 0), 1, norm)).to(s.dtype());
 }
 
+Results local_response_norm(Site& s) {
+  constexpr std::int64_t most_channels = 64;
+  const auto size = s.integer("size");
+  require(size > 0 && size <= most_channels && s.rank() > 1,
+          "its window is malformed, or very large");
+  Ints pads(static_cast<std::size_t>(2 * s.rank()), 0);
+  pads[1] = (size - 1) / 2;
+  pads[static_cast<std::size_t>(s.rank() + 1)] = size / 2;
+  const Expr x = s.wide();
+  const Expr squares = Op("Pad", {x * x, pads});
+  const auto shifted = [&](std::int64_t k) {
+    return Op("Slice", {squares, Ints{k}, Ints{k + 1 < size ? k + 1 - size : to_the_end}, Ints{1}});
+  };
+  Expr sum = shifted(0);
+  for (const auto k : counting(1, size)) sum = sum + shifted(k);
+  const double factor = s.real("alpha") / static_cast<double>(size);
+  return (x / Pow(sum * factor + s.real("bias"), s.real("beta"))).to(s.dtype());
+}
+
 }  // namespace onnx_fix::passes::lowerings

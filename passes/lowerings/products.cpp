@@ -53,9 +53,6 @@ Equation parse_equation(const Site& s) {
     if (term.find("...") != std::string::npos) most_hidden = std::max(most_hidden, hidden);
     const std::string labels = without_ellipsis(term, hidden);
     require(std::ssize(labels) == operand.rank(), "its equation does not fit its operands");
-    require(std::ranges::all_of(labels,
-                                [&](char label) { return std::ranges::count(labels, label) == 1; }),
-            "it takes a diagonal");
     equation.operands.push_back({{s.b, operand}, labels});
     all += labels;
   }
@@ -81,6 +78,26 @@ Ints axes_of(const Term& term, const std::string& labels) {
   Ints axes;
   for (const char label : labels) axes.push_back(axis_of(term, label));
   return axes;
+}
+
+/// Takes the diagonal of each pair of axes with one label, as every (n + 1)th of their elements.
+Term without_repeats(Site& s, Term term) {
+  for (std::size_t first = 0; first < term.labels.size(); ++first) {
+    const char label = term.labels[first];
+    const auto second = term.labels.find(label, first + 1);
+    if (second == std::string::npos) continue;
+    const Ints pair{static_cast<std::int64_t>(first), static_cast<std::int64_t>(second)};
+    Ints order = counting(0, std::ssize(term.labels));
+    std::erase_if(order, [&](auto axis) { return std::ranges::count(pair, axis) > 0; });
+    const auto kept = std::ssize(order);
+    order.insert(order.end(), pair.begin(), pair.end());
+    const Expr n = term.value.size(pair.front());
+    const Expr flat = reshaped(s, Transpose(term.value, order), kept, {n * n});
+    term.labels.erase(second, 1).erase(first, 1).push_back(label);
+    term.value = Op("Slice", {flat, Ints{0}, Ints{to_the_end}, Ints{kept}, folded(s.b, n + 1)});
+    return without_repeats(s, std::move(term));
+  }
+  return term;
 }
 
 /// Sums over the axes whose labels are not among those kept.
@@ -157,7 +174,7 @@ Results einsum(Site& s) {
   for (std::size_t i = 0; i < operands.size(); ++i) {
     std::string later = equation.result;
     for (std::size_t k = i + 1; k < operands.size(); ++k) later += operands[k].labels;
-    const Term next = summed(operands[i], later + result.labels);
+    const Term next = summed(without_repeats(s, operands[i]), later + result.labels);
     result = i == 0 ? next : contracted(s, result, next, later);
   }
   return ordered(summed(result, equation.result), equation.result);

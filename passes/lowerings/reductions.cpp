@@ -176,4 +176,26 @@ Results cumulative_sum(Site& s) {
   return sums.to(s.dtype());
 }
 
+// Before opset 13 it works on all the axes from `axis` on.
+Results hardmax(Site& s) {
+  const auto axis = s.axis(s.integer("axis"));
+  const bool merges = s.version() < 13 && axis < s.rank() - 1;
+  const Expr count(s.b,
+                   folded(s.b, size_of_axes(s.x, counting(axis, merges ? s.rank() : axis + 1))));
+  const Expr x = merges ? reshaped(s, s.x, axis, {count}) : s.x;
+  const Expr positions = Op("Range", {0, Expr(s.b, folded(s.b, count.squeeze({0}))), 1});
+  const Expr ones = Equal(Op("ArgMax", {x}, {{"axis", axis}}),
+                          positions.unsqueeze(counting(1, merges ? 1 : s.rank() - axis)))
+                        .to(s.dtype());
+  return merges ? reshaped(ones, folded(s.b, s.b.shape(s.x))) : ones;
+}
+
+Results arg_extreme_from_the_end(Site& s) {
+  require_form(s.integer("select_last_index") != 0, "it takes the first of equal elements");
+  const Ints axis{s.axis(s.integer("axis"))};
+  const Expr flipped = Op("Slice", {s.x, Ints{-1}, Ints{-to_the_end}, axis, Ints{-1}});
+  const Expr last(s.b, folded(s.b, s.x.size(axis.front()).squeeze({0}) - 1));
+  return last - s.b.copy(s.node, {flipped}, {{"select_last_index", std::int64_t{0}}});
+}
+
 }  // namespace onnx_fix::passes::lowerings

@@ -1,9 +1,12 @@
 // Branches and sequences whose course is known before the model runs.
 
+#include "passes/lowerings/unrolling.h"
+
 #include <functional>
 #include <map>
 #include <numeric>
 
+#include "lib/sizes/sizes.h"
 #include "passes/lowerings/lowerings.h"
 
 namespace onnx_fix::passes::lowerings {
@@ -32,9 +35,9 @@ class Unroller {
 
   Values copy(Node node, const Values& inputs) {
     if (node.is("If") && !inputs.empty()) {
-      const Ints condition = inputs.front().ints().value_or(Ints{});
-      require(condition.size() == 1, "its condition is only known at run time");
-      return run(node.subgraph(condition.front() != 0 ? "then_branch" : "else_branch"), {});
+      const auto condition = known_condition(inputs.front());
+      require(condition.has_value(), "its condition is only known at run time");
+      return run(node.subgraph(condition == true ? "then_branch" : "else_branch"), {});
     }
     require(node.subgraphs().empty() && node.schema() != nullptr && node.domain().empty(),
             "its subgraph holds a loop or a call");
@@ -111,6 +114,15 @@ Items items_of(Builder& b, Value sequence, int depth = 0) {
 }
 
 }  // namespace
+
+std::optional<bool> known_condition(Value condition) {
+  auto known = condition.ints();
+  if (!known && condition) {
+    if (const auto elements = sizes::of(condition).elements(condition))
+      known = sizes::constants_of(*elements);
+  }
+  return known && known->size() == 1 ? std::optional(known->front() != 0) : std::nullopt;
+}
 
 Results branch_taken(Site& s) { return Unroller(s.b).copy(s.node, s.inputs()); }
 

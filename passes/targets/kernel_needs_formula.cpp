@@ -33,8 +33,9 @@ Outcome repair(const IllegalNode& illegal, Rewriter& rw) {
   }
   const bool would_not_run = !objection->is_about_type() || !legalized.assumption.empty();
   return outcome_of(legalized, rw.profile().describe(*objection, node),
-                    node.callee() ? "the body takes the place of the call"
-                                  : "other operators give the same result")
+                    legalized.is_by_profile ? "the profile's lowering takes its place"
+                    : node.callee()         ? "the body takes the place of the call"
+                                            : "other operators give the same result")
       .as(would_not_run ? Severity::error : Severity::warning);
 }
 

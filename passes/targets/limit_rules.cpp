@@ -17,6 +17,8 @@ Outcome repair_limit(const IllegalNode& illegal, Rewriter& rw) {
 
   const Legalized legalized = legalize(illegal.node, *objection, rw);
   Outcome outcome = outcome_of(legalized, rw.profile().describe(*objection, illegal.node));
+  if (objection->limit->effect == Limit::Effect::wrong)
+    outcome = std::move(outcome).changing_results();
   return legalized ? outcome : std::move(outcome).hint(objection->limit->hint);
 }
 
@@ -77,7 +79,7 @@ Rule rule() {
 namespace same_padding_dilated {
 Rule rule() {
   return {.name = "same-padding-dilated",
-          .summary = "ONNX Runtime refuses SAME padding with a dilation",
+          .summary = "ONNX Runtime refuses or miscounts SAME padding with a dilation",
           .evidence = Evidence::runtime,
           .on_illegal_node = repair_limit};
 }

@@ -62,7 +62,8 @@ Outcome repair(Model& model, Rewriter& rw) {
 
   if (needed < target.oldest_opset) {
     return versions::convert_opset(
-        model, rw, target.oldest_opset,
+        model, rw,
+        versions::first_exact_opset(model, rw, target.oldest_opset).value_or(target.oldest_opset),
         fmt::format("the opset is {}, and {} needs {}", opset, target.title, target.oldest_opset));
   }
   return versions::convert_opset(

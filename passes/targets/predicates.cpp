@@ -1,13 +1,18 @@
 #include "passes/targets/predicates.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
+#include <functional>
+#include <ranges>
 #include <set>
 
 #include "lib/sizes/sizes.h"
 #include "passes/lowerings/counted_sizes.h"
 #include "passes/lowerings/forms.h"
-#include "passes/lowerings/windows.h"
+#include "passes/lowerings/positions.h"
+#include "passes/lowerings/resize.h"
+#include "passes/lowerings/unrolling.h"
 #include "passes/support/scatter/scatter.h"
 
 namespace onnx_fix::passes {
@@ -39,16 +44,6 @@ bool input_shares_register(Node node) {
   const Value x = node.input(0);
   const bool is_loaded = !x.producer() || x.producer().is("Softmax");
   return !x.only_consumer() && !(is_loaded && x.dtype() == DType::float32);
-}
-
-bool is_dilated(Node node) {
-  return std::ranges::any_of(node.ints_attr("dilations").value_or(Ints{}),
-                             [](auto dilation) { return dilation > 1; });
-}
-
-bool has_negative_pads(Node pad) {
-  return std::ranges::any_of(pad.input(1).ints().value_or(Ints{}),
-                             [](auto size) { return size < 0; });
 }
 
 bool has_fractional_scales(Node resize) {
@@ -102,10 +97,6 @@ bool casts_bfloat16(Node cast) {
          (cast.output().dtype() == DType::bfloat16 && cast.output().is_graph_output());
 }
 
-bool casts_inner_uint8(Node cast) {
-  return cast.input(0).dtype() == DType::uint8 && cast.input(0).producer().is("Cast");
-}
-
 bool casts_to_bfloat16_and_back(Node cast) {
   const Node first = cast.input(0).producer();
   return cast.input(0).dtype() == DType::bfloat16 && first.is("Cast") &&
@@ -130,10 +121,6 @@ bool squeezes_dynamic_size(Node squeeze) {
                                          [&](auto axis) { return !x.dim(axis); });
 }
 
-bool has_feedable_axes(Node node) {
-  return node.input(1).is_initializer() && !node.input(1).is_stored_constant();
-}
-
 bool has_window(Node attention) {
   return attention.int_attr("left_window_size").value_or(-1) >= 0 ||
          attention.int_attr("right_window_size").value_or(-1) >= 0;
@@ -144,56 +131,117 @@ bool is_length_fed(Node reshape) {
   return shape.is_graph_input() && shape.graph().is_main() && !shape.dim(0);
 }
 
-bool is_second_input_unknown(Node node) {
-  return node.input(1) && !node.input(1).constant() && !node.input(1).is_initializer();
+bool has_unlike_branches(Node node) {
+  const auto shapes_differ = [](Value a, Value b) {
+    return contradicts({.shape = a.type().shape}, {.shape = b.type().shape});
+  };
+  return !std::ranges::equal(node.subgraph("then_branch").outputs(),
+                             node.subgraph("else_branch").outputs(), std::not_fn(shapes_differ));
+}
+
+bool takes_diagonal(Node einsum) {
+  const std::string equation = einsum.string_attr("equation").value_or("");
+  std::string term;
+  for (const char label : equation.substr(0, equation.find('-'))) {
+    if (label == ',') term.clear();
+    if (std::isalpha(static_cast<unsigned char>(label)) == 0) continue;
+    if (term.find(label) != std::string::npos) return true;
+    term += label;
+  }
+  return false;
+}
+
+bool has_pads_as_large_as_kernel(Node pool) {
+  const Ints kernel = pool.ints_attr("kernel_shape").value_or(Ints{});
+  const Ints pads = pool.ints_attr("pads").value_or(Ints{});
+  for (std::size_t i = 0; i < pads.size() && !kernel.empty(); ++i) {
+    if (pads[i] >= kernel[i % kernel.size()]) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-std::map<std::string_view, bool (*)(Node)> limit_predicates() {
+std::map<std::string_view, Predicate> limit_predicates() {
   return {
-      {"axes-are-known", [](Node node) { return node.axes().has_value(); }},
-      {"axes-can-be-fed", has_feedable_axes},
-      {"becomes-quick-gelu", becomes_quick_gelu},
-      {"bfloat16", [](Node node) { return node.input(0).dtype() == DType::bfloat16; }},
-      {"casts-bfloat16", casts_bfloat16},
-      {"casts-inner-uint8", casts_inner_uint8},
-      {"casts-rare-integer", casts_rare_integer},
-      {"casts-to-bfloat16-and-back", casts_to_bfloat16_and_back},
-      {"casts-to-int64-output", casts_to_int64_output},
-      {"condition-is-known", [](Node node) { return node.input(0).ints().has_value(); }},
-      {"count-is-not-known", [](Node node) { return !node.input(0).constant(); }},
-      {"counts-up-to-size", lowerings::counts_up_to_size},
-      {"dilated", is_dilated},
-      {"empty-input", has_empty_input},
-      {"float16", [](Node node) { return node.input(0).dtype() == DType::float16; }},
-      {"float64", [](Node node) { return node.input(0).dtype() == DType::float64; }},
-      {"further-outputs", [](Node node) { return node.outputs().size() > 1; }},
-      {"indices-are-longer", has_longer_indices},
-      {"input-shares-register", input_shares_register},
-      {"k-is-over-3840", [](Node node) { return node.input(1).uniform() > 3840; }},
-      {"length-is-fed", is_length_fed},
-      {"mask-has-one-row", lowerings::mask_has_one_row},
-      {"merges-into-clip", merges_into_clip},
+      {"axes-are-unsorted",
+       {[](Node node) { return !std::ranges::is_sorted(node.axes().value_or(Ints{})); },
+        "its axes are not in order"}},
+      {"becomes-quick-gelu", {becomes_quick_gelu, "it is a part of a SiLU"}},
+      {"branches-differ", {has_unlike_branches, "its branches differ in shape"}},
+      {"casts-bfloat16", {casts_bfloat16, "it reads or returns bfloat16"}},
+      {"casts-rare-integer", {casts_rare_integer, "it casts int16 or a wide unsigned type"}},
+      {"casts-to-bfloat16-and-back", {casts_to_bfloat16_and_back, "it only rounds to bfloat16"}},
+      {"casts-to-int64-output", {casts_to_int64_output, "its int64 reaches an output"}},
+      {"condition-is-known",
+       {[](Node node) { return lowerings::known_condition(node.input(0)).has_value(); },
+        "its condition is known"}},
+      {"counts-up-to-size", {lowerings::counts_up_to_size, "it counts up to a dynamic size"}},
+      {"empty-input", {has_empty_input, "an input is empty"}},
+      {"indices-are-longer", {has_longer_indices, "its indices are longer than its data"}},
+      {"indices-are-narrower",
+       {lowerings::has_narrower_indices, "its indices are narrower than its data"}},
+      {"indices-may-be-longer",
+       {lowerings::may_have_longer_indices, "its indices may be longer than its data"}},
+      {"indices-may-be-negative",
+       {lowerings::may_have_negative_indices, "its indices may be negative"}},
+      {"input-shares-register", {input_shares_register, "its input has other readers"}},
+      {"length-is-fed", {is_length_fed, "the length of its shape is not fixed"}},
+      {"mask-has-one-row", {lowerings::mask_has_one_row, "its mask has one row"}},
+      {"merges-into-clip", {merges_into_clip, "a Clip follows"}},
       {"multiplies-by-size",
-       [](Node node) { return lowerings::position_of_size_factor(node).has_value(); }},
-      {"nearest-is-misplaced", lowerings::is_misplaced_by_rounding},
-      {"output-shape-is-written", [](Node node) { return node.has_attr("output_shape"); }},
-      {"pads-are-negative", has_negative_pads},
-      {"peepholes", [](Node node) { return node.input(7) && node.input(7).uniform() != 0; }},
-      {"reads-sequence-map", [](Node node) { return node.input(0).producer().is("SequenceMap"); }},
-      {"reduction-is-written", [](Node node) { return node.has_attr("reduction"); }},
-      {"result-is-scalar", [](Node node) { return node.output().rank() == 0; }},
-      {"scales-are-fractions", has_fractional_scales},
-      {"second-input-is-not-known", is_second_input_unknown},
-      {"second-input-is-vector", [](Node node) { return node.input(1).rank() == 1; }},
-      {"several-sizes-are-dynamic", has_several_dynamic_sizes},
-      {"sizes-come-from-data", has_sizes_from_data},
-      {"squeezes-dynamic-size", squeezes_dynamic_size},
-      {"targets-may-repeat", [](Node node) { return !scatter::has_unique_targets(node); }},
-      {"types-differ", [](Node node) { return node.input(0).dtype() != node.input(1).dtype(); }},
-      {"value-is-missing", [](Node node) { return !node.has_attr("value"); }},
-      {"window", has_window},
+       {[](Node node) { return lowerings::position_of_size_factor(node).has_value(); },
+        "a factor is a dynamic size"}},
+      {"nearest-is-misplaced",
+       {lowerings::is_misplaced_by_rounding, "rounding misplaces its pixels"}},
+      {"negative-axis", {lowerings::has_negative_axis, "an axis is negative"}},
+      {"pads-reach-kernel", {has_pads_as_large_as_kernel, "its pads are as large as its kernel"}},
+      {"peepholes",
+       {[](Node node) { return node.input(7) && node.input(7).uniform() != 0; },
+        "it has peepholes"}},
+      {"resizes-batch-or-channels",
+       {lowerings::resizes_batch_or_channels, "it resizes one of the first two axes"}},
+      {"scale-is-no-whole-number",
+       {lowerings::may_scale_by_fraction, "its scale may be a fraction"}},
+      {"scales-are-fractions", {has_fractional_scales, "its scales are given as fractions"}},
+      {"second-input-has-higher-rank",
+       {[](Node node) {
+          return node.input(0).rank() && node.input(1).rank() > node.input(0).rank();
+        },
+        "its second input has the higher rank"}},
+      {"several-sizes-are-dynamic", {has_several_dynamic_sizes, "several sizes are dynamic"}},
+      {"sizes-come-from-data", {has_sizes_from_data, "the data decide its sizes"}},
+      {"squeezes-dynamic-size", {squeezes_dynamic_size, "it removes an axis of dynamic size"}},
+      {"takes-diagonal", {takes_diagonal, "it takes a diagonal"}},
+      {"targets-may-repeat",
+       {[](Node node) { return !scatter::has_unique_targets(node); }, "its indices may repeat"}},
+      {"types-differ",
+       {[](Node node) { return node.input(0).dtype() != node.input(1).dtype(); },
+        "its inputs differ in type"}},
+      {"window", {has_window, "it has a window"}},
+  };
+}
+
+std::map<std::string_view, std::string_view> limit_shorthands() {
+  return {
+      {"axes-are-known", R"(operands.axes.source = ["absent", "constant", "known"])"},
+      {"axes-can-be-fed", R"(operands.1.source = "feedable")"},
+      {"bfloat16", R"(operands.0.type = "bfloat16")"},
+      {"casts-inner-uint8", R"(operands.0 = { type = "uint8", producer = "Cast" })"},
+      {"count-is-not-known", R"(operands.0.source.not = ["constant", "known"])"},
+      {"dilated", "attributes.dilations.above = 1"},
+      {"float16", R"(operands.0.type = "float16")"},
+      {"float64", R"(operands.0.type = "float64")"},
+      {"further-outputs", "outputs.above = 1"},
+      {"k-is-over-3840", "operands.1.values.above = 3840"},
+      {"output-shape-is-written", "attributes.output_shape.written = true"},
+      {"pads-are-negative", "operands.1.values.below = 0"},
+      {"reads-sequence-map", R"(operands.0.producer = "SequenceMap")"},
+      {"reduction-is-written", "attributes.reduction.written = true"},
+      {"result-is-scalar", "operands.output.rank = 0"},
+      {"second-input-is-not-known", R"(operands.1.source = ["sizes", "data"])"},
+      {"second-input-is-vector", "operands.1.rank = 1"},
+      {"value-is-missing", "attributes.value.written = false"},
   };
 }
 

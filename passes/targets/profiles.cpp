@@ -5,6 +5,7 @@
 
 #include "lib/legalize/profile_file.h"
 #include "lib/platform/embedded_file.h"
+#include "passes/lowerings/lowerings.h"
 #include "passes/rules.h"
 #include "passes/targets/limit_rules.h"
 #include "passes/targets/predicates.h"
@@ -19,7 +20,10 @@ namespace {
 
 const ProfileVocabulary& profile_vocabulary() {
   static const auto vocabulary = [] {
-    ProfileVocabulary names{.predicates = limit_predicates()};
+    ProfileVocabulary names{.predicates = limit_predicates(),
+                            .shorthands = limit_shorthands(),
+                            .inline_function = lowerings::function_of_profile,
+                            .device_rules = {"kernel-falls-back", "opset-not-covered"}};
     for (const EmbeddedFile* file = profile_files(); file->name != nullptr; ++file)
       names.profiles.emplace(file->name, file->text);
     for (const Rule& rule : all_rules()) {

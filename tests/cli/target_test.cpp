@@ -54,6 +54,133 @@ TEST_CASE("a limit of one's own refuses a type or an attribute") {
                              has("no kernel for Pad with mode=edge"));
 }
 
+TEST_CASE("each condition of a limit picks the nodes that meet it") {
+  const Workspace here;
+  here.add_graph("in.onnx",
+                 R"(g (float[N, 9] x, int64[1] fed) => (float[?, ?] a, float[?, ?] b, float[?, ?] c)
+      <int64[1] five = {5}, float[3, 9] table = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}> {
+    [stored] a, i = TopK <axis = 1> (x, five)
+    s = Shape <end = 1> (x)
+    [counted] b, j = TopK <axis = 0, largest = 0> (table, s)
+    r = Relu (x)
+    [given] c, k = TopK (r, fed)
+  })");
+  const std::vector<std::pair<std::string, std::string>> picks{
+      {"operands.K.values.above = 4", "stored "},
+      {"operands.K.values.above = 5", ""},
+      {"operands.1.source = \"sizes\"", "counted "},
+      {"operands.K.source.not = [\"constant\", \"sizes\"]", "given "},
+      {"operands.0.dynamic_axes = [0]", "stored given "},
+      {"operands.0.dynamic_axes.above = 0", ""},
+      {"operands.X = { sizes = 3, type = \"float\" }", "counted "},
+      {"operands.any.producer = \"Relu\"", "given "},
+      {"attributes.axis.below = 0", "given "},
+      {"attributes.axis.not = [-1, 0]", "stored "},
+      {"attributes.largest.written = true", "counted "},
+      {"outputs.above = 2", ""},
+      // As release 0.1 wrote them.
+      {"attributes = { largest = [\"1\"] }\nconstant = \"K\"", "given "},
+      {"when = \"second-input-is-not-known\"", "counted given "},
+      {"when = \"k-is-over-3840\"", ""},
+  };
+  for (const auto& [condition, nodes] : picks) {
+    here.write("chip.toml", "[[limit]]\noperators = [\"TopK\"]\n" + condition);
+    const auto result = here.run({"check", "in.onnx", "--target", "chip.toml", "--select",
+                                  "kernel-*", "--output-format", "json"});
+    std::string picked;
+    const auto report = nlohmann::json::parse(result.out);
+    for (const char* name : {"stored", "counted", "given"}) {
+      const auto& findings = report["files"][0]["findings"];
+      if (std::ranges::any_of(findings, [&](const auto& one) { return one["node"] == name; }))
+        picked += std::string(name) + ' ';
+    }
+    CAPTURE(condition);
+    CHECK(picked == nodes);
+  }
+}
+
+TEST_CASE("a stored profile opens with every predicate that release 0.1 had") {
+  std::string profile;
+  for (const char* name : {"axes-are-known",
+                           "axes-can-be-fed",
+                           "becomes-quick-gelu",
+                           "bfloat16",
+                           "casts-bfloat16",
+                           "casts-inner-uint8",
+                           "casts-rare-integer",
+                           "casts-to-bfloat16-and-back",
+                           "casts-to-int64-output",
+                           "condition-is-known",
+                           "count-is-not-known",
+                           "counts-up-to-size",
+                           "dilated",
+                           "empty-input",
+                           "float16",
+                           "float64",
+                           "further-outputs",
+                           "indices-are-longer",
+                           "input-shares-register",
+                           "k-is-over-3840",
+                           "length-is-fed",
+                           "mask-has-one-row",
+                           "merges-into-clip",
+                           "multiplies-by-size",
+                           "nearest-is-misplaced",
+                           "output-shape-is-written",
+                           "pads-are-negative",
+                           "peepholes",
+                           "reads-sequence-map",
+                           "reduction-is-written",
+                           "result-is-scalar",
+                           "scales-are-fractions",
+                           "second-input-is-not-known",
+                           "second-input-is-vector",
+                           "several-sizes-are-dynamic",
+                           "sizes-come-from-data",
+                           "squeezes-dynamic-size",
+                           "targets-may-repeat",
+                           "types-differ",
+                           "value-is-missing",
+                           "window"})
+    profile += std::string("[[limit]]\noperators = [\"Det\"]\nwhen = \"") + name + "\"\n";
+  const Workspace here;
+  here.add_graph("in.onnx", softmax_graph);
+  here.write("chip.toml", profile + "[probed]\nreleases = [\"1.0\"]\noperators = [\"Softmax\"]\n");
+  CHECK(here.run({"check", "in.onnx", "--target", "chip.toml"}).exit == 0);
+}
+
+TEST_CASE("--verify holds a profile's own lowering to the operator") {
+  const Workspace here;
+  here.add_graph("in.onnx", "g (float[N, 3] x) => (float[N, 3] y) { [turn] y = Asinh(x) }");
+  const auto repair_with = [&](const std::string& sign) {
+    here.write("chip.toml", R"(without = ["Asinh"]
+      [[lowering]]
+      function = """<opset_import: ["" : 13]> Asinh (x) => (y) {
+        one = Constant <value_float = 1.0> ()
+        square = Mul (x, x)
+        sum = Add (square, one)
+        root = Sqrt (sum)
+        inner = )" + sign + R"( (root, x)
+        y = Log (inner)
+      }""")");
+    return here.run({"in.onnx", "-o", sign + ".onnx", "--target", "chip.toml", "--verify"});
+  };
+  CHECK(repair_with("Add").exit == 0);
+  CHECK_THAT(list_model(here.read("Add.onnx")), has("Log") && !has("Asinh("));
+  const auto wrong = repair_with("Sub");
+  CHECK(wrong.exit != 0);
+  CHECK_THAT(wrong.out + wrong.err, has("the profile's lowering departs from its operator: \"y\""));
+}
+
+TEST_CASE("what stands in a target's way takes one line for each operator and reason") {
+  const Workspace here;
+  here.add_graph("in.onnx",
+                 "g (float[2, 2, 2, 2, 2, 2] x) => (float y) { a = Det(x) b = Det(a) y = Det(b) }");
+  CHECK_THAT(here.run({"check", "in.onnx", "--target", "tvm"}).out,
+             has("(and at 2 more nodes)") && !has("Det \"b\""));
+  CHECK_THAT(here.run({"check", "in.onnx", "--target", "tvm", "-v"}).out, has("Det \"b\""));
+}
+
 TEST_CASE("a configuration file finds a profile beside itself") {
   const Workspace here;
   here.add_graph("models/in.onnx", softmax_graph);
@@ -75,6 +202,21 @@ TEST_CASE("a mistake in a profile is named with its line and a suggestion") {
       {"[[limit]]\noperators = [\"Pad\"]\nattributes = { mod = [\"edge\"] }",
        "chip.toml:3: mod: Pad has no \"mod\". Did you mean \"mode\"?"},
       {"[[limit]]\nreason = \"slow\"", "chip.toml:1: limit: a limit needs"},
+      {"[[limit]]\noperators = [\"TopK\"]\noperands.k.values.above = 9", "Did you mean \"K\"?"},
+      {"[[limit]]\noperands.0.rnak = 1", "chip.toml:2: rnak: unknown key. Did you mean \"rank\"?"},
+      {"[[limit]]\noperands.0.source = \"fed\"", "\"fed\" is not one of absent, constant"},
+      {"[[limit]]\noperands.0.values.above = \"9\"", "above: expected a number"},
+      {"[[limit]]\noperators = [\"Add\"]\neffect = \"falls-back\"",
+       "List its operators in `on_device`"},
+      {"[[lowering]]\nfunction = \"Abs (x) => (y) { y = }\"",
+       "chip.toml:2: function: expected one function"},
+      {"[[lowering]]\nfunction = \"Abs (x) => (y) { y = Neg (x) }\"",
+       "the function needs its opset"},
+      {"[[lowering]]\nfunction = '<opset_import: [\"\" : 18]> Abs (x) => (y) { y = Neg (w) }'",
+       "the function is invalid"},
+      {"[[lowering]]\nfunction = '<opset_import: [\"\" : 18]> Abss (x) => (y) { y = Neg (x) }'",
+       "Did you mean \"Abs\"?"},
+      {"extends = \"opencv:3\"", "no version of opencv that is known. Write it as in opencv:5."},
       {"operators = [Add]", "chip.toml:1: not valid TOML"},
       {"operators = []", "the list is empty"},
       {"", "chip.toml: is empty"},

@@ -160,12 +160,168 @@ void add_fusions(std::vector<Sample>& all) {
   add("float[N, 2, 4] x; float[N, 2, 4] w; float[4] s", "SkipLayerNormalization (x, w, s)", "");
 }
 
+void add_positions(std::vector<Sample>& all) {
+  const char* block = "float[N, 3, 4] x";
+  all.push_back({18, block, "int64[2] a = {-1, 1}", "y = Unsqueeze (x, a)"});
+  all.push_back({18, block, "", "y = LogSoftmax <axis = -2> (x)"});
+  all.push_back({18, block, "", "y = Hardmax <axis = 1> (x)"});
+  all.push_back({11, block, "", "y = Hardmax <axis = 1> (x)"});
+  all.push_back({18, "float[N, 4] x {1, 3, 3, 2}", "",
+                 "y = ArgMax <axis = 1, select_last_index = 1> (x)", "int64"});
+  all.push_back(
+      {18, block, "int64[1] k = {1}", "y, z = TopK <axis = 1, sorted = 0> (x, k)", "float int64"});
+  all.push_back({18, "float[N, 3] x; int32[2] i {-1, 0}", "", "y = Gather <axis = 1> (x, i)"});
+  all.push_back(
+      {18, "float[3, 4] x; int64[2, 3] i {-1, 0, 2, 1, -3, 0}", "", "y = GatherElements (x, i)"});
+  all.push_back({18, "float[2, 4] x; int64[3, 2] i {-1, 0, 1, 1, -2, 0}; float[3, 2] u", "",
+                 "y = ScatterElements <reduction = \"max\"> (x, i, u)"});
+  for (const char* bounds : {"s {-1, 1}; int64[2] e {-99, 99}", "s {99, -99}; int64[2] e {0, -1}"})
+    all.push_back({18, fmt::format("float[N, 7] x; int64[2] {}", bounds),
+                   "int64[2] a = {0, 1}, int64[2] t = {-2, 3}", "y = Slice (x, s, e, a, t)"});
+  all.push_back({18, "float[N, 3] x; bool[3] c {1, 0, 1}", "", "y = Compress <axis = 1> (x, c)"});
+  all.push_back({18, "float[3, 2, M] x; int64[2] n {3, 2}", "", "y = ReverseSequence (x, n)"});
+  all.push_back({18, "float[N, 4] x", "", "y = EyeLike <k = 1> (x)"});
+  all.push_back({18, "float[N, 3, 3] x", "", "y = Einsum <equation = \"bii->ib\"> (x)"});
+}
+
+void add_plainer_forms(std::vector<Sample>& all) {
+  all.push_back({18, "float[N, 3, 2] x", "", "y = Transpose (x)"});
+  all.push_back({18, "float x; float w", "", "y = Sub (x, w)"});
+  all.push_back({18, "float[N, 3] x", "int64[2] p = {1, 2}, int64[1] a = {-1}",
+                 "y = Pad <mode = \"edge\"> (x, p, , a)"});
+  all.push_back(
+      {18, "float[2, 3] x", "int64[2] s = {3, -1}", "y = Reshape <allowzero = 1> (x, s)"});
+  all.push_back({18, "float[N, 3, M] x", "", "y = Shape <start = -2> (x)", "int64"});
+  all.push_back({18, "float[N, 9] x {-2.5, -1.5, -0.5, 0.4999, 0.5, 1.5, 2.6, inf, nan}", "",
+                 "y = Round (x)"});
+  all.push_back(
+      {18, "int64[N, 8] x {2, -3, 0, 1, -1, -1, 5, 7}; int64[8] e {40, 5, 0, 99, 101, -3, -1, 1}",
+       "", "y = Pow (x, e)", "int64"});
+  const char* truths = "bool[N, 4] x {0, 0, 1, 1}; bool[4] w {0, 1, 0, 1}";
+  all.push_back({18, truths, "", "y = Equal (x, w)", "bool"});
+  all.push_back({18, truths, "", "n = Not (w)\n y = Where (x, w, n)", "bool", "y = Equal (x, w)"});
+  all.push_back({18, "float[N, 5, 2, 2] x", "", "y = LRN <size = 3, alpha = 0.5, bias = 2.0> (x)"});
+  all.push_back({18,
+                 "float32[1, 3, 4] x {0, 0, 2, 2, 0, 0, 2, 2.1, 5, 5, 6, 6}; float32[1, 1, 3] s "
+                 "{-1, -0.5, -9}",
+                 "int64 most = {9223372036854775807}, float32 overlap = {0.5}",
+                 "y = NonMaxSuppression (x, s, most, overlap)", "int64"});
+  for (const char* attribute : {"softcap = 0.5", "is_causal = 1"})
+    all.push_back({23, "float[N, 2, 3, 4] x; float[N, 2, 2, 4] p", "",
+                   fmt::format("y, z, v = Attention <{}> (x, x, x, , p, p)", attribute)});
+}
+
+void add_pools(std::vector<Sample>& all) {
+  for (const char* op :
+       {"MaxPool <", "AveragePool <", "AveragePool <count_include_pad = 1,", "LpPool <p = 3,"}) {
+    for (const char* window :
+         {"ceil_mode = 1, strides = [2, 2], pads = [1, 1, 1, 0]",
+          "auto_pad = \"SAME_LOWER\", strides = [2, 1]", "dilations = [2, 1], pads = [1, 0, 0, 1]"})
+      all.push_back({22, "float[N, 2, 5, 6] x", "",
+                     fmt::format("y = {} kernel_shape = [2, 3], {}> (x)", op, window)});
+  }
+  all.push_back({18, "float[N, 2, 7] x", "",
+                 "y = MaxPool <kernel_shape = [3], strides = [2], pads = [1, 0]> (x)"});
+}
+
+void add_convolutions(std::vector<Sample>& all) {
+  const char* line = "float[N, 2, 5] x; float[2, 2, 3] w; float[2] b";
+  all.push_back({18, line, "", "y = Conv <pads = [2, 0], dilations = [2]> (x, w, b)"});
+  for (const char* window : {"auto_pad = \"SAME_UPPER\"", "auto_pad = \"SAME_LOWER\"",
+                             "output_shape = [10]", "pads = [1, 0], output_padding = [1]"})
+    all.push_back(
+        {18, line, "", fmt::format("y = ConvTranspose <strides = [2], {}> (x, w, b)", window)});
+}
+
+void add_resampling(std::vector<Sample>& all) {
+  const auto resize = [&](const char* constants, const char* attributes, const char* inputs) {
+    all.push_back({19, "float[2, 2, 7, 5] x", constants,
+                   fmt::format("y = Resize <axes = [2, 3], {}> (x, {})", attributes, inputs)});
+  };
+  const char* smaller = "int64[2] s = {3, 4}";
+  resize("float32[2] s = {2, 3}", "mode = \"nearest\"", ", s");
+  resize("float32[2] s = {1.7, 0.6}",
+         "mode = \"linear\", coordinate_transformation_mode = \"half_pixel_symmetric\"", ", s");
+  resize("int64[2] s = {9, 8}", "mode = \"cubic\", exclude_outside = 1", ", , s");
+  resize(smaller, "mode = \"linear\", antialias = 1", ", , s");
+  resize(smaller, "mode = \"cubic\", antialias = 1", ", , s");
+  resize(smaller, "keep_aspect_ratio_policy = \"not_smaller\"", ", , s");
+  resize("float32[4] r = {0.25, 0, 1.25, 0.5}, int64[2] s = {4, 3}",
+         "mode = \"linear\", coordinate_transformation_mode = \"tf_crop_and_resize\", "
+         "extrapolation_value = 9.0",
+         "r, , s");
+  all.push_back({18, "float[N, 2, 5] x", "float32[3] s = {1, 1, 1.5}",
+                 "y = Resize <mode = \"linear\"> (x, , s)"});
+  for (const char* mode : {"linear", "nearest", "cubic"}) {
+    for (const char* padding : {"\"zeros\"", "\"border\", align_corners = 1", "\"reflection\""})
+      all.push_back(
+          {20, "float[N, 2, 4, 5] x; float[N, 3, 2, 2] g", "",
+           fmt::format("y = GridSample <mode = \"{}\", padding_mode = {}> (x, g)", mode, padding)});
+  }
+  for (const char* mode :
+       {"mode = \"max\"", "coordinate_transformation_mode = \"output_half_pixel\""})
+    all.push_back(
+        {18,
+         "float32[2, 2, 6, 5] x; float32[2, 4] r {1, 2, 7, 3, -5, -1, 13, 11}; int64[2] i {1, 0}",
+         "",
+         fmt::format("y = RoiAlign <output_height = 2, output_width = 3, sampling_ratio = 2, "
+                     "spatial_scale = 0.5, {}> (x, r, i)",
+                     mode),
+         "float32"});
+}
+
+void add_recurrent(std::vector<Sample>& all) {
+  const auto layer = [&](int gates, int ways, const char* more, const char* call) {
+    all.push_back(
+        {18,
+         fmt::format(
+             "float[3, 2, 2] x; float[{0}, {1}, 2] w; float[{0}, {1}, 2] r; float[{0}, {2}] b{3}",
+             ways, 2 * gates, 4 * gates, more),
+         "", fmt::format("y, z = {}", call)});
+  };
+  layer(1, 1, "",
+        "RNN <hidden_size = 2, direction = \"reverse\", activations = [\"Relu\"], clip = 0.75> (x, "
+        "w, r, b)");
+  layer(3, 1, "; float[1, 2, 2] h",
+        "GRU <hidden_size = 2, linear_before_reset = 1> (x, w, r, b, , h)");
+  layer(3, 2, "; int32[2] n {3, 1}",
+        "GRU <hidden_size = 2, direction = \"bidirectional\"> (x, w, r, b, n)");
+  layer(4, 1, "; float[1, 6] p", "LSTM <hidden_size = 2> (x, w, r, b, , , , p)");
+  layer(4, 1, "",
+        "LSTM <hidden_size = 2, input_forget = 1, activations = [\"HardSigmoid\", \"Tanh\", "
+        "\"Softsign\"], activation_alpha = [0.25]> (x, w, r, b)");
+  all.push_back({18, "float[2, 3, 2] x; float[1, 2, 2] w", "",
+                 "y = RNN <hidden_size = 2, layout = 1> (x, w, w)", "float",
+                 "t = Transpose <perm = [1, 0, 2]> (x)\n s = RNN <hidden_size = 2> (t, w, w)\n y = "
+                 "Transpose <perm = [2, 0, 1, 3]> (s)"});
+}
+
+void add_fourier(std::vector<Sample>& all) {
+  const char* length = "int64 n = {6}, int64 step = {2}";
+  all.push_back({20, "float[N, 2, 4, 1] x", "", "y = DFT <onesided = 1> (x)"});
+  all.push_back({18, "float[N, 4, 2, 2] x", length, "y = DFT <inverse = 1> (x, n)"});
+  all.push_back({18, "float32[N, 11, 1] x; float32[6] w", length,
+                 "y = STFT <onesided = 1> (x, step, w, n)", "float32"});
+}
+
+void add_quantized(std::vector<Sample>& all) {
+  const char* by_column = "float32[4] s = {0.5, 1, 2, 0.25}, int8[4] zero = {0, 3, -7, 1}";
+  all.push_back({18, "float32[N, 4] x {1.25, 2.5, -900, 900}", by_column,
+                 "y = QuantizeLinear (x, s, zero)", "int8"});
+  all.push_back({18, "int8[N, 4] x {-128, 5, 127, 0}", by_column,
+                 "y = DequantizeLinear (x, s, zero)", "float32"});
+  all.push_back({18, "uint8[N, 2] x {255, 0}; uint8[2, 2] w {255, 1, 2, 3}", "uint8 zero = {9}",
+                 "y = MatMulInteger (x, w, zero, zero)", "int32"});
+}
+
 }  // namespace
 
 std::vector<Sample> special_samples() {
   std::vector<Sample> all;
-  for (const auto add : {add_invalid, add_scatters, add_forms, add_dynamic_sizes, add_casts,
-                         add_unrolled, add_windows, add_fusions})
+  for (const auto add :
+       {add_invalid, add_scatters, add_forms, add_dynamic_sizes, add_casts, add_unrolled,
+        add_windows, add_fusions, add_positions, add_plainer_forms, add_pools, add_convolutions,
+        add_resampling, add_recurrent, add_fourier, add_quantized})
     add(all);
   return all;
 }

@@ -1,4 +1,4 @@
-"""--verify in OpenVINO and tract. `./dev test-runtimes` installs them."""
+"""--verify in OpenVINO, tract and OpenCV. `./dev test-runtimes` installs them."""
 
 import re
 import venv
@@ -66,6 +66,17 @@ def test_a_fused_test_leaves_its_input_whole_in_openvino(op):
     assert re.fullmatch(
         "y in OpenVINO .*: agrees with ONNX Runtime", report.verification.details[-1]
     )
+
+
+def test_a_gate_is_wrong_in_opencv_before_its_repair_and_not_after():
+    model = save("""g (float[1, 2, 3, 3] x) => (float[1, 2, 3, 3] y)
+        { m = GlobalAveragePool(x) s = HardSigmoid<alpha = 0.16666667>(m) y = Mul(x, s) }""")
+
+    before = onnx_fix.check(model, target="opencv", verify=True)
+    after = onnx_fix.fix(model, "fixed.onnx", target="opencv", verify=True)
+
+    assert {"result-differs", "run-failed"} & {finding.rule for finding in before.findings}
+    assert after.verification.passed and " and OpenCV 5" in after.verification.runtime
 
 
 def test_a_model_that_the_target_gets_wrong_is_not_written():

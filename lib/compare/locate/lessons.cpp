@@ -82,7 +82,8 @@ class Teacher {
       const std::string name(formal.name);
       const auto value = node.attr(name);
       const bool has_text = value ? !std::holds_alternative<Tensor>(*value) : !node.has_attr(name);
-      if (has_text && (value || is_narrow)) limit.attributes[name] = {attribute_text(node, name)};
+      if (has_text && (value || is_narrow))
+        limit.attributes[name].any_of = {attribute_text(node, name)};
     }
     if (is_narrow) limit.inputs = input_forms(node);
     if (path.size() > 1) limit.feeds = {qualified_op(path[1])};
@@ -162,8 +163,8 @@ std::string toml_list(std::vector<std::string> texts) {
 
 std::string toml_table(const Limit& limit) {
   std::string out = fmt::format("\n[[limit]]\noperators = {}\n", toml_list(limit.operators));
-  for (const auto& [name, values] : limit.attributes)
-    out += fmt::format("attributes.{} = {}\n", name, toml_list(values));
+  for (const auto& [name, match] : limit.attributes)
+    out += fmt::format("attributes.{} = {}\n", name, toml_list(*match.any_of));
   if (!limit.types.empty()) {
     out += fmt::format("types = [\"{}\"]\nparameter = {}\n", limit.types.front(),
                        toml_string(limit.parameter));

@@ -234,4 +234,20 @@ Outcome convert_opset(Model& model, Rewriter& rw, int target, std::string_view r
   return conversion.outcome(reason);
 }
 
+bool converts_exactly(Model& model, const Rewriter& rw, int opset) {
+  Rewriter trial(model.main_graph(), {}, rw.rule(), rw.settings(), rw.context());
+  const Outcome outcome = convert_opset(model, trial, opset, "");
+  trial.discard();
+  return outcome.kind == Outcome::Kind::fixed && !outcome.is_unsafe;
+}
+
+std::optional<int> first_exact_opset(Model& model, const Rewriter& rw, int least) {
+  // Later ones add nothing that a conversion needs.
+  constexpr int with_allowzero = 14;
+  for (int opset = least; opset <= std::max(least, with_allowzero); ++opset) {
+    if (converts_exactly(model, rw, opset)) return opset;
+  }
+  return std::nullopt;
+}
+
 }  // namespace onnx_fix::passes::versions

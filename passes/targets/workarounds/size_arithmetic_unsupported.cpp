@@ -1,4 +1,4 @@
-// TVM and tract follow sizes symbolically, but only through a few operators. Each use of a computed
+// TVM follows sizes symbolically, but only through a few operators. Each use of a computed
 // size is written anew from what lib/sizes knows of it.
 //   Reshape(x, Where(Equal(s, -1), 1, s))  ->  Reshape(x, Concat(Unsqueeze(Gather(Shape(x), 0)),
 //   [8]))
