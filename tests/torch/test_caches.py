@@ -65,7 +65,7 @@ def export(module, kwargs, **options):
 
 def test_an_empty_cache_and_one_token_are_example_enough():
     module = hf.LlamaForCausalLM(hf.LlamaConfig(**SMALL))
-    ids, cache = torch.tensor([[5, 6]]), hf.DynamicCache(config=module.config)
+    ids, cache = torch.tensor([[5]]), hf.DynamicCache(config=module.config)
 
     export(module, {"input_ids": ids, "attention_mask": ids * 0 + 1, "past_key_values": cache})
 
@@ -113,6 +113,16 @@ def test_the_keys_of_an_encoder_are_computed_once():
     (choice,) = (node for node in onnx.load("m.onnx").graph.node if node.op_type == "If")
     products = {a.name: sum(n.op_type == "MatMul" for n in a.g.node) for a in choice.attribute}
     assert products == {"then_branch": 0, "else_branch": 2}
+
+
+def test_a_recurrent_state_starts_from_zeros():
+    config = hf.Lfm2Config(**SMALL | {"num_hidden_layers": 2}, full_attn_idxs=[1])
+    module, ids = hf.Lfm2ForCausalLM(config), torch.randint(3, 32, (2, 3))
+
+    export(module, {"input_ids": ids, "past_key_values": hf.DynamicCache(config=config)})
+
+    past = assert_generates(lambda text: module(text).logits, lambda new, _: {"input_ids": new})
+    assert "past_key_values.0.conv_states.0" in past
 
 
 class OwnCache:

@@ -31,6 +31,7 @@ from onnx_fix._torch.repair import Repair, Repairer, Trial, unrefuted
 from onnx_fix._torch.request import Request, Settings
 from onnx_fix._torch.result import Exported, drop_weights
 from onnx_fix._torch.snapshot import Snapshot
+from onnx_fix._torch.widen import widened
 
 FIX_OPTIONS = frozenset(inspect.getfullargspec(fix).kwonlyargs)
 RUNTIME_FLAGS = ("--onnxruntime-library=", "--verify-timeout=")
@@ -70,7 +71,7 @@ class Export:
                 # A trace really runs the module, so learn first which large tensors that changes.
                 with contextlib.suppress(Exception):
                     Eager(request, snapshot, Caution.SCREENED).run(request.example, Meter(snapshot))
-            captured, attempt = self.attempt(snapshot, scratch / "optimized" / name, rewrites=True)
+            captured, attempt = self.first_attempt(snapshot, scratch, name)
             # Any of the optimizer's rules may be the cause.
             if (
                 attempt.outcome.blames_translation
@@ -99,10 +100,42 @@ class Export:
         report = replace(report, fail_on="warning" if fails_on_warnings else "error")
         return Repair(path, attempt.outcome.added_to(report))
 
+    def first_attempt(
+        self, snapshot: Snapshot, scratch: Path, name: str
+    ) -> tuple[Captured, Attempt]:
+        """If the example's sizes of 1 are at fault, a wider example takes its place."""
+        try:
+            first = self.attempt(snapshot, scratch / "optimized" / name, rewrites=True)
+        except Error:
+            raise
+        except Exception:
+            if wider := self.wider_attempt(snapshot, scratch / "wider" / name, must_match=False):
+                return wider
+            raise
+        findings = first[1].outcome.findings
+        if any(f.rule == "module-differs" and f.severity == "error" for f in findings):
+            return self.wider_attempt(snapshot, scratch / "wider" / name, must_match=True) or first
+        return first
+
+    def wider_attempt(
+        self, snapshot: Snapshot, path: Path, *, must_match: bool
+    ) -> tuple[Captured, Attempt] | None:
+        request = self.request
+        if wider := widened(request, snapshot):
+            self.request = wider
+            with contextlib.suppress(Exception):
+                captured, attempt = self.attempt(snapshot, path, rewrites=True)
+                verification = attempt.outcome.verification
+                if not must_match or (verification and verification.passed):
+                    return captured, attempt
+        self.request = request
+        return None
+
     def attempt(
         self, snapshot: Snapshot, path: Path, *, rewrites: bool
     ) -> tuple[Captured, Attempt]:
         path.parent.mkdir()
+        show_progress("capturing the module")
         captured = export_plainly(self.request, snapshot, path, rewrites=rewrites)
         name_ports(self.request, path)
         options = dict(self.options)
