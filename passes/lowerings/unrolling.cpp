@@ -57,6 +57,21 @@ class Unroller {
   std::map<const ValueData*, Value> copies_;
 };
 
+/// The elements, if they follow from sizes that are numbers. The inference of sizes knows more, but
+/// only by taking no size to be 0, and sizes of one name to be equal.
+std::optional<Ints> fixed_elements(Value value, int depth) {
+  if (auto known = value.ints(); known || !value.producer() || depth == 0) return known;
+  const Node node = value.producer();
+  const bool reads_shape = node.is("Shape") || node.is("Size");
+  for (const Value input : reads_shape ? Values{} : node.inputs()) {
+    const bool is_picked_from = (node.is("Gather") || node.is("Slice")) && input == node.input(0) &&
+                                input.producer().is("Shape");
+    if (input && !is_picked_from && !fixed_elements(input, depth - 1)) return std::nullopt;
+  }
+  const auto elements = sizes::of(value).elements(value);
+  return elements ? sizes::constants_of(*elements) : std::nullopt;
+}
+
 /// The items of a sequence. Each is built only when it is asked for, since a thousand nodes may
 /// read one each.
 struct Items {
@@ -116,11 +131,8 @@ Items items_of(Builder& b, Value sequence, int depth = 0) {
 }  // namespace
 
 std::optional<bool> known_condition(Value condition) {
-  auto known = condition.ints();
-  if (!known && condition) {
-    if (const auto elements = sizes::of(condition).elements(condition))
-      known = sizes::constants_of(*elements);
-  }
+  constexpr int depth = 8;
+  const auto known = fixed_elements(condition, depth);
   return known && known->size() == 1 ? std::optional(known->front() != 0) : std::nullopt;
 }
 

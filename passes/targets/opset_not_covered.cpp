@@ -46,11 +46,10 @@ Outcome repair(Model& model, Rewriter& rw) {
   }
   for (const auto& [opset, ops] : wanted) {
     if (!versions::converts_exactly(model, rw, opset)) continue;
-    return versions::convert_opset(
-        model, rw, opset,
-        fmt::format("the opset is {}, and {} covers this {} only up to {}",
-                    model.main_graph().opset().value_or(0), target.title, fmt::join(ops, " and "),
-                    opset));
+    return versions::convert_opset(model, rw, opset,
+                                   fmt::format("the opset is {}, and {} covers {} only up to {}",
+                                               model.main_graph().opset().value_or(0), target.title,
+                                               fmt::join(ops, ", "), opset));
   }
   return no_match("no older opset would help");
 }

@@ -132,9 +132,7 @@ bool is_length_fed(Node reshape) {
 }
 
 bool has_unlike_branches(Node node) {
-  const auto shapes_differ = [](Value a, Value b) {
-    return contradicts({.shape = a.type().shape}, {.shape = b.type().shape});
-  };
+  const auto shapes_differ = [](Value a, Value b) { return contradicts(a.type(), b.type()); };
   return !std::ranges::equal(node.subgraph("then_branch").outputs(),
                              node.subgraph("else_branch").outputs(), std::not_fn(shapes_differ));
 }
