@@ -244,6 +244,12 @@ def resize(q: Question) -> None:
     scale = q.case("scale", (2, {}), *[(s, fraction) for s in (1.7, 0.6, 0.5, 0.26)], (3, {}))
     named = q.case("axes", (None, {}), (axes, {"attributes.axes": {"written": True}}))
     q.set(axes=named)
+    by_scales = (True, {"operands.sizes.source": [ABSENT]})
+    has_scales = q.case("by", by_scales, (False, {"operands.sizes.source": {"not": [ABSENT]}}))
+    policies = (None, "not_larger", "not_smaller")
+    keeps_ratio = not has_scales and q.attribute("keep_aspect_ratio_policy", *policies)
+    if keeps_ratio and not named:  # The other axes are scaled too, and round to 1.
+        shape, scale = [size if i in axes else 1 for i, size in enumerate(shape)], 0.8
     scales = floats([scale if axis in axes else 1 for axis in range(rank)])
     sizes = np.maximum(scales * shape, 1).astype(np.int64)
     listed = named or list(range(rank))
@@ -254,14 +260,11 @@ def resize(q: Question) -> None:
         q.input(floats(ends).ravel(), CONSTANT)
     else:
         q.input(floats([]), ABSENT if q.opset >= 13 else CONSTANT)
-    by_scales = (True, {"operands.sizes.source": [ABSENT]})
-    if q.case("by", by_scales, (False, {"operands.sizes.source": {"not": [ABSENT]}})):
+    if has_scales:
         q.input(scales[listed], CONSTANT, FED)
     else:
         q.input(floats([]), ABSENT if q.opset >= 13 else CONSTANT)
-        if q.attribute("keep_aspect_ratio_policy", None, "not_larger", "not_smaller"):
-            require(named)
-            sizes[axes[-1]] += 3
+        sizes[axes[-1]] += 3 * bool(keeps_ratio and named)
         q.input(sizes[listed], CONSTANT, SIZES, FED)
     q.dynamic()
 

@@ -1,8 +1,9 @@
 """Finds an operator's limits: the combinations of options under which a runtime fails.
 
 The questions are the plainest one that the runtime gets right, each of its factors changed alone,
-and seeded combinations. A failure is first reduced towards that plainest question, until it has one
-cause. Each factor is then varied around it, and the options that still fail make up the limit.
+pairs of them, and seeded combinations. A failure is first reduced towards that plainest question,
+until it has one cause. Each factor is then varied around it, and the options that still fail make
+up the limit.
 """
 
 import itertools
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from questions import Keys
 from verdicts import FALLS_BACK, RIGHT, WRONG, Case, Judge, make_case
 
+COMMON_FACTORS = {"type", "opset", "empty", "dynamic", "rank", "broadcast"}
 TRIES_FOR_A_RIGHT_ANSWER = 40
 
 
@@ -46,6 +48,20 @@ def neighbours(case: Case) -> Iterator[Case]:
         for option in range(len(factor.options)):
             if other := make_case(question.op, {**question.choices, name: option}, name != "opset"):
                 yield other
+
+
+def pairs(start: Case) -> Iterator[Case]:
+    """With two of the operator's own factors changed, such as its pads and how it counts them."""
+
+    def own(case: Case) -> Iterator[Case]:
+        choices = case.question.choices
+        for name, factor in case.question.factors.items():
+            if name in COMMON_FACTORS or name.startswith("input ") or choices.get(name):
+                continue
+            options = ({**choices, name: option} for option in range(1, len(factor.options)))
+            yield from filter(None, (make_case(case.question.op, other) for other in options))
+
+    return itertools.chain.from_iterable(own(case) for case in own(start))
 
 
 def first_case(op: str) -> Case:
@@ -91,7 +107,8 @@ class Survey:
         # An option may bring factors of its own, as a cubic Resize brings its coefficient.
         known = self.plainest.question.factors.keys()
         further = (neighbours(case) for case in near if case.question.factors.keys() - known)
-        for case in itertools.chain(near, *further, combinations(self.plainest, self.count)):
+        mixed = combinations(self.plainest, self.count)
+        for case in itertools.chain(near, *further, pairs(self.plainest), mixed):
             if any(fault.covers(case) for fault in found):
                 continue
             if (verdict := self.judge.verdict(case)) not in (RIGHT, None):
