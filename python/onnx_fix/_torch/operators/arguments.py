@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from onnx_fix._torch.operators.registry import aten, decomposition
-from onnx_fix._torch.operators.support import flat, is_fixed, leading, positions
+from onnx_fix._torch.operators.support import flat, is_fixed, leading, positions, promoted
 
 
 def extreme_of_all(operator: Any) -> Any:
@@ -41,6 +41,12 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Any:
     if not all(x.dim() == 1 and is_fixed(x.shape[0]) and x.shape[0] == 0 for x in tensors):
         return NotImplemented
     return sum(tensors[1:], tensors[0].clone())
+
+
+@decomposition(aten.remainder.Scalar)
+def remainder(x: Tensor, divisor: Any) -> Any:
+    """The exporter takes no dynamic size for the divisor."""
+    return NotImplemented if is_fixed(divisor) else torch.remainder(*promoted(x, divisor))
 
 
 @decomposition(aten.repeat_interleave.Tensor)

@@ -30,7 +30,9 @@ def number(value: Any, like: Tensor) -> Tensor:
 
 def promoted(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     """Two operands, of which one may be a number, as tensors of their result's type."""
-    like = (a if isinstance(a, Tensor) else b).to(torch.result_type(a, b))
+    # `result_type` would freeze a size, and only its kind matters.
+    dtype = torch.result_type(*[x if is_fixed(x) else 1 for x in (a, b)])
+    like = (a if isinstance(a, Tensor) else b).to(dtype)
     return number(a, like), number(b, like)
 
 
