@@ -224,6 +224,13 @@ Results cast_like(Site& s) {
   return Op("Cast", {s.x}, attrs);
 }
 
+// Integers wrap alike on both sides.
+Results square_of_integer(Site& s) {
+  require_form(is_integer(s.dtype()) && s.inputs().back() == s.inputs().front(),
+               "it is no square of integers");
+  return s.x * (s.x + 1) - s.x;
+}
+
 // This keeps a runtime from finding a pattern that it fuses wrongly.
 Results erf_mirrored(Site& s) { return -Erf(-s.x); }
 

@@ -184,6 +184,8 @@ std::map<std::string_view, Predicate> limit_predicates() {
       {"indices-may-be-negative",
        {lowerings::may_have_negative_indices, "its indices may be negative"}},
       {"input-shares-register", {input_shares_register, "its input has other readers"}},
+      {"inputs-are-one",
+       {[](Node node) { return node.input(0) == node.input(1); }, "its two inputs are one value"}},
       {"length-is-fed", {is_length_fed, "the length of its shape is not fixed"}},
       {"mask-has-one-row", {lowerings::mask_has_one_row, "its mask has one row"}},
       {"merges-into-clip", {merges_into_clip, "a Clip follows"}},

@@ -197,6 +197,7 @@ void add_plainer_forms(std::vector<Sample>& all) {
   all.push_back(
       {18, "int64[N, 8] x {2, -3, 0, 1, -1, -1, 5, 7}; int64[8] e {40, 5, 0, 99, 101, -3, -1, 1}",
        "", "y = Pow (x, e)", "int64"});
+  all.push_back({18, "int64[N, 3] x {-7, 0, 3037000499}", "", "y = Mul (x, x)", "int64"});
   const char* truths = "bool[N, 4] x {0, 0, 1, 1}; bool[4] w {0, 1, 0, 1}";
   all.push_back({18, truths, "", "y = Equal (x, w)", "bool"});
   all.push_back({18, truths, "", "n = Not (w)\n y = Where (x, w, n)", "bool", "y = Equal (x, w)"});
