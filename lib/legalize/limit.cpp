@@ -56,6 +56,7 @@ Values operands_named(Node node, const std::string& name) {
   if (const Schema* schema = node.schema()) {
     if (const auto position = schema->input_position(name)) return {node.input(*position)};
     const auto output = std::ranges::find(schema->outputs, name, &Schema::Formal::name);
+    if (output != schema->outputs.end() && output->variadic) return node.outputs();
     if (output != schema->outputs.end())
       return {node.output(static_cast<std::size_t>(output - schema->outputs.begin()))};
   }
