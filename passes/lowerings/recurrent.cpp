@@ -189,17 +189,6 @@ Results recurrent_time_first(Site& s) {
   return results;
 }
 
-Results recurrent_from_zeros(Site& s) {
-  Values inputs = inputs_with_states(s);
-  const auto states = std::span(inputs).subspan(first_state_input, count_states(s));
-  require_form(s.integer("layout") == 0 && std::ranges::count(states, Value{}) > 0,
-               "its initial state is given");
-  const Value shape =
-      s.b.concat({s.ints({count_directions(s)}), s.x.size(1), s.ints({hidden_size(s)})});
-  std::ranges::replace(states, Value{}, s.b.full(folded(s.b, shape), 0, s.dtype()));
-  return s.b.copy(s.node, inputs).producer().outputs();
-}
-
 Results recurrent_forwards(Site& s) {
   require_form(
       s.text("direction") == "reverse" && s.integer("layout") == 0 && !s.input(lengths_input),

@@ -176,6 +176,13 @@ std::map<std::string_view, Predicate> limit_predicates() {
         "its condition is known"}},
       {"counts-up-to-size", {lowerings::counts_up_to_size, "it counts up to a dynamic size"}},
       {"empty-input", {has_empty_input, "an input is empty"}},
+      {"has-several-sequences",
+       {[](Node node) { return node.input(0).dim(1) > 1; }, "its batch is larger than 1"}},
+      {"image-is-fixed",
+       {[](Node node) {
+          return node.input(0).dim(1) && node.input(0).dim(2) && node.input(0).dim(3);
+        },
+        "its image has fixed sizes"}},
       {"indices-are-longer", {has_longer_indices, "its indices are longer than its data"}},
       {"indices-are-narrower",
        {lowerings::has_narrower_indices, "its indices are narrower than its data"}},
