@@ -228,8 +228,9 @@ class Legalizer::Search {
     require(assumption.empty() || allows_inexact(), "it is the same only if " + assumption);
     results.resize(node.outputs().size());
     for (std::size_t i = 0; i < results.size(); ++i) {
-      require(results[i] || (i > 0 && !node.output(i).is_used()),
-              "its further outputs need the operator");
+      const bool is_needed = node.output(i).is_used() || needed_.contains(node.output(i).data());
+      require(results[i] || (i > 0 && !is_needed), "its further outputs need the operator");
+      if (i > 0 && is_needed) needed_.insert(results[i].data());
     }
     const auto is_copy = [&](Node built) {
       return builder_.source_of(built) == node && built.op() == node.op();
@@ -348,6 +349,8 @@ class Legalizer::Search {
   bool has_passed_over_a_way_ = false;
   /// No step is taken twice on one path.
   std::vector<Step> path_;
+  /// Further results of a lowering, which have no readers yet and will get some.
+  std::set<const ValueData*> needed_;
   int attempts_ = 0;
 };
 

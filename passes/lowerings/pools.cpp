@@ -181,7 +181,7 @@ Results average_pool_after_pad(Site& s) {
 
 // ArgMax over the gathered cells of each window.
 Results max_pool_indices(Site& s) {
-  require_form(s.node.output(1).is_used(), "its indices are not read");
+  require_form(s.node.outputs().size() > 1, "it gives no indices");
   require(s.text("auto_pad") == "NOTSET" && s.integer("storage_order") == 0,
           "it works out its own padding, or counts by columns");
   Builder& b = s.b;

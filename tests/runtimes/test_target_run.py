@@ -70,7 +70,8 @@ def test_a_fused_test_leaves_its_input_whole_in_openvino(op):
 
 def test_a_gate_is_wrong_in_opencv_before_its_repair_and_not_after():
     model = save("""g (float[1, 2, 3, 3] x) => (float[1, 2, 3, 3] y)
-        { m = GlobalAveragePool(x) s = HardSigmoid<alpha = 0.16666667>(m) y = Mul(x, s) }""")
+        { m = GlobalAveragePool(x) s = HardSigmoid<alpha = 0.16666667, beta = 0.5>(m)
+          y = Mul(x, s) }""")
 
     before = onnx_fix.check(model, target="opencv", verify=True)
     after = onnx_fix.fix(model, "fixed.onnx", target="opencv", verify=True)
