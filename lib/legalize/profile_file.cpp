@@ -170,7 +170,7 @@ class ProfileReader {
       if (!names_runtime_) profile_.runtime.clear();
       profile_.workarounds.insert(vocabulary_.device_rules.begin(), vocabulary_.device_rules.end());
       for (Limit& limit : std::span(profile_.limits).first(inherited_limits_))
-        limit.is_for_host = !limit.is_universal;
+        limit.is_for_host = !limit.is_universal && limit.effect != Limit::Effect::wrong;
     }
     for (std::string& op : limits_.operators_in(listed)) profile_.on_device->insert(std::move(op));
   }
