@@ -10,6 +10,16 @@ Expr with_bias(const Site& s, Expr result) {
   return s.input(2) ? result + s.input(2).unsqueeze(counting(1, s.rank() - 1)) : result;
 }
 
+/// An attribute of a ConvTranspose with a size for each axis of the window, or else `fallback`.
+Ints sizes_by_axis(const Site& s, const Window& window, std::string_view name, Ints fallback) {
+  Ints sizes = s.get<Ints>(name);
+  if (sizes.empty()) return fallback;
+  require(sizes.size() == window.kernel.size() && std::ranges::min(sizes) >= 0 &&
+              std::ranges::max(sizes) <= max_table_size,
+          "its window is malformed");
+  return sizes;
+}
+
 Attrs window_attributes(const Site& s, const Window& window) {
   return {{"kernel_shape", window.kernel},
           {"strides", window.strides},
@@ -61,9 +71,8 @@ Results window_over_one_row(Site& s) {
 Results conv_transpose_then_crop(Site& s) {
   const Window window(s);
   const auto n = window.kernel.size();
-  const Ints extra = s.get("output_padding", Ints(n, 0));
-  const Ints wanted = s.get<Ints>("output_shape");
-  require(extra.size() == n && (wanted.empty() || wanted.size() == n), "its window is malformed");
+  const Ints extra = sizes_by_axis(s, window, "output_padding", Ints(n, 0));
+  const Ints wanted = sizes_by_axis(s, window, "output_shape", {});
   require_form(
       window.auto_pad != "NOTSET" || !wanted.empty() || std::ranges::max(extra) > 0 ||
           !std::ranges::equal(std::span(window.pads).first(n), std::span(window.pads).last(n)),
@@ -94,25 +103,22 @@ Results conv_transpose(Site& s) {
   const Ints shape = s.input(1)->static_shape().value_or(Ints{});
   require(std::ssize(shape) == s.rank() && s.rank() > 2, "the shape of its kernel is not fixed");
   const auto n = shape.size() - 2;
-  const Ints strides = s.get("strides", Ints(n, 1));
-  const Ints dilations = s.get("dilations", Ints(n, 1));
-  const Ints extra = s.get("output_padding", Ints(n, 0));
-  const Ints pads = s.get("pads", Ints(2 * n, 0));
+  const Window window(s);
+  const Ints& strides = window.strides;
+  const Ints& pads = window.pads;
+  const Ints extra = sizes_by_axis(s, window, "output_padding", Ints(n, 0));
   const auto groups = s.integer("group", 1);
-  require(strides.size() == n && dilations.size() == n && extra.size() == n &&
-              pads.size() == 2 * n && groups > 0,
+  require(std::ranges::equal(window.kernel, std::span(shape).subspan(2)) && groups > 0 &&
+              std::max(groups, shape[1]) <= max_table_size,
           "its window is malformed");
 
   Expr x = s.x;
   Expr kernel = s.input(1);
   for (std::size_t i = 0; i < n; ++i) {
     const auto axis = static_cast<std::int64_t>(i) + 2;
-    const auto [least, most] =
-        std::minmax({strides[i] - 1, dilations[i], extra[i], pads[i], pads[i + n], shape[i + 2]});
-    require(least >= 0 && most <= max_table_size && s.size(axis) * strides[i] <= max_table_size &&
-                dilations[i] * shape[i + 2] <= max_table_size,
+    require(std::max(s.size(axis) * strides[i], window.span(i)) <= max_table_size,
             "its window is malformed");
-    const auto reach = dilations[i] * (shape[i + 2] - 1);
+    const auto reach = window.span(i) - 1;
     const auto length = ((s.size(axis) - 1) * strides[i]) + 1;
     Ints sources;
     Ints is_element;
@@ -134,7 +140,7 @@ Results conv_transpose(Site& s) {
   swapped[1] = shape[0] / groups;
   const Expr grouped = Op("Reshape", {kernel, Ints{groups, swapped[1], shape[1], -1}});
   kernel = Op("Reshape", {Transpose(grouped, {0, 2, 1, 3}), swapped});
-  return Op("Conv", {x, kernel, s.input(2)}, {{"dilations", dilations}, {"group", groups}});
+  return Op("Conv", {x, kernel, s.input(2)}, {{"dilations", window.dilations}, {"group", groups}});
 }
 
 }  // namespace onnx_fix::passes::lowerings

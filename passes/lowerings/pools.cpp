@@ -186,6 +186,12 @@ Results max_pool_indices(Site& s) {
           "it works out its own padding, or counts by columns");
   Builder& b = s.b;
   const Window window(s);
+  std::int64_t plane = 1;
+  Values sizes{b.dim(s.x, 0), b.dim(s.x, 1)};
+  for (const auto axis : counting(2, s.rank())) {
+    require(!__builtin_mul_overflow(plane, s.size(axis), &plane), "its input is very large");
+    sizes.push_back(b.dim(s.node.output(), axis));
+  }
   const std::vector<Ints> windows = cells_of_windows(s, window);
   const auto count = std::ssize(windows);
   const auto area = std::ssize(windows.front());
@@ -194,12 +200,6 @@ Results max_pool_indices(Site& s) {
   for (const Ints& one : windows) {
     starts.push_back(std::ssize(cells));
     cells.insert(cells.end(), one.begin(), one.end());
-  }
-  std::int64_t plane = 1;
-  Values sizes{b.dim(s.x, 0), b.dim(s.x, 1)};
-  for (const auto axis : counting(2, s.rank())) {
-    require(!__builtin_mul_overflow(plane, s.size(axis), &plane), "its input is very large");
-    sizes.push_back(b.dim(s.node.output(), axis));
   }
   const Value shape = folded(b, b.concat(sizes));
   const Value table = b.constant(Tensor::of_ints(DType::int64, {count, area}, cells));

@@ -58,7 +58,7 @@ Expr wrapped_indices(const Site& s) {
   if (s.node.op().ends_with("ND")) {
     const auto first = s.integer("batch_dims");
     const auto depth = index->dim(-1).value_or(0);
-    require(depth > 0 && first >= 0 && first + depth <= s.rank(),
+    require(depth > 0 && first >= 0 && depth <= s.rank() - first,
             "the length of its index tuples is not known");
     for (const auto axis : counting(first, first + depth)) sizes.push_back(s.x.size(axis));
   } else {
@@ -102,7 +102,7 @@ bool has_narrower_indices(Node node) {
   const auto own = node.int_attr("axis").value_or(0);
   return std::ranges::any_of(counting(0, rank), [&](auto axis) {
     const auto size = node.input(1).dim(axis);
-    return axis != own && axis != own + rank && size && size < node.input(0).dim(axis);
+    return axis != own && axis - rank != own && size && size < node.input(0).dim(axis);
   });
 }
 

@@ -27,6 +27,8 @@ Expr joined_pixels(Site& s, Expr images, const std::vector<Neighbours>& axes,
   Neighbours pixels{{images, none, none}};
   Ints order{0};
   for (const Neighbours& along_axis : axes) {
+    constexpr std::size_t most_pixels = 256;
+    require(pixels.size() * along_axis.size() <= most_pixels, "its image has too many axes");
     order.push_back(std::ssize(order) + 1);
     Neighbours grown;
     for (const Neighbour& pixel : pixels) {
@@ -131,7 +133,7 @@ Results roi_align(Site& s) {
     const Expr position =
         start + extent * along(s.b, Tensor::of_reals(boxes->dtype(), {}, shares), axis, 3);
     const auto size = s.size(axis + 1);
-    const Expr counts = Not(Or(position<-1, position> size));
+    const Expr counts = Not(Or(position > size, position < -1));
     for (Neighbour& one : axes.emplace_back(neighbours_of("linear", clamped(position, size))))
       one = {clamped(one.index, size), one.weight, counts};
   }
