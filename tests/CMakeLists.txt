@@ -11,16 +11,21 @@ onnx_fix_precompile(onnx_fix_test_headers
 
 add_subdirectory(support)
 
-# onnx_fix_test(AREA [more libraries...])
-# The executable test_AREA and the test AREA, from every source file under tests/AREA.
+# onnx_fix_test(AREA [more libraries...] [SANITIZE_ONE_IN n])
+# The executable test_AREA and the test AREA, from every source file under tests/AREA. Under the
+# sanitizers, SANITIZE_ONE_IN makes the test a seeded sample of its cases.
 function(onnx_fix_test area)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" SANITIZE_ONE_IN "")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${area}/*.cpp)
   add_executable(test_${area} ${sources})
   list(TRANSFORM ONNX_FIX_LIBRARIES PREPEND onnx_fix_ OUTPUT_VARIABLE libraries)
   target_link_libraries(test_${area} PRIVATE
-    onnx_fix_test_support Catch2::Catch2WithMain ${libraries} ${ARGN})
+    onnx_fix_test_support Catch2::Catch2WithMain ${libraries} ${arg_UNPARSED_ARGUMENTS})
   onnx_fix_reuse_headers(test_${area} onnx_fix_test_headers)
-  add_test(NAME ${area} COMMAND test_${area})
+  if(ONNX_FIX_SANITIZE AND arg_SANITIZE_ONE_IN)
+    set(sample --order rand --rng-seed 1 --shard-count ${arg_SANITIZE_ONE_IN} --shard-index 0)
+  endif()
+  add_test(NAME ${area} COMMAND test_${area} ${sample})
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
