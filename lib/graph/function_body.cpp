@@ -47,8 +47,7 @@ const onnx::OpSchema* onnx_schema_of(Node call) {
 }
 
 onnx::FunctionProto parse_function(std::string_view text) {
-  const std::string terminated(text);
-  onnx::OnnxParser parser(terminated.c_str());
+  onnx::OnnxParser parser(text);
   onnx::FunctionProto function;
   std::string cause;
   try {
