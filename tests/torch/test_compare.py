@@ -157,6 +157,21 @@ def test_state_is_reported_and_the_module_is_left_as_it_was():
     assert torch.equal(torch.get_rng_state(), seeds[0]) and random.getstate() == seeds[1]
 
 
+@pytest.mark.parametrize("is_reused", [False, True])
+def test_a_kept_tensor_is_state_only_if_a_later_call_uses_it(is_reused):
+    class Keeping(nn.Module):
+        kept = None
+
+        def forward(self, x):
+            if self.kept is None or not is_reused or self.kept.shape != x.shape:
+                self.kept = x.sin()
+            return x + self.kept
+
+    report = trace(Keeping().eval(), torch.randn(2, 6))
+
+    assert ["on a second call" in f.message for f in report.errors] == [True] * is_reused
+
+
 def test_the_number_of_inputs_can_be_capped():
     module, x = Function(frozen_length), torch.randn(2, 6, 4)
 

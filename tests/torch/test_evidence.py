@@ -57,6 +57,16 @@ def test_a_guard_is_turned(name):
     assert difference(report).source.file == __file__
 
 
+def test_a_condition_is_seen_after_a_tensor_with_a_gradient():
+    def function(x, layer):
+        x = x + layer.weight.t().shape[0]
+        return x * 2 if x.shape[1] == 197 else x + 1
+
+    finding = difference(trace(Function(function, nn.Linear(3, 3)), torch.randn(2, 6)))
+
+    assert "It froze what this line reads" in finding.message
+
+
 def test_a_branch_on_numbers_that_left_pytorch():
     def is_loud(values, limit):
         return max(values) > limit

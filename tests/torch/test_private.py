@@ -140,3 +140,17 @@ def test_sizes_that_are_assumed_equal_become_one_symbol():
     )
 
     assert len(program.range_constraints) == 1
+
+
+def test_a_trace_leaves_out_an_untraced_block():
+    def function(x):
+        with private.untraced():
+            x.sin()
+            inside.append(torch.jit.is_tracing())
+        return x.cos()
+
+    inside = []
+    traced = torch.jit.trace(function, torch.ones(2), check_trace=False)
+
+    assert inside == [False]
+    assert [node.kind() for node in traced.graph.nodes()] == ["aten::cos"]

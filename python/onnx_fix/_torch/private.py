@@ -79,6 +79,17 @@ def call_unwrapped(module: Any, args: Any, kwargs: Any) -> Any:
     return type(module)._call_impl(module, *args, **kwargs)
 
 
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """A TorchScript trace that is under way records nothing of the block."""
+    state = torch._C._get_tracing_state()
+    torch._C._set_tracing_state(None)
+    try:
+        yield
+    finally:
+        torch._C._set_tracing_state(state)
+
+
 def assume_equal(a: Any, b: Any) -> None:
     """Tells `torch.export` that two sizes are always equal."""
     if isinstance(a, torch.SymInt) or isinstance(b, torch.SymInt):

@@ -16,6 +16,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
+from onnx_fix._torch import private
 from onnx_fix._torch.inputs import Inputs, is_number, is_plain_tensor, tensors_in
 from onnx_fix._torch.source import Place, converting_frame, later_comparisons
 
@@ -58,10 +59,12 @@ Reads = dict[Site, list[Read]]
 
 
 class ReadWatcher(TorchFunctionMode):
-    def __init__(self, inputs: list[torch.Tensor], wanted: Counter[Site] | None) -> None:
+    def __init__(
+        self, inputs: list[torch.Tensor], wanted: Counter[Site] | None, *, sizes_only: bool
+    ) -> None:
         """The trace ends once each site has been read as often as `wanted` says."""
         super().__init__()
-        self.wanted = wanted
+        self.wanted, self.sizes_only = wanted, sizes_only
         self.reads: Reads = defaultdict(list)
         self.origins = WeakIdKeyDictionary()
         self.is_check: dict[Place, bool] = {}
@@ -69,9 +72,11 @@ class ReadWatcher(TorchFunctionMode):
             self.origins[tensor] = Origin(is_data=True)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
         name = func.__self__.__name__ if name == "__get__" else name.strip("_")
+        is_recorded = not self.sizes_only or name in SIZES or name == "len"
+        with contextlib.nullcontext() if is_recorded else private.untraced():
+            result = func(*args, **(kwargs or {}))
         operands = list(tensors_in((args, kwargs)))
         origin = self.origin_of(name, args, operands)
         # Without its underscores `float(x)` has the name of `x.float()`. A traced len is a tensor.
@@ -152,9 +157,12 @@ class TraceEndedError(Exception):
 
 
 class Watched(torch.nn.Module):
-    def __init__(self, module: Any, inputs: Inputs, wanted: Counter[Site] | None) -> None:
+    def __init__(
+        self, module: Any, inputs: Inputs, wanted: Counter[Site] | None, *, sizes_only: bool
+    ) -> None:
         super().__init__()
         self.module, self.inputs, self.wanted = module, inputs, wanted
+        self.sizes_only = sizes_only
         self.reads: Reads = {}
         self.training = getattr(module, "training", False)
 
@@ -164,7 +172,8 @@ class Watched(torch.nn.Module):
         args, kwargs = self.inputs.rebuilt(leaves)
         # A Python number that the file lacks is a setting, and is meant to be frozen.
         pairs = zip(leaves, self.inputs.leaves)
-        watcher = ReadWatcher([x for x, leaf in pairs if torch.is_tensor(leaf)], self.wanted)
+        tensors = [x for x, leaf in pairs if torch.is_tensor(leaf)]
+        watcher = ReadWatcher(tensors, self.wanted, sizes_only=self.sizes_only)
         self.reads = watcher.reads
         with watcher:
             self.module(*args, **kwargs)
@@ -187,11 +196,20 @@ def distinct_reads(reads: Reads) -> Counter[Site]:
     )
 
 
-def trace_reads(module: Any, inputs: Inputs, wanted: Counter[Site] | None = None) -> Reads:
-    """The reads of one trace, as far as it gets. Code may ask if it is being exported."""
-    watched = Watched(module, inputs, wanted)
+def trace_reads(
+    module: Any, inputs: Inputs, wanted: Counter[Site] | None, *, sizes_only: bool
+) -> tuple[Reads, bool]:
+    """The reads of one trace, as far as it gets, and whether it got to its end.
+
+    It is an export, since code may ask if it is being exported. Most of its cost is the recording
+    of a graph that nobody reads, so with `sizes_only` the tracer sees only the calls for sizes.
+    """
+    watched = Watched(module, inputs, wanted, sizes_only=sizes_only)
     given = tuple(torch.as_tensor(x).detach().clone() for x in inputs.leaves if is_traced(x))
     preserve = torch.onnx.TrainingMode.PRESERVE
-    with contextlib.suppress(Exception):
+    is_complete = False
+    try:
         torch.onnx.export(watched, given, io.BytesIO(), dynamo=False, training=preserve)
-    return dict(watched.reads)
+    except Exception as error:
+        is_complete = isinstance(error, TraceEndedError)
+    return dict(watched.reads), is_complete

@@ -112,17 +112,23 @@ class Eager:
         """`watcher` is a context manager around the call. `after` are calls to make before it."""
         with self.calling(seeds):
             for earlier in after:
-                args, kwargs = earlier.assembled(earlier.arguments())
-                with self.watching(Meter(self.snapshot)):
-                    self.module(*args, **kwargs)
+                self.call(earlier, self.write_watcher())
                 self.seed(*seeds)
-            args, kwargs = inputs.arguments()
-            if isinstance(watcher, Meter):
-                watcher.inputs = pytree.tree_leaves((args, kwargs))
-            args, kwargs = inputs.assembled((args, kwargs))
-            with self.watching(watcher):
-                result = self.module(*args, **kwargs)
-            return [detached(x) for x in flat_outputs(result)]
+            return self.call(inputs, watcher)
+
+    def call(self, inputs: Inputs, watcher: Any) -> list[torch.Tensor]:
+        """One call within `calling`. The module stays as the call leaves it."""
+        args, kwargs = inputs.arguments()
+        if isinstance(watcher, Meter):
+            watcher.inputs = pytree.tree_leaves((args, kwargs))
+        args, kwargs = inputs.assembled((args, kwargs))
+        with self.watching(watcher):
+            result = self.module(*args, **kwargs)
+        return [detached(x) for x in flat_outputs(result)]
+
+    def write_watcher(self) -> Meter | None:
+        """A run whose work is not counted needs a meter only to save tensors before a write."""
+        return Meter(self.snapshot) if self.snapshot.uncopied else None
 
     def watching(self, watcher: Any) -> Any:
         is_left_out = watcher is None or (isinstance(watcher, Meter) and not self.is_watchable)

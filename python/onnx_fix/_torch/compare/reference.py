@@ -77,6 +77,8 @@ class Reference:
         self.spent = 0
         # Whether a result depends on a draw of `random` or NumPy, which a capture freezes.
         self.freezes_a_draw = False
+        # Whether the example gives other results right after a call with these inputs.
+        self.changes_example: dict[Inputs, bool] = {}
         with given_input(example):
             outputs, self.survey = eager.first_run(example)
         self.example = self.add(Case(example, outputs, self.survey.work))
@@ -124,7 +126,7 @@ class Reference:
         meter = None
         try:
             with self.eager.metering(limit, foresees=self.is_large(inputs)) as meter:
-                case = Case(inputs, self.eager.run(inputs, meter), meter.work)
+                case = Case(inputs, self.run_as_history(inputs, meter), meter.work)
             axes = zip(sum(inputs.shapes(), ()), sum(self.example.inputs.shapes(), ()))
             case.is_degenerate = any(new < min(old, 2) for new, old in axes)
             # A new NaN or infinity means that the input is outside the module's domain.
@@ -139,6 +141,28 @@ class Reference:
         self.spent += meter.work if meter else 0
         self.tried.append((inputs, result))
         return result
+
+    def run_as_history(self, inputs: Inputs, meter: Meter) -> list[torch.Tensor]:
+        """A run that `depends_on_earlier_calls` would repeat is followed by the example at once."""
+        eager, example = self.eager, self.example.inputs
+        is_first_alike = inputs.shapes() == example.shapes() and all(
+            case.inputs.shapes() != example.shapes() for case in self.cases[1:]
+        )
+        if not (eager.has_state and is_first_alike):
+            return eager.run(inputs, meter)
+        with eager.calling():
+            seeded = eager.random_states()
+            outputs = eager.call(inputs, meter)
+            # Seeding again would hide that this call drew numbers.
+            if eager.random_states() == seeded:
+                with contextlib.suppress(Exception):
+                    again = eager.call(example, eager.write_watcher())
+                    self.changes_example[inputs] = self.differs_from_example(again)
+        return outputs
+
+    def differs_from_example(self, outputs: list[torch.Tensor]) -> bool:
+        usual = self.example.outputs
+        return len(outputs) != len(usual) or not all(map(is_near, outputs, usual))
 
     def first_accepted(self, group: Iterable[Inputs | Skipped], limit: float) -> Case | Skipped:
         """The inputs after the first are fallbacks, in case the module refuses it."""
@@ -169,11 +193,15 @@ class Reference:
         if first.work > COSTLY_WORK:
             histories = histories[1:2] or histories
         for history in histories if self.eager.has_state else [[]]:
+            if history and history[0] in self.changes_example:
+                if self.changes_example[history[0]]:
+                    return True
+                continue
             try:
-                outputs = self.eager.run(first.inputs, Meter(self.eager.snapshot), after=history)
+                outputs = self.eager.run(first.inputs, self.eager.write_watcher(), after=history)
             except Exception:  # The module is not meant to be called twice.
                 continue
-            if len(outputs) != len(first.outputs) or not all(map(is_near, outputs, first.outputs)):
+            if self.differs_from_example(outputs):
                 return True
         return False
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Optional
@@ -182,8 +183,7 @@ class TraceSteering(Steering):
 
     def run(self) -> list[Frozen]:
         example = self.reference.example
-        with self.reference.eager.calling():
-            self.usual = trace_reads(self.reference.eager.module, example.inputs)
+        self.usual = self.trace(example.inputs, None)
         self.wanted = distinct_reads(self.usual)
         self.frozen = {
             site: Frozen(site.place, VALUE if self.is_data(site) else SIZE) for site in self.usual
@@ -205,15 +205,26 @@ class TraceSteering(Steering):
                 self.explore(site)
         return list(self.frozen.values())
 
+    def trace(self, inputs: Inputs, wanted: Counter[Site] | None, *, runs: bool = True) -> Reads:
+        """`runs` says that the module takes the input, so that the trace should get to its end."""
+        eager = self.reference.eager
+        # The quick way may fail: the tracer refuses a tensor with a gradient that is new to it.
+        for sizes_only in (True, False) if runs else (False,):
+            with eager.calling():
+                reads, is_complete = trace_reads(
+                    eager.module, inputs, wanted, sizes_only=sizes_only
+                )
+            if is_complete:
+                break
+        return reads
+
     def is_data(self, site: Site) -> bool:
         return any(read.origin.is_data for read in self.usual[site])
 
     def observe(self, inputs: Inputs, result: Case | Skipped) -> set[Site]:
         """Traces an input that is known to be safe, and credits it to the reads that it changes."""
         show_progress("looking for inputs that turn the conditions of the trace")
-        with self.reference.eager.calling():
-            reads = trace_reads(self.reference.eager.module, inputs, self.wanted)
-        return self.credit(inputs, reads, result)
+        return self.credit(inputs, self.trace(inputs, self.wanted), result)
 
     def turned(self, reads: Reads) -> set[Site]:
         return {
@@ -240,10 +251,11 @@ class TraceSteering(Steering):
         try:
             # A trace holds on to all its tensors, so a plain run first shows that it is bearable.
             with eager.metering(self.limit, foresees=self.reference.is_large(inputs)) as meter:
+                runs = False
                 with contextlib.suppress(Exception):
                     eager.run(inputs, meter)
-                with eager.calling():
-                    reads = trace_reads(eager.module, inputs, self.wanted)
+                    runs = True
+                reads = self.trace(inputs, self.wanted, runs=runs)
         except StoppedError:
             return False
         self.spent += meter.work
