@@ -20,3 +20,11 @@ def seeded_in_empty_folder(tmp_path, monkeypatch):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
+
+
+@pytest.fixture
+def plain_only(monkeypatch):
+    """For tests of what is reported about a plain export, which the second step would mend."""
+    from onnx_fix._torch.export import Export
+
+    monkeypatch.setattr(Export, "can_rewrite", False)

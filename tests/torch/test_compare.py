@@ -12,6 +12,8 @@ import torch.nn.functional as F
 from modules import Function, difference, export, rules_of, trace
 from torch import nn
 
+pytestmark = pytest.mark.usefixtures("plain_only")
+
 
 def frozen_length(x):
     y = x.relu()

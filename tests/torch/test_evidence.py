@@ -15,6 +15,8 @@ from torch.export import Dim
 
 LIMIT = 7000
 
+pytestmark = pytest.mark.usefixtures("plain_only")
+
 
 def peak_in_python(x):
     peak = x.max().item()

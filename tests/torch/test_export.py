@@ -11,6 +11,8 @@ import torch.nn.functional as F
 from modules import DYNAMIC, Function, difference, not_in_2_8, run_file, trace
 from torch import nn
 
+pytestmark = pytest.mark.usefixtures("plain_only")
+
 
 def lossy(a, b):
     normalized = a / (a.norm(dim=-1, keepdim=True) + 1e-8)

@@ -36,6 +36,12 @@ inline constexpr report::RuleInfo module_not_compared{
     .summary = "The file could not be compared with the PyTorch module"};
 inline constexpr report::RuleInfo capture_frozen{
     .name = "capture-frozen", .summary = "The export froze a condition that no input could turn"};
+inline constexpr report::RuleInfo capture_kept{
+    .name = "capture-kept", .summary = "The plain export loses a branch, a loop, a number or a call"};
+inline constexpr report::RuleInfo capture_assumed{
+    .name = "capture-assumed",
+    .summary = "The export dropped a check, or holds a part that no input reached",
+    .severity = Severity::note};
 inline constexpr report::RuleInfo dynamic_axes_unused{
     .name = "dynamic-axes-unused", .summary = "A key of dynamic_axes names no input or output"};
 inline constexpr report::RuleInfo model_not_repaired{
@@ -46,7 +52,7 @@ inline constexpr report::RuleInfo model_not_repaired{
 inline constexpr std::array finding_kinds{
     run_failed,     run_sizes_limited,   run_overflows,     run_all_nan,
     result_differs, batch_rows_differ,   module_differs,    module_not_compared,
-    capture_frozen, dynamic_axes_unused, model_not_repaired};
+    capture_frozen, capture_kept, capture_assumed, dynamic_axes_unused, model_not_repaired};
 
 /// The node may be null.
 Finding finding_at(const report::RuleInfo& kind, Node node, std::string message,

@@ -8,15 +8,21 @@ import inspect
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
+
+import torch
 
 from onnx_fix._api import FilePath, check, fix
 from onnx_fix._options import as_flags
 from onnx_fix._report import Coverage, Error, Report
 from onnx_fix._torch.capture.plain import Captured, export_plainly
 from onnx_fix._torch.capture.pools import assumed_output_sizes
+from onnx_fix._torch.capture.symbolic import export_symbolically
+from onnx_fix._torch.capture.symbolic.account import Kind
+from onnx_fix._torch.capture.symbolic.trace import UnsupportedError
 from onnx_fix._torch.compare.comparison import Comparison, Outcome, failed_outcome
 from onnx_fix._torch.compare.eager import Eager
 from onnx_fix._torch.compare.meter import Meter
@@ -24,7 +30,7 @@ from onnx_fix._torch.compare.reference import Reference
 from onnx_fix._torch.containers.ports import name_ports
 from onnx_fix._torch.destination import publish, workspace
 from onnx_fix._torch.file import File
-from onnx_fix._torch.findings import not_compared
+from onnx_fix._torch.findings import ExportError, not_compared
 from onnx_fix._torch.isolation import Caution, isolated
 from onnx_fix._torch.progress import show_progress
 from onnx_fix._torch.repair import Repair, Repairer, Trial, unrefuted
@@ -48,6 +54,7 @@ class Export:
     def __init__(self, request: Request, settings: Settings, options: dict[str, Any]) -> None:
         """`options` are those of `fix`."""
         self.request, self.options = request, dict(options)
+        self.suspects: tuple[tuple[Any, ...], ...] = ()
         # A runner would make `fix` verify on generated inputs, and the module's are better.
         self.runner = self.options.pop("runner", None)
         tolerances = {name: options.get(name) for name in ("rtol", "atol", "min_snr")}
@@ -71,24 +78,7 @@ class Export:
                 # A trace really runs the module, so learn first which large tensors that changes.
                 with contextlib.suppress(Exception):
                     Eager(request, snapshot, Caution.SCREENED).run(request.example, Meter(snapshot))
-            captured, attempt = self.first_attempt(snapshot, scratch, name)
-            # Any of the optimizer's rules may be the cause.
-            if (
-                attempt.outcome.blames_translation
-                and request.uses_dynamo
-                and request.option("optimize")
-            ):
-                with contextlib.suppress(Exception):  # The first file still stands.
-                    other, plain = self.attempt(snapshot, scratch / "plain" / name, rewrites=False)
-                    if plain.outcome.verification and plain.outcome.verification.passed:
-                        notice = "the exporter's optimizer changed results, so it was left out"
-                        report = replace(
-                            plain.repair.report, notices=(*plain.repair.report.notices, notice)
-                        )
-                        captured, attempt = (
-                            other,
-                            Attempt(Repair(plain.repair.path, report), plain.outcome),
-                        )
+            captured, attempt = self.best_attempt(snapshot, scratch, name)
         path, report = attempt.repair.path, attempt.repair.report
         if not keep_source:
             report = strip_source(path, report)
@@ -100,12 +90,91 @@ class Export:
         report = replace(report, fail_on="warning" if fails_on_warnings else "error")
         return Repair(path, attempt.outcome.added_to(report))
 
+    def best_attempt(
+        self, snapshot: Snapshot, scratch: Path, name: str
+    ) -> tuple[Captured, Attempt]:
+        """The plain export if it is right, or else the symbolic one, or else the better of them."""
+        try:
+            captured, first = self.first_attempt(snapshot, scratch, name)
+        except Error:
+            raise
+        except Exception as error:
+            return self.only_attempt(snapshot, scratch / "symbolic" / name, error)
+        if not first.outcome.needs_capture:
+            return captured, first
+        second = None
+        if self.can_rewrite:
+            self.suspects = first.outcome.suspects
+            with contextlib.suppress(Exception, UnsupportedError):  # The first file still stands.
+                second = self.attempt(snapshot, scratch / "symbolic" / name, export_symbolically)
+        if second and not second[1].outcome.needs_capture and second[1].outcome.verification:
+            return second
+        first = self.examined(snapshot, captured, explains=True)
+        if first.outcome.blames_translation and (
+            plain := self.unoptimized(snapshot, scratch / "plain" / name)
+        ):
+            return plain
+        if (
+            second
+            and second[1].outcome.verification
+            and second[1].outcome.wrong_share < first.outcome.wrong_share
+        ):
+            return second
+        return captured, first
+
+    @property
+    def can_rewrite(self) -> bool:
+        model = self.request.model
+        return isinstance(model, torch.nn.Module) and not isinstance(model, torch.jit.ScriptModule)
+
+    def only_attempt(
+        self, snapshot: Snapshot, path: Path, raised: Exception
+    ) -> tuple[Captured, Attempt]:
+        """The plain export has raised."""
+        try:
+            if not self.can_rewrite:
+                raise raised
+            self.request = widened(self.request, snapshot) or self.request
+            captured, attempt = self.attempt(snapshot, path, export_symbolically)
+            if attempt.outcome.fails_example:
+                for entry in captured.account.of(Kind.UNTRACED):
+                    what, _, step = entry.text.partition("\n")
+                    raise UnsupportedError(what, step, entry.place)
+        except UnsupportedError as refusal:
+            # With no line to name, the call of the exporter is at fault, and PyTorch says how.
+            if (refusal.place is None and refusal.__cause__ is not None) or not self.runs(snapshot):
+                raise raised from raised.__cause__
+            raise ExportError.of(refusal.place, refusal.what, refusal.step) from raised
+        return captured, attempt
+
+    def runs(self, snapshot: Snapshot) -> bool:
+        with contextlib.suppress(Exception):
+            return bool(
+                Eager(self.request, snapshot, Caution.SCREENED).first_run(self.request.example)
+            )
+        return False
+
+    def unoptimized(self, snapshot: Snapshot, path: Path) -> tuple[Captured, Attempt] | None:
+        """Any of the optimizer's rules may be the cause of a difference."""
+        if self.request.uses_dynamo and self.request.option("optimize"):
+            with contextlib.suppress(Exception):
+                captured, plain = self.attempt(
+                    snapshot, path, functools.partial(export_plainly, rewrites=False)
+                )
+                if plain.outcome.passed:
+                    notice = "the exporter's optimizer changed results, so it was left out"
+                    report = replace(
+                        plain.repair.report, notices=(*plain.repair.report.notices, notice)
+                    )
+                    return captured, Attempt(Repair(plain.repair.path, report), plain.outcome)
+        return None
+
     def first_attempt(
         self, snapshot: Snapshot, scratch: Path, name: str
     ) -> tuple[Captured, Attempt]:
         """If the example's sizes of 1 are at fault, a wider example takes its place."""
         try:
-            first = self.attempt(snapshot, scratch / "optimized" / name, rewrites=True)
+            first = self.attempt(snapshot, scratch / "optimized" / name, export_plainly)
         except Error:
             raise
         except Exception:
@@ -124,41 +193,53 @@ class Export:
         if wider := widened(request, snapshot):
             self.request = wider
             with contextlib.suppress(Exception):
-                captured, attempt = self.attempt(snapshot, path, rewrites=True)
-                verification = attempt.outcome.verification
-                if not must_match or (verification and verification.passed):
+                captured, attempt = self.attempt(snapshot, path, export_plainly)
+                if not must_match or attempt.outcome.passed:
                     return captured, attempt
         self.request = request
         return None
 
     def attempt(
-        self, snapshot: Snapshot, path: Path, *, rewrites: bool
+        self, snapshot: Snapshot, path: Path, capture: Callable[[Request, Snapshot, Path], Captured]
     ) -> tuple[Captured, Attempt]:
         path.parent.mkdir()
         show_progress("capturing the module")
-        captured = export_plainly(self.request, snapshot, path, rewrites=rewrites)
+        captured = capture(self.request, snapshot, path)
         name_ports(self.request, path)
-        options = dict(self.options)
+        # The cause of a difference is not looked for while another capture may remove it.
+        return captured, self.examined(snapshot, captured, explains=bool(captured.account))
+
+    def examined(self, snapshot: Snapshot, captured: Captured, *, explains: bool) -> Attempt:
+        path, options = captured.path, dict(self.options)
         wanted = self.request.option("opset_version")
         # PyTorch keeps its own opset, with only a line in a log, when its converter gives up.
         if wanted and not options.get("opset") and File(path).opset != wanted:
             options["opset"] = wanted
         try:
-            return captured, isolated(
-                functools.partial(self.examine, snapshot, captured, options), snapshot
+            return isolated(
+                functools.partial(self.examine, snapshot, captured, options, explains), snapshot
             )
         except Error:
             raise
         except Exception as error:
-            return captured, Attempt(Repairer(path, options).first_repair(), failed_outcome(error))
+            return Attempt(Repairer(path, options).first_repair(), failed_outcome(error))
 
     def examine(
-        self, snapshot: Snapshot, captured: Captured, options: dict[str, Any], caution: Caution
+        self,
+        snapshot: Snapshot,
+        captured: Captured,
+        options: dict[str, Any],
+        explains: bool,
+        caution: Caution,
     ) -> Attempt:
         """Everything that runs the module. It raises Error only if there is no file to write."""
         request = self.request
         reference = Reference(Eager(request, snapshot, caution), request.example)
-        assumed = assumed_output_sizes(request, reference, File(captured.path))
+        assumed = (
+            []
+            if captured.account
+            else assumed_output_sizes(request, reference, File(captured.path))
+        )
         repairer = Repairer(captured.path, options, assumed)
         repair = repairer.first_repair()
         if self.settings.max_inputs == 0:
@@ -171,9 +252,11 @@ class Export:
         )
         try:
             scratch = captured.path.parent.parent
-            comparison = Comparison(request, settings, reference, captured, repair.path, scratch)
+            comparison = Comparison(
+                request, settings, reference, captured, repair.path, scratch, self.suspects
+            )
             repair, verdict = Trial(repairer, comparison, repair).run(self.runner)
-            return Attempt(repair, comparison.outcome(repair.path, verdict))
+            return Attempt(repair, comparison.outcome(repair.path, verdict, explains=explains))
         except Exception as error:
             return Attempt(repair, failed_outcome(error))
 

@@ -4,13 +4,28 @@ from __future__ import annotations
 
 from typing import Literal
 
-from onnx_fix._report import Finding, SourceLine
+import torch
+
+from onnx_fix._report import Error, Finding, SourceLine, printable
+from onnx_fix._torch.source import Place
 
 Severity = Literal["error", "warning", "note"]
 
 
 class NotComparableError(Exception):
     """The file and the module cannot be run side by side."""
+
+
+class ExportError(Error, torch.onnx.OnnxExporterError):
+    """No file could be made. A program that catches the exporter's errors catches this too."""
+
+    @staticmethod
+    def of(place: Place | None, what: str, step: str) -> ExportError:
+        lines = [f"the module cannot be exported: it {what}", f"hint: {step}"]
+        if place:
+            lines[0] = f"{place.file}:{place.line}: the module cannot be exported: this line {what}"
+            lines.insert(1, "  " + place.source().code)
+        return ExportError("\n  ".join(map(printable, lines)))
 
 
 def finding_of(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
+import math
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
@@ -14,11 +16,21 @@ import torch
 
 # Imported here once, or else every forked process would import it for itself.
 import torch._dynamo
+import torch._numpy as numpy
+from torch._higher_order_ops.while_loop import while_loop
+from torch._library.custom_ops import OPDEFS
+from torch.fx.experimental import proxy_tensor, symbolic_shapes
 from torch.fx.experimental.sym_node import SymNode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._sympy.numbers import int_oo
+from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
-__all__ = ["pytree"]
+__all__ = ["numpy", "pytree", "while_loop"]
+
+# NumPy's interface, on tensors.
+Array = numpy.ndarray
+assertion = torch._assert
 
 
 class OperatorMode(TorchDispatchMode):
@@ -154,3 +166,178 @@ def watching_guards(see: Callable[[Any, Any, Any], None]) -> Iterator[None]:
     patches |= {name: compared(name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
     with mock.patch.multiple(SymNode, **patches):
         yield
+
+
+def formula(number: Any) -> Any:
+    """The SymPy expression of a size or a truth value."""
+    return number.node.expr if hasattr(number, "node") else sympy.sympify(number)
+
+
+def twin_of(size: Any) -> Any:
+    """An equal size that the tracer has not seen yet."""
+    return torch.SymInt(copy.copy(size.node)) if isinstance(size, torch.SymInt) else size
+
+
+def shape_environment() -> Any:
+    return torch._guards.detect_fake_mode().shape_env
+
+
+def symbols_in(environment: Any) -> Any:
+    return environment.var_to_range.keys()
+
+
+def example_values(environment: Any) -> Any:
+    return getattr(environment, "backed_var_to_val", None) or environment.var_to_val
+
+
+def ends_of(values: Any) -> tuple[float, float]:
+    infinite = {int_oo: math.inf, -int_oo: -math.inf, sympy.oo: math.inf, -sympy.oo: -math.inf}
+    return infinite.get(values.lower) or int(values.lower), infinite.get(values.upper) or int(
+        values.upper
+    )
+
+
+def bounds_of_symbol(environment: Any, symbol: Any) -> tuple[float, float]:
+    values = environment.var_to_range.get(symbol)
+    return ends_of(values) if values and symbol.is_integer else (-math.inf, math.inf)
+
+
+@functools.lru_cache(maxsize=4096)
+def bounds(
+    expression: Any, ranges: tuple[tuple[Any, tuple[float, float]], ...]
+) -> tuple[float, float]:
+    """Of an integer, given those of its symbols."""
+    ends = {math.inf: int_oo, -math.inf: -int_oo}
+    with contextlib.suppress(Exception):  # It does not know every function.
+        known = {
+            s: ValueRanges(*(ends.get(end, end) for end in r)) for s, r in ranges if s.is_integer
+        }
+        return ends_of(bound_sympy(expression, known))
+    return -math.inf, math.inf
+
+
+def settled(environment: Any, expression: Any) -> Any:
+    """Its value, if PyTorch knows that for the whole trace."""
+    with contextlib.suppress(Exception):  # It does not know every function.
+        return environment._maybe_evaluate_static(expression)
+    return None
+
+
+def constrain(number: Any, low: float, high: float | None) -> None:
+    if isinstance(symbol := formula(number), sympy.Symbol):
+        number.node.shape_env.constrain_symbol_range(symbol, low, int_oo if high is None else high)
+
+
+def expect(condition: Any) -> None:
+    torch._check(condition)
+
+
+def base_of(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
+def storage_id(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else id(tensor)
+
+
+def drop_failed_nodes() -> None:
+    """The tracer adds a call's node before it finds that the call raises."""
+    graph = proxy_tensor.get_proxy_mode().tracer.graph
+    for node in list(reversed(graph.nodes))[:64]:
+        if (
+            isinstance(node.target, torch._ops.OpOverload)
+            and not node.users
+            and "val" not in node.meta
+        ):
+            graph.erase_node(node)
+
+
+@contextlib.contextmanager
+def tracing_operators(see: Callable[..., Any]) -> Iterator[None]:
+    """Each operator that the export traces goes to `see`, with two ways to go on.
+
+    The first traces it as it is. The second is a context in which to trace others in its place.
+    """
+    original = proxy_tensor.proxy_call
+
+    def call(mode: Any, operator: Any, is_early: bool, args: Any, kwargs: Any) -> Any:
+        proceed = functools.partial(original, mode, operator, is_early, args, kwargs)
+        return see(operator, args, kwargs, proceed, mode) if is_early else proceed()
+
+    with mock.patch.object(proxy_tensor, "proxy_call", call):
+        yield
+
+
+def expansion_of(operator: Any) -> Any:
+    """A function in Python that does what the operator does, if there is one."""
+    if operator.name() in OPDEFS:
+        return OPDEFS[operator.name()]._init_fn
+    if operator.namespace not in ("aten", "prims"):
+        # A kernel in C++ would read the elements, which a traced tensor does not have.
+        lines = torch._C._dispatch_dump(operator.name()).splitlines()
+        kernels = (line for line in lines if line.startswith(("CPU", "CompositeExplicit")))
+        if any(".py" in line or "/dev/null" in line for line in kernels):
+            keys = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+            return functools.partial(torch.library.get_kernel(operator, "CPU").call_boxed, keys)
+    if any(x.alias_info for x in operator._schema.arguments):
+        return None
+    return operator.decompose if operator._can_decompose() else None
+
+
+def functional_form(operator: Any) -> Any:
+    """`add` for `add_`, and None for any other operator."""
+    name, _, overload = operator.__name__.partition(".")
+    packet = getattr(torch.ops.aten, name[:-1], None) if name.endswith("_") else None
+    return getattr(packet, overload, None)
+
+
+@contextlib.contextmanager
+def answering(answer: Any, require: Any, decide: Any) -> Iterator[None]:
+    """Takes over PyTorch's questions about sizes. Each function also gets PyTorch's own way.
+
+    `answer` must give a value, `require` is told what a check demands, and `decide` may give None.
+    """
+    kind, static = symbolic_shapes.ShapeEnv, symbolic_shapes._static_eval_sym_bool
+    evaluate, check = kind.evaluate_expr, kind.guard_or_defer_runtime_assert
+
+    def evaluated(self: Any, expression: Any, *args: Any, **kwargs: Any) -> Any:
+        usual = functools.partial(evaluate, self, expression, *args, **kwargs)
+        return answer(expression, kwargs.get("fallback_value"), usual)
+
+    def checked(self: Any, expression: Any, *args: Any, **kwargs: Any) -> Any:
+        return require(expression, functools.partial(check, self, expression, *args, **kwargs))
+
+    def decided(truth: Any) -> Any:
+        return decide(formula(truth), functools.partial(static, truth))
+
+    with (
+        mock.patch.multiple(kind, evaluate_expr=evaluated, guard_or_defer_runtime_assert=checked),
+        mock.patch.object(symbolic_shapes, "_static_eval_sym_bool", decided),
+        torch._dynamo.config.patch(do_not_emit_runtime_asserts=True),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def around_translation(see_registry: Any, translate: Any) -> Iterator[None]:
+    """`translate` gets the decomposed program, and the function that makes an ONNXProgram of it."""
+    from torch.onnx._internal.exporter import _core
+
+    export, original = _core.export, _core._exported_program_to_onnx_program
+
+    def exported(*args: Any, **kwargs: Any) -> Any:
+        see_registry(kwargs["registry"])
+        return export(*args, **kwargs)
+
+    def translated(program: Any, **options: Any) -> Any:
+        return translate(program, functools.partial(original, program, **options))
+
+    with mock.patch.multiple(_core, export=exported, _exported_program_to_onnx_program=translated):
+        yield
+
+
+def onnx_node(op_type: str, *inputs: Any, domain: str = "", **attributes: Any) -> Any:
+    """Adds a node while a call is being translated, and returns its output."""
+    from torch.onnx._internal.exporter._torchlib.ops.hop import call_op
+
+    return call_op(op_type, *inputs, _domain=domain, **attributes)[0]

@@ -10,6 +10,7 @@ import random
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy
@@ -31,6 +32,30 @@ COMPILER_PACKAGES = ("torch._", "torch.fx", "torch.export", "torch.jit", "torch.
 
 def are_same(a: list[Any], b: list[Any]) -> bool:
     return len(a) == len(b) and all(map(operator.is_, a, b))
+
+
+def have_same_items(a: dict[Any, Any], b: dict[Any, Any]) -> bool:
+    return are_same([*a, *a.values()], [*b, *b.values()])
+
+
+@dataclass(eq=False)
+class Kept:
+    """One thing that can change, and what it was."""
+
+    read: Callable[[], Any]
+    write: Callable[[Any], Any]
+    equal: Callable[[Any, Any], Any]
+    # The type of what is read, or None for a variable.
+    kind: type | None
+    saved: Any
+
+    def has_changed(self) -> bool:
+        return not self.equal(self.read(), self.saved)
+
+    def restore(self) -> bool:
+        if is_changed := self.has_changed():
+            self.write(self.saved)
+        return is_changed
 
 
 def file_of(kind: type) -> str | None:
@@ -87,17 +112,17 @@ class Snapshot:
     """
 
     def __init__(self, roots: Iterable[Any]) -> None:
-        # Each puts one object back, and says whether it had changed.
-        self.restorers: list[Callable[[], bool]] = []
+        self.kept: list[Kept] = []
         self.tensors: list[SavedTensor] = []
         self.generators: list[torch.Generator] = []
         self.devices: set[torch.device] = set()
         self.variables: set[tuple[int, str]] = set()
-        pending, seen = list(roots), {}
+        self.seen: dict[int, Any] = {}
+        pending = list(roots)
         while pending:
             value = pending.pop()
-            if type(value) not in ATOMS and id(value) not in seen:
-                seen[id(value)] = value
+            if type(value) not in ATOMS and id(value) not in self.seen:
+                self.seen[id(value)] = value
                 pending.extend(self.save(value))
         self.uncopied = collections.defaultdict(list)
         room = MOST_COPIED_BYTES
@@ -110,7 +135,7 @@ class Snapshot:
 
     def restore(self) -> bool:
         """Returns whether anything had changed."""
-        return sum(restore() for restore in self.restorers) > 0
+        return sum([x.restore() for x in self.kept] + [x.restore() for x in self.tensors]) > 0
 
     def before_write(self, tensor: torch.Tensor) -> None:
         if self.uncopied and tensor.layout == torch.strided:
@@ -118,17 +143,15 @@ class Snapshot:
                 saved.save_elements()
 
     def keep(
-        self, read: Callable[[], Any], write: Callable[[Any], Any], equal: Any = operator.is_
+        self,
+        read: Callable[[], Any],
+        write: Callable[[Any], Any],
+        equal: Any = operator.is_,
+        kind: type | None = None,
     ) -> Any:
         saved = read()
-
-        def restore() -> bool:
-            if equal(read(), saved):
-                return False
-            write(saved)
-            return True
-
-        self.restorers.append(restore)
+        kind = None if equal is operator.is_ else kind or type(saved)
+        self.kept.append(Kept(read, write, equal, kind, saved))
         return saved
 
     def save(self, value: Any) -> Iterator[Any]:
@@ -166,7 +189,6 @@ class Snapshot:
             and not (tensor.is_meta or tensor.is_quantized)
         ):
             self.tensors.append(SavedTensor(tensor))
-            self.restorers.append(self.tensors[-1].restore)
 
     def save_generator(self, value: Any) -> bool:
         kind = type(value)
@@ -180,7 +202,7 @@ class Snapshot:
         elif kind is numpy.random.Generator:
             bits = value.bit_generator
             write = functools.partial(setattr, bits, "state")
-            self.keep(lambda: bits.state, write, lambda a, b: repr(a) == repr(b))
+            self.keep(lambda: bits.state, write, lambda a, b: repr(a) == repr(b), kind)
         else:
             return False
         return True
@@ -191,20 +213,21 @@ class Snapshot:
         if base is None:
             return value if issubclass(kind, (tuple, frozenset)) else ()
 
-        def read() -> list[Any]:
-            if base in MAPPINGS:
-                return [*base.keys(value), *base.values(value)]
-            return list(base.__iter__(value))
+        def read() -> Any:
+            return dict(base.items(value)) if base in MAPPINGS else list(base.__iter__(value))
 
-        def write(saved: list[Any]) -> None:
+        def write(saved: Any) -> None:
             base.clear(value)
             if base in MAPPINGS:
-                for key, item in zip(saved, saved[len(saved) // 2 :]):
+                for key, item in saved.items():
                     base.__setitem__(value, key, item)
             else:
                 getattr(base, COLLECTIONS[base])(value, saved)
 
-        return list(self.keep(read, write, are_same))
+        if base in MAPPINGS:
+            items = self.keep(read, write, have_same_items)
+            return [*items, *items.values()]
+        return list(self.keep(read, write, are_same, set if base is set else list))
 
     def save_attributes(self, value: Any) -> Iterator[Any]:
         kind = type(value)
@@ -253,10 +276,7 @@ class Snapshot:
                 if vars(kind).get(name, ABSENT) is not value:
                     setattr(kind, name, value)
 
-        def equal(a: dict[str, Any], b: dict[str, Any]) -> bool:
-            return are_same([*a.values()], [*b.values()])
-
-        yield from self.keep(read, write, equal).values()
+        yield from self.keep(read, write, have_same_items).values()
         yield from (vars(kind).get("__call__"), *kind.__bases__)
 
     def save_function(self, function: types.FunctionType) -> Iterator[Any]:

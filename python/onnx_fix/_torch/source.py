@@ -44,6 +44,10 @@ def is_library(file: str) -> bool:
     return file.startswith(folders) or f"-packages{os.sep}" in file
 
 
+def is_standard(file: str) -> bool:
+    return file.startswith((STANDARD_FOLDER, "<frozen")) and f"-packages{os.sep}" not in file
+
+
 @dataclass(frozen=True)
 class Place:
     file: str
@@ -67,7 +71,7 @@ def converting_frame() -> FrameType | None:
     frame = inspect.currentframe()
     while frame and frame.f_code.co_filename.startswith((OWN_FOLDER, *CONVERTERS)):
         frame = frame.f_back
-    if frame is None:
+    if frame is None or frame.f_code.co_filename.endswith("contextlib.py"):
         return None
     file = frame.f_code.co_filename
     # PyTorch also generates code, which checks its own guards again.

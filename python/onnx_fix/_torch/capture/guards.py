@@ -56,11 +56,14 @@ class GuardRecorder:
             condition = expression if value else sympy.Not(expression)
         else:
             condition = sympy.Eq(expression, value, evaluate=False)
-        axes = {s: self.axis_of(private.source_of(s, environment)) for s in expression.free_symbols}
-        # Any other symbol comes from a tensor's elements, and PyTorch does not guess those.
+        if guard := self.guard(place, condition, environment):
+            self.found.setdefault((place, condition), guard)
+
+    def guard(self, place: Place, condition: Any, environment: Any) -> Guard | None:
+        """None if the condition depends on more than the sizes of the inputs."""
+        axes = {s: self.axis_of(private.source_of(s, environment)) for s in condition.free_symbols}
         symbols = {symbol: axis for symbol, axis in axes.items() if axis is not None}
-        if len(symbols) == len(axes):
-            self.found.setdefault((place, condition), Guard(place, condition, symbols))
+        return Guard(place, condition, symbols) if symbols and len(symbols) == len(axes) else None
 
     def axis_of(self, source: str) -> tuple[int, int | None] | None:
         path, is_size, axis = source.partition(".size()")

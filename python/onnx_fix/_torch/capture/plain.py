@@ -25,6 +25,8 @@ class Captured:
     guards: list[Guard] = field(default_factory=list)
     # Weights that it holds only for the comparison, since `export_params` is false.
     lent_weights: frozenset[str] = frozenset()
+    # What a symbolic trace kept and assumed. None for a plain export.
+    account: Any = None
 
 
 def export_plainly(

@@ -59,8 +59,16 @@ class Blame:
         self.is_translation = False
 
     def explain(
-        self, case: Case, count: int, total: int, frozen: list[Frozen], settings: Settings
+        self,
+        case: Case,
+        count: int,
+        total: int,
+        frozen: list[Frozen],
+        settings: Settings,
+        *,
+        is_plain: bool,
     ) -> Finding:
+        """Only a plain capture can be run beside the module."""
         data = self.judge.test_data(case)
         symptom, finding = self.symptom(case, data)
         sentences = [
@@ -69,8 +77,15 @@ class Blame:
         ]
         finding = replace(finding, rule="module-differs", message=". ".join(sentences), hint=None)
         # The difference stands even if its cause cannot be found.
-        with contextlib.suppress(Exception):
-            finding = self.with_cause(finding, case, data, [f for f in frozen if case in f.cases])
+        turned = [f for f in frozen if case in f.cases]
+        if is_plain:
+            with contextlib.suppress(Exception):
+                finding = self.with_cause(finding, case, data, turned)
+        elif turned:
+            message = f"{finding.message}. The file lacks what this line does for such an input"
+            finding = replace(
+                finding, message=message, source=turned[0].place.source(), op=None, node=None
+            )
         if settings.save_failure is None:
             repeat = 'save_failure="failure.npz" saves this input as test data'
         else:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from onnx_fix._report import Coverage, Finding, Report, Verification
 from onnx_fix._torch.capture.plain import Captured
@@ -16,8 +17,9 @@ from onnx_fix._torch.compare.judge import Judge, Run
 from onnx_fix._torch.compare.plan import Plan
 from onnx_fix._torch.compare.reference import Case, Reference, Resizer, Skipped
 from onnx_fix._torch.compare.sensitivity import STAGES, Sensitivity
+from onnx_fix._torch.compare.sides import SideSteering
 from onnx_fix._torch.compare.sizes import DynamicSizes
-from onnx_fix._torch.compare.steering import Frozen, GuardSteering, TraceSteering
+from onnx_fix._torch.compare.steering import STEERED_WORK, Frozen, GuardSteering, TraceSteering
 from onnx_fix._torch.file import File
 from onnx_fix._torch.findings import (
     NotComparableError,
@@ -53,6 +55,16 @@ class Outcome:
     blames_translation: bool = False
     # The file matched, with every dynamic size changed or found unchangeable.
     refutes_guesses: bool = False
+    # Another capture may help. `suspects` are the leaves of inputs that the file gets wrong.
+    needs_capture: bool = False
+    suspects: tuple[tuple[Any, ...], ...] = ()
+    # The share of the inputs that it gets wrong, and whether the example is among them.
+    wrong_share: float = 0
+    fails_example: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.verification and self.verification.passed)
 
     def added_to(self, report: Report) -> Report:
         findings = (*report.findings, *self.findings)
@@ -77,8 +89,12 @@ class Comparison:
         captured: Captured,
         path: Path,
         scratch: Path,
+        suspects: Sequence[tuple[Any, ...]] = (),
     ) -> None:
-        """`path` is the captured file or a repair of it. Any other that is judged has its ports."""
+        """`path` is the captured file or a repair of it. Any other that is judged has its ports.
+
+        `suspects` are the leaves of inputs on which an earlier file was wrong.
+        """
         self.request, self.settings = request, settings
         self.reference, self.captured = reference, captured
         file = File(path)
@@ -89,8 +105,18 @@ class Comparison:
         )
         self.plan = self.make_plan()
         self.plan.run()
+        for leaves in suspects:
+            reference.attempt(
+                replace(
+                    request.example, leaves=leaves, label="other values or sizes", is_derived=True
+                ),
+                STEERED_WORK,
+            )
+        self.sides = SideSteering(self.plan, captured.account) if captured.account else None
         self.frozen: list[Frozen] = (
-            GuardSteering(self.plan).run(captured.guards)
+            self.sides.steer_all()
+            if self.sides
+            else GuardSteering(self.plan).run(captured.guards)
             if request.uses_dynamo
             else TraceSteering(self.plan).run()
         )
@@ -165,19 +191,34 @@ class Comparison:
                 return "warning"
         return "warning" if inputs.is_unlikely or (inputs.may_fail and fails) else "error"
 
-    def outcome(self, path: Path, verdict: Verdict) -> Outcome:
+    def outcome(self, path: Path, verdict: Verdict, *, explains: bool = True) -> Outcome:
+        """Without `explains`, it spends no time on finding the cause of a difference."""
         findings = list(stray_keys(self.request, self.binding))
         blame = Blame(self.reference, self.judge, self.sizes, self.captured.program, File(path))
         if differing := verdict.faults or verdict.doubts:
             show_progress("looking for where the file differs")
             shown = min(differing, key=lambda case: case.inputs.is_derived)
-            finding = blame.explain(
-                shown, len(differing), len(self.cases), self.frozen, self.settings
+            is_shown = explains or not verdict.faults
+            finding = (
+                blame.explain(
+                    shown,
+                    len(differing),
+                    len(self.cases),
+                    self.frozen,
+                    self.settings,
+                    is_plain=not self.sides,
+                )
+                if is_shown
+                else finding_of("module-differs", "error", "the file differs from the module")
             )
             findings.append(finding if verdict.faults else replace(finding, severity="warning"))
         unaccounted = {f.place: f for f in self.frozen if f.is_unaccounted}
         findings += [frozen.finding() for frozen in unaccounted.values()]
-        findings += [*self.forgotten(), *self.uncompared()]
+        findings += [
+            *self.forgotten(),
+            *self.uncompared(),
+            *(self.sides.findings() if self.sides else ()),
+        ]
         passed = not any(finding.severity == "error" for finding in findings)
         runtime = verdict.run.report.verification.runtime  # type: ignore[union-attr]
         return Outcome(
@@ -185,6 +226,14 @@ class Comparison:
             Verification(runtime, tuple(self.details(verdict)), passed=passed),
             self.coverage(runtime, verdict.run.report.coverage),
             blames_translation=bool(verdict.faults) and blame.is_translation,
+            needs_capture=bool(verdict.faults or unaccounted),
+            suspects=tuple(
+                c.inputs.leaves
+                for c in verdict.faults
+                if c.inputs.is_derived and c.inputs.structure == self.request.example.structure
+            )[:8],
+            wrong_share=len(verdict.faults) / len(self.cases),
+            fails_example=self.reference.example in verdict.faults,
             refutes_guesses=passed
             and not differing
             and not self.plan.unvaried

@@ -1,0 +1,91 @@
+"""NumPy on sizes and on tensors. Its arrays are then tensors behind NumPy's interface."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+import torch
+
+from onnx_fix._torch import private
+from onnx_fix._torch.capture.symbolic.account import Kind
+from onnx_fix._torch.capture.symbolic.trace import UnsupportedError, current
+from onnx_fix._torch.capture.symbolic.values import SYMBOLS, Run, as_tensor, known
+
+
+def is_symbolic(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(is_symbolic, value))
+    if isinstance(value, slice):
+        return is_symbolic((value.start, value.stop, value.step))
+    return isinstance(value, (torch.Tensor, private.Array, Run, *SYMBOLS))
+
+
+def unwrapped(value: Any) -> Any:
+    return value.tensor if isinstance(value, private.Array) else value
+
+
+def as_array(value: Any) -> Any:
+    if isinstance(value, numpy.ndarray):
+        return private.Array(torch.tensor(value))
+    if isinstance(value, numpy.generic):
+        return value.item()
+    if isinstance(value, (torch.Tensor, *SYMBOLS)):
+        return private.Array(as_tensor(value))
+    if isinstance(value, (list, tuple)) and is_symbolic(value):
+        return type(value)(map(as_array, value))
+    return value
+
+
+def interpolated(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    points, knots, values = (private.numpy.asarray(v).tensor.double() for v in (x, xp, fp))
+    upper = (points[..., None] >= knots[1:-1]).sum(-1) + 1
+    share = (points - knots[upper - 1]) / (knots[upper] - knots[upper - 1])
+    result = values[upper - 1] + share.clamp(0, 1) * (values[upper] - values[upper - 1])
+    result = result if left is None else torch.where(points < knots[0], left, result)
+    return private.Array(
+        result if right is None else torch.where(points > knots[-1], right, result)
+    )
+
+
+def from_sizes(name: str, *args: Any, dtype: Any = None) -> Any:
+    """`arange`, `zeros` and `ones`, whose arguments have to stay sizes."""
+    sizes = [args[0]] if name != "arange" and isinstance(args[0], SYMBOLS) else args[0]
+    if name != "arange":
+        array = private.Array(getattr(torch, name)(sizes, dtype=torch.float64))
+    else:
+        is_whole = all(isinstance(x, (int, torch.SymInt)) for x in args)
+        array = private.Array(torch.arange(*args, dtype=torch.int64 if is_whole else torch.float64))
+    return array if dtype is None else array.astype(dtype)
+
+
+def is_numpys(function: Any) -> bool:
+    module = getattr(function, "__module__", None)
+    return isinstance(function, numpy.ufunc) or str(module).partition(".")[0] == "numpy"
+
+
+def called(function: Any, *args: Any, **kwargs: Any) -> Any:
+    from onnx_fix._torch.capture.symbolic.numbers import tensor_of
+
+    args = tuple(map(known, args))
+    if not is_symbolic([args, list(kwargs.values())]):
+        return function(*args, **kwargs)
+    current().note(Kind.NUMBER, "NumPy")
+    name = function.__name__
+    if name in ("arange", "zeros", "ones"):
+        return from_sizes(name, *args, **kwargs)
+    twin = interpolated if name == "interp" else None
+    if "linalg" in str(getattr(function, "__module__", "")):
+        twin = getattr(private.numpy.linalg, name, None)
+    if (twin := twin or getattr(private.numpy, name, None)) is None:
+        raise UnsupportedError(f"calls NumPy's {name} on a tensor", "compute it with PyTorch")
+    if name in ("array", "asarray", "prod", "sum") and isinstance(args[0], (list, tuple)):
+        args = (tensor_of(args[0], exact=True), *args[1:])
+    has_arrays = any(map(has_axes, args))
+    result = twin(*map(as_array, args), **kwargs)
+    is_number = isinstance(result, private.Array) and result.ndim == 0 and not has_arrays
+    return result.tensor.item() if is_number else result
+
+
+def has_axes(value: Any) -> bool:
+    return isinstance(value, (private.Array, numpy.ndarray)) and value.ndim > 0

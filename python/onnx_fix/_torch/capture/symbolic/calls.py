@@ -1,0 +1,289 @@
+"""Calls from rewritten code. Each goes to more of it, or to a stand-in, or is made plain."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+import torch
+
+from onnx_fix._torch import private
+from onnx_fix._torch.capture.symbolic import arrays, loops, numbers, sequences, subscripts
+from onnx_fix._torch.capture.symbolic.functions import ACTIVE
+from onnx_fix._torch.capture.symbolic.oracle import FewValuesError
+from onnx_fix._torch.capture.symbolic.regions import check, choose, negated, switch, truth
+from onnx_fix._torch.capture.symbolic.trace import TRACE, UnsupportedError, current
+from onnx_fix._torch.capture.symbolic.values import (
+    MISSING,
+    SYMBOLS,
+    Choice,
+    Run,
+    for_each,
+    has_run,
+    invoke,
+    is_dynamic,
+    python_type,
+)
+from onnx_fix._torch.operators import SUBSTITUTES, registry
+
+# These look at the frame that calls them.
+IN_PLACE = (super, locals, globals, vars, dir, eval, exec, sys._getframe, inspect.currentframe)
+BLIND_TO_RUNS = ("insert", "index", "count", "sort", "remove")
+CACHED = type(functools.lru_cache()(print))
+
+
+def is_instance(value: Any, kinds: Any) -> Any:
+    if isinstance(value, SYMBOLS):
+        return isinstance(value, kinds) or issubclass(python_type(value), kinds)
+    return isinstance(value, kinds) or (
+        type(value) is private.Array and isinstance(numpy.zeros(0), kinds)
+    )
+
+
+def attribute(holder: Any, name: str, *default: Any) -> Any:
+    if subscripts.is_symbolic_key(name):
+        return subscripts.get(
+            {n: getattr(holder, n) for n in dir(holder) if subscripts.equal(n, name) is not False},
+            name,
+        )
+    value = getattr(holder, name, *default)
+    if default and sequences.may_be_missing(value):
+        return subscripts.looked_up({name: value}, name, *default)
+    return value
+
+
+def has_attribute(holder: Any, name: str) -> Any:
+    return subscripts.contains({name: getattr(holder, name, MISSING)}, name)
+
+
+def advanced(iterator: Any, *default: Any) -> Any:
+    if type(item := next(sequences.elements(iterator), *default)) is Run:
+        raise UnsupportedError(
+            "takes the next item of a sequence whose length depends on the input"
+        )
+    return item
+
+
+def pieces(tensor: torch.Tensor, split_size_or_sections: Any, dim: int = 0) -> Any:
+    size, total = split_size_or_sections, tensor.shape[dim]
+    if has_run(size):
+        sizes = numbers.tensor_of(size)
+        ends = sizes.cumsum(0)
+        return (
+            Run(
+                sizes.shape[0],
+                lambda k: piece(tensor, dim, (ends - sizes)[k].item(), ends[k].item()),
+            ),
+        )
+    if isinstance(size, (list, tuple)) or not (is_dynamic(total) or is_dynamic(size)):
+        return NotImplemented
+    count = torch.sym_max((total + size - 1) // size, 1)
+    return tuple(sequences.ranged(count, at=lambda k: piece(tensor, dim, k * size, (k + 1) * size)))
+
+
+def piece(tensor: torch.Tensor, dim: int, start: Any, stop: Any) -> Any:
+    return torch.ops.aten.slice(tensor, dim, start, stop)
+
+
+def chunks(tensor: torch.Tensor, chunks: int, dim: int = 0) -> Any:
+    """A short tensor has fewer chunks than were asked for."""
+    total = tensor.shape[dim]
+    if not is_dynamic(total) or truth(total % chunks == 0) is True:
+        return NotImplemented
+    size = torch.sym_max((total + chunks - 1) // chunks, 1)
+    return (
+        Run(
+            (total + size - 1) // size,
+            lambda k: piece(tensor, dim, k * size, (k + 1) * size),
+            chunks,
+        ),
+    )
+
+
+def squeezed(tensor: torch.Tensor, dim: Any = None) -> Any:
+    """The rank of the result may depend on the input."""
+    axes = range(tensor.dim()) if dim is None else dim if isinstance(dim, (tuple, list)) else [dim]
+    if not tensor.dim() or not any(isinstance(tensor.shape[axis], torch.SymInt) for axis in axes):
+        return NotImplemented
+
+    def without(x: torch.Tensor, axis: int) -> Any:
+        return choose(x.shape[axis] == 1, lambda: x.select(axis, 0), lambda: x)
+
+    for axis in sorted((axis % tensor.dim() for axis in axes), reverse=True):
+        tensor = for_each(without, tensor, axis)
+    return tensor
+
+
+def viewed(tensor: torch.Tensor, *shape: Any) -> Any:
+    """PyTorch cannot always prove that a view exists. A copy is as good until a write."""
+    if not any(isinstance(n, torch.SymInt) for n in tensor.shape) or isinstance(
+        shape[0], torch.dtype
+    ):
+        return NotImplemented
+    result = tensor.reshape(*shape)
+    if private.storage_id(result) != private.storage_id(tensor):
+        current().aliases.link(result, [tensor])
+    return result
+
+
+def repeated(test: Any, body: Any, carried: Any) -> Any:
+    """`while_loop`."""
+    has_ended, state = negated(truth(invoke(test, carried, {}))), tuple(carried)
+    for turn in loops.turns(loops.forever(), lambda: [state, test, body], lambda: [has_ended]):  # noqa: B023
+        with turn:
+            state = tuple(invoke(body, state, {}))
+            has_ended = negated(truth(invoke(test, state, {})))
+    return state
+
+
+def unless_run(function: Any) -> Any:
+    return lambda items, *args: function(items, *args) if has_run(items) else NotImplemented
+
+
+def reverse_in_place(items: list[Any]) -> None:
+    items[:] = sequences.reverse(items)
+
+
+def stand_ins() -> dict[Any, Callable[..., Any]]:
+    """Each may return NotImplemented, and the function itself is then called."""
+    elements = sequences.elements
+    on_tensors = {
+        "unbind": sequences.unbound,
+        "split": pieces,
+        "chunk": chunks,
+        "squeeze": squeezed,
+    }
+    return {
+        **numbers.stand_ins(),
+        **{getattr(o, name): f for name, f in on_tensors.items() for o in (torch, torch.Tensor)},
+        **dict.fromkeys(
+            (torch.cat, torch.concat, torch.concatenate), functools.partial(sequences.joined, "Cat")
+        ),
+        torch.stack: functools.partial(sequences.joined, "Stack"),
+        torch.Tensor.view: viewed,
+        torch.Tensor.numpy: lambda x, **options: private.Array(x),
+        torch.equal: lambda a, b: choose(
+            subscripts.equal(a.shape, b.shape), lambda: truth((a == b).all()), bool
+        ),
+        torch.allclose: lambda *args, **options: truth(torch.isclose(*args, **options).all()),
+        torch.cond: lambda test, a, b, args=(): choose(
+            test, lambda: invoke(a, args, {}), lambda: invoke(b, args, {})
+        ),
+        private.while_loop: repeated,
+        private.assertion: lambda condition, message: check(truth(condition)),
+        private.Array.item: lambda x: x.tensor.item(),
+        private.Array.tolist: lambda x: numbers.listed(x.tensor),
+        registry.turns: lambda count: (Run(count, lambda k: k),),
+        len: sequences.length_of,
+        range: sequences.ranged,
+        enumerate: sequences.enumerated,
+        zip: sequences.zipped,
+        map: lambda f, *lists: loops.flat_map(
+            sequences.zipped(*lists), lambda x: (invoke(f, x, {}),)
+        ),
+        reversed: lambda x: (
+            iter(sequences.reverse(elements(x))) if arrays.is_symbolic(x) else NotImplemented
+        ),
+        list: lambda x=(): list(elements(x)),
+        tuple: lambda x=(): tuple(elements(x)),
+        next: advanced,
+        str: lambda x="", *rest: (
+            NotImplemented if rest or torch.is_tensor(x) else str(subscripts.spelled(x))
+        ),
+        str.format: lambda text, *args, **kwargs: text.format(
+            *(subscripts.spelled(x) if "{}" in text else x for x in args), **kwargs
+        ),
+        isinstance: is_instance,
+        getattr: attribute,
+        hasattr: has_attribute,
+        dict.get: subscripts.looked_up,
+        list.pop: unless_run(sequences.popped),
+        list.reverse: unless_run(reverse_in_place),
+        list.extend: lambda items, more: items.extend(elements(more)),
+        **SUBSTITUTES,
+    }
+
+
+def callee(function: Any) -> Any:
+    """What rewritten code calls in place of this function."""
+    if (functions := ACTIVE.get()) is None or type(function) is Choice:
+        return function
+    if (trace := TRACE.get()) is None:
+        functions.convert(function)
+        return function
+    if isinstance(function, CACHED):
+        # Symbolic arguments have no hash, and a traced result must not stay in the cache.
+        return callee(function.__wrapped__)
+    if any(function is x for x in IN_PLACE):
+        return function
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    is_method = owner is not None and not inspect.ismodule(owner) and isinstance(name, str)
+    key = (
+        getattr(torch.Tensor if torch.is_tensor(owner) else type(owner), name, function)
+        if is_method
+        else function
+    )
+    stand_in = trace.stand_ins.get(id(key))
+    if stand_in is not None:
+        functions.convert(stand_in)
+        stand_in = functools.partial(stand_in, owner) if key is not function else stand_in
+    elif arrays.is_numpys(function) and not is_method:
+        stand_in = functools.partial(arrays.called, function)
+    elif has_run(owner) and name in BLIND_TO_RUNS:
+        raise UnsupportedError(f"calls {name} on a list whose length depends on the input")
+    elif isinstance(owner, torch.nn.Module) and name == "to":
+        stand_in = functools.partial(already_there, owner)
+    elif functions.convert(function):
+        return function
+    return functools.partial(call_plainly, function, stand_in)
+
+
+def already_there(module: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
+    """`to` raises under the exporter, even if it changes nothing."""
+    tensors = (x for x in (*module.parameters(), *module.buffers()) if x.is_floating_point())
+    return module if all(x.to(*args, **kwargs) is x for x in tensors) else NotImplemented
+
+
+def call_plainly(function: Any, stand_in: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Code that is not rewritten gets no Choice, and PyTorch gets no symbolic truth value."""
+    is_layer = isinstance(function, torch.nn.Module)
+    is_torchs = is_layer or str(getattr(function, "__module__", "")).startswith("torch")
+    takes_bools = is_torchs and not str(getattr(function, "__name__", "")).startswith(
+        ("_check", "_assert", "sym_", "cond")
+    )
+    given = [*args, *kwargs.values()]
+
+    def again(k: int, value: Any) -> Any:
+        new = [*given[:k], value, *given[k + 1 :]]
+        return call_plainly(
+            function, stand_in, *new[: len(args)], **dict(zip(kwargs, new[len(args) :]))
+        )
+
+    for k, x in enumerate(given):
+        use = functools.partial(again, k)
+        if type(x) is Choice:
+            return for_each(use, x)
+        if takes_bools and isinstance(x, torch.SymBool):
+            return switch([(x, True), (True, False)], use)
+        if is_torchs and type(x) in (list, tuple) and any(type(item) is Choice for item in x):
+            return for_each(lambda *items: use(type(x)(items)), *x)  # noqa: B023
+        if (
+            is_torchs
+            and stand_in is None
+            and type(x) is private.Array
+            and x.ndim == 0
+            and "_numpy" not in str(function.__module__)
+        ):
+            return use(x.tensor.item())
+        if inspect.isroutine(x) and (functions := ACTIVE.get()):
+            functions.convert(x)
+    try:
+        result = NotImplemented if stand_in is None else stand_in(*args, **kwargs)
+        return function(*args, **kwargs) if result is NotImplemented else result
+    except FewValuesError as error:
+        private.drop_failed_nodes()
+        return switch(error.options, lambda _: call_plainly(function, stand_in, *args, **kwargs))

@@ -1,0 +1,143 @@
+"""Runs PyTorch's exporter on the rewritten module."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import torch
+
+from onnx_fix._torch import operators, private
+from onnx_fix._torch.capture.guards import GuardRecorder
+from onnx_fix._torch.capture.plain import Captured, export_plainly
+from onnx_fix._torch.capture.symbolic import calls, oracle, outputs, runtime, translation
+from onnx_fix._torch.capture.symbolic.account import Account
+from onnx_fix._torch.capture.symbolic.dispatch import Dispatcher
+from onnx_fix._torch.capture.symbolic.fold import fold
+from onnx_fix._torch.capture.symbolic.functions import Functions
+from onnx_fix._torch.capture.symbolic.regions import explained
+from onnx_fix._torch.capture.symbolic.trace import TRACE, RestartError, Trace, UnsupportedError
+from onnx_fix._torch.capture.torchscript import as_dynamo_request
+from onnx_fix._torch.compare.declared import read_dim
+from onnx_fix._torch.private import pytree
+from onnx_fix._torch.request import Request
+from onnx_fix._torch.scripted import interpreted_parts
+from onnx_fix._torch.snapshot import Snapshot
+
+
+def relaxed(dim: Any) -> Any:
+    """A check in the module may narrow a size, which is no reason to give up."""
+    declared = (
+        read_dim(dim) if isinstance(dim, (torch.export.Dim, type(torch.export.Dim.AUTO))) else None
+    )
+    if declared is None:
+        return dim
+    most = dim.max if isinstance(dim.max, int) else None
+    return torch.export.Dim.AUTO(min=dim.min or None, max=most)
+
+
+class Capture:
+    def __init__(self, request: Request) -> None:
+        self.request, self.functions = request, Functions(runtime)
+        self.dispatcher = Dispatcher(request.option("custom_translation_table") or {})
+        self.export_program = torch.export.export
+        self.trace: Trace | None = None
+        self.folded: set[int] = set()
+
+    def program(self, module: Any, *args: Any, **options: Any) -> Any:
+        """Stands in for `torch.export.export`."""
+        options["dynamic_shapes"] = pytree.tree_map(relaxed, options.get("dynamic_shapes"))
+        options["prefer_deferred_runtime_asserts_over_guards"] = True
+        while True:
+            try:
+                with self.rewritten(module):
+                    program = self.export_program(module, *args, **options)
+            except RestartError:
+                TRACE.set(None)
+                continue
+            except Exception as error:
+                raise explained(error) from error
+            program.graph.eliminate_dead_code()
+            program.graph_module.recompile()
+            return program
+
+    @contextlib.contextmanager
+    def rewritten(self, module: Any) -> Iterator[None]:
+        with interpreted_parts(module), self.functions.swapped(module):
+            forward = module.forward
+
+            @functools.wraps(forward)
+            def traced_forward(*args: Any, **kwargs: Any) -> Any:
+                if TRACE.get():
+                    return forward(*args, **kwargs)
+                trace = self.trace = Trace(
+                    private.shape_environment(), GuardRecorder(self.request.example)
+                )
+                trace.stand_ins = {id(key): x for key, x in calls.stand_ins().items()}
+                TRACE.set(trace)
+                # A file has no state, and the exporter objects to attributes that change.
+                state = [
+                    (d, dict(d)) for part in module.modules() for d in (vars(part), part._buffers)
+                ]
+                try:
+                    return outputs.plain(forward(*args, **kwargs))
+                finally:
+                    trace.is_running = False
+                    for attributes, before in state:
+                        attributes.clear()
+                        attributes.update(before)
+
+            with mock.patch.dict(vars(module), forward=traced_forward):
+                yield
+
+    def translate(self, program: Any, proceed: Any) -> Any:
+        translation.prepare(program.graph)
+        for node in program.graph.nodes:
+            is_operator = hasattr(node.target, "overloadpacket")
+            if is_operator and not self.dispatcher.registry.is_registered(node.target):
+                raise UnsupportedError(
+                    f"calls {node.target.overloadpacket}, which has no form in ONNX",
+                    "compute it in another way, or add it to custom_translation_table",
+                    self.dispatcher.places.get(node.target),
+                )
+        result = proceed()
+        self.folded = fold(result.model)
+        return result
+
+    def account(self) -> Account:
+        assert self.trace is not None
+        entries = [e for e in self.trace.entries if e.mark is None or e.mark in self.folded]
+        return Account(entries, self.functions)
+
+
+def export_symbolically(request: Request, snapshot: Snapshot, path: Path) -> Captured:
+    """Raises UnsupportedError if the module does what a graph cannot."""
+    operators.add_library_operators()
+    capture = Capture(request)
+    other = as_dynamo_request(request)
+    table = {**operators.TRANSLATIONS, **translation.TRANSLATIONS, **capture.dispatcher.custom}
+    other.options = {**other.options, "custom_translation_table": table}
+    token = TRACE.set(None)
+    try:
+        with (
+            torch.no_grad(),
+            mock.patch.object(torch.export, "export", capture.program),
+            private.answering(oracle.answer, oracle.require, oracle.decide),
+            private.tracing_operators(capture.dispatcher.see),
+            private.around_translation(
+                functools.partial(setattr, capture.dispatcher, "registry"), capture.translate
+            ),
+        ):
+            if request.training is not None:
+                other.model.train(request.training)
+            captured = export_plainly(other, snapshot, path)
+    except Exception as error:
+        raise explained(error.__cause__ or error) from error
+    finally:
+        TRACE.reset(token)
+    return replace(captured, program=None, guards=[], account=capture.account())
