@@ -38,30 +38,40 @@ class Sample:
         return repr(pytree.tree_map_only(torch.Tensor, show, (self.args, self.kwargs)))
 
 
-def varied(operator: Any, dtype: torch.dtype) -> Iterator[Sample]:
-    """An operator's samples in a seeded order, those with arguments not yet seen first."""
+def name_of(operator: Any) -> str:
+    return str(operator.full_name.removeprefix("nn.functional."))
+
+
+def samples_of(operator: Any, dtype: torch.dtype) -> Iterator[Sample]:
     if dtype not in operator.supported_dtypes("cpu"):
         return
-    stem = operator.full_name.removeprefix("nn.functional.")
-    kind = str(dtype).removeprefix("torch.")
+    stem = f"{name_of(operator)}-{str(dtype).removeprefix('torch.')}"
     torch.manual_seed(0)
-    inputs = itertools.islice(operator.sample_inputs("cpu", dtype), MAX_SAMPLES_READ)
-    samples = [
-        Sample(f"{stem}-{kind}-{number}", operator.op, (s.input, *s.args), s.kwargs)
-        for number, s in enumerate(inputs)
-    ]
-    samples = [s for s in samples if sum(t.numel() for t in s.tensors()) <= MAX_ELEMENTS]
-    random.Random(stem + kind).shuffle(samples)
+    for number, s in enumerate(operator.sample_inputs("cpu", dtype)):
+        yield Sample(f"{stem}-{number}", operator.op, (s.input, *s.args), s.kwargs)
+
+
+def varied(operator: Any, dtype: torch.dtype) -> Iterator[Sample]:
+    """An operator's samples in a seeded order, those with arguments not yet seen first."""
+    read = itertools.islice(samples_of(operator, dtype), MAX_SAMPLES_READ)
+    samples = [s for s in read if sum(t.numel() for t in s.tensors()) <= MAX_ELEMENTS]
+    random.Random(name_of(operator) + str(dtype).removeprefix("torch.")).shuffle(samples)
     novel = {s.describe(shapes=False): s for s in samples}
     yield from novel.values()
     yield from (s for s in samples if novel[s.describe(shapes=False)] is not s)
 
 
-def opinfo_samples() -> Iterator[Sample]:
-    # Importing the database takes seconds, and the probes do not need it.
-    from torch.testing._internal.common_methods_invocations import op_db
+def database() -> list[Any]:
+    # Importing it takes seconds, and the probes do not need it.
+    from torch.testing._internal import common_methods_invocations as invocations
 
-    operators = [op for op in op_db if not any(word in op.name for word in UNDEFINED)]
+    # Some entries seed the generator around their call, which an export cannot trace.
+    invocations.wrapper_set_seed = lambda function, *args, **kwargs: function(*args, **kwargs)
+    return [op for op in invocations.op_db if not any(word in op.name for word in UNDEFINED)]
+
+
+def opinfo_samples() -> Iterator[Sample]:
+    operators = database()
     queues = {(op.full_name, dtype): varied(op, dtype) for op in operators for dtype in set(ROUNDS)}
     for dtype, operator in itertools.product(ROUNDS, operators):
         try:

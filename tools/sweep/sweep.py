@@ -47,6 +47,16 @@ def modules(args: argparse.Namespace) -> bool:
     return judge_exports(chosen_programs(args), args.folder / "programs", TARGET)
 
 
+def operators(args: argparse.Namespace) -> bool:
+    os.environ["ONNX_FIX_BINARY"] = str(args.binary)
+    sys.path.insert(0, str(TOP / "python"))
+    from export import cache_exporter_tables
+    from refused import measure_all
+
+    cache_exporter_tables()
+    return measure_all(args.folder / "operators", args.only, args.groups)
+
+
 def compare(args: argparse.Namespace) -> bool:
     from compare import compare_all
 
@@ -66,7 +76,7 @@ def main() -> int:
     parser.add_argument(
         "stage",
         nargs="?",
-        choices=("export", "compare", "modules"),
+        choices=("export", "compare", "modules", "operators"),
         help="default: export, then compare. The stage `architectures` has options of its own",
     )
     parser.add_argument("--folder", type=Path, default=BUILD / "sweep", help="holds the exports")
@@ -75,11 +85,14 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", default=["*"], metavar="GLOB", help="samples' names")
     parser.add_argument("--cpu-minutes", type=float, default=60, help="stop exporting after this")
     parser.add_argument("--programs", type=int, default=100, metavar="N", help="random programs")
+    parser.add_argument("--groups", type=int, metavar="N", help="of each operator's samples")
     args = parser.parse_args()
     # ONNX Runtime reads this as it loads.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     if args.stage == "modules":
         return 0 if modules(args) else 1
+    if args.stage == "operators":
+        return 0 if operators(args) else 1
     if args.stage != "compare":
         export(args)
     return 0 if args.stage == "export" or compare(args) else 1
