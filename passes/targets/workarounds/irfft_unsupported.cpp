@@ -18,11 +18,6 @@ Value multiplicities(Rewriter& rw, Value bins, Value n) {
 Outcome repair(Node dft, Rewriter& rw) {
   if (dft.int_attr("inverse") != 1 || dft.int_attr("onesided") != 1)
     return no_match("it is no inverse real DFT");
-  // The repair doubles the work, and this target means the newest release.
-  if (rw.profile().is_runtime && !rw.profile().release) {
-    return cannot_fix("before 1.27, ONNX Runtime runs an inverse real DFT as a complex one")
-        .hint("for those releases, repair it with --target onnxruntime:1.26");
-  }
   const Value spectrum = dft.input(0);
   const std::int64_t rank = std::ssize(sizes::of(spectrum).dims(spectrum).value_or(sizes::Dims{}));
   const auto axes = dft.input(2) ? dft.input(2).ints()
