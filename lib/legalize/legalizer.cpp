@@ -222,6 +222,7 @@ class Legalizer::Search {
     const Node node = job.node;
     const std::size_t mark = builder_.built().size();
     builder_.move_to(node);
+    require(node.output_count() > 0, "it has no output");
     Values results = lowering.build(site).values;
     std::string assumption = site.assumption();
     if (assumption.empty()) assumption = assumption_on_rounding(job.jumps, lowering.fidelity);
