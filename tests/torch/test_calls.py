@@ -153,6 +153,7 @@ def test_the_opset_is_honoured_where_pytorch_cannot_convert():
     assert onnx.load("m.onnx").opset_import[0].version == 17
 
 
+@pytest.mark.usefixtures("plain_only")
 def test_a_pinned_size_is_compared_at_its_new_value():
     assert export(nn.Linear(4, 2), X, dynamic_shapes=({0: "batch"},), dim={"batch": 6}).ok
     assert input_shapes() == [[6, 4]]

@@ -6,6 +6,7 @@ import contextlib
 import copy
 import functools
 import math
+import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
@@ -30,7 +31,7 @@ __all__ = ["numpy", "pytree", "while_loop"]
 
 # NumPy's interface, on tensors.
 Array = numpy.ndarray
-assertion = torch._assert
+assertion, parse_schema, get_frame = torch._assert, torch._C.parse_schema, sys._getframe
 
 
 class OperatorMode(TorchDispatchMode):
@@ -341,3 +342,8 @@ def onnx_node(op_type: str, *inputs: Any, domain: str = "", **attributes: Any) -
     from torch.onnx._internal.exporter._torchlib.ops.hop import call_op
 
     return call_op(op_type, *inputs, _domain=domain, **attributes)[0]
+
+
+def attributes_of(module: Any) -> tuple[dict[str, Any], ...]:
+    """The dicts that an assignment to a module's attribute can change."""
+    return vars(module), module._buffers

@@ -14,6 +14,8 @@ from unittest import mock
 
 import torch
 
+from onnx_fix._torch import private
+
 # What TorchScript does with numbers, lists and shapes.
 PYTHON: dict[str, Any] = {
     **{
@@ -78,7 +80,7 @@ def computed(node: Any, library: str, name: str, args: list[Any]) -> Any:
         return CONVERSIONS[name](*args)
     if name in PYTHON and (name.startswith("__") or not any(torch.is_tensor(x) for x in args[:1])):
         return PYTHON[name](*args[: 3 if name.startswith("__") else 2])
-    schema = torch._C.parse_schema(node.schema())
+    schema = private.parse_schema(node.schema())
     keywords = {x.name: value for x, value in zip(schema.arguments, args) if x.kwarg_only}
     overload = getattr(
         getattr(getattr(torch.ops, library), name), schema.overload_name or "default"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +30,7 @@ from onnx_fix._torch.capture.symbolic.values import (
 from onnx_fix._torch.operators import SUBSTITUTES, registry
 
 # These look at the frame that calls them.
-IN_PLACE = (super, locals, globals, vars, dir, eval, exec, sys._getframe, inspect.currentframe)
+IN_PLACE = (super, locals, globals, vars, dir, eval, exec, private.get_frame, inspect.currentframe)
 BLIND_TO_RUNS = ("insert", "index", "count", "sort", "remove")
 CACHED = type(functools.lru_cache()(print))
 

@@ -81,9 +81,8 @@ class Capture:
                 trace.stand_ins = {id(key): x for key, x in calls.stand_ins().items()}
                 TRACE.set(trace)
                 # A file has no state, and the exporter objects to attributes that change.
-                state = [
-                    (d, dict(d)) for part in module.modules() for d in (vars(part), part._buffers)
-                ]
+                parts = (p for p in module.modules() if not isinstance(p, torch.jit.ScriptModule))
+                state = [(d, dict(d)) for part in parts for d in private.attributes_of(part)]
                 try:
                     return outputs.plain(forward(*args, **kwargs))
                 finally:

@@ -62,7 +62,7 @@ def put_together(like: Any, parts: list[Any]) -> Any:
     if kind is torch.Size and not all(isinstance(x, (int, torch.SymInt)) for x in parts):
         return tuple(parts)
     if isinstance(like, tuple):
-        return kind._make(parts) if hasattr(kind, "_make") else kind(parts)
+        return kind(*parts) if hasattr(kind, "_fields") else kind(parts)
     if kind in (slice, private.Array):
         return kind(*parts)
     base: Any = next((base for base in BASES if isinstance(like, base)), None)

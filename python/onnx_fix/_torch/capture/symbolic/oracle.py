@@ -43,11 +43,11 @@ def require(condition: Any, usual: Callable[[], Any]) -> Any:
     if (trace := TRACE.get()) is None:
         return usual()
     facts = trace.facts
-    if (verdict := facts.decide(condition)) is not None or not trace.is_running:
-        return verdict is not False or not trace.is_running
+    if (verdict := facts.decide(condition)) is not None:
+        return verdict or not trace.is_running
     at_example = facts.at_example(condition)
     # Only what holds for every input may be learnt for the whole trace.
-    if facts.scope is facts.top and at_example is sympy.true:
+    if trace.is_running and facts.scope is facts.top and at_example is sympy.true:
         return usual()
     if facts.scope is not facts.top or at_example is not sympy.false:
         facts.assume(condition)
