@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import io
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -204,7 +206,11 @@ class Export:
     ) -> tuple[Captured, Attempt]:
         path.parent.mkdir()
         show_progress("capturing the module")
-        captured = capture(self.request, snapshot, path)
+        # A capture that fails prints its partial graphs, though the next may well succeed.
+        with contextlib.redirect_stderr(io.StringIO()) as printed:
+            captured = capture(self.request, snapshot, path)
+        if not captured.account:
+            print(printed.getvalue(), end="", file=sys.stderr)
         name_ports(self.request, path)
         # The cause of a difference is not looked for while another capture may remove it.
         return captured, self.examined(snapshot, captured, explains=bool(captured.account))

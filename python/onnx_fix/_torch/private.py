@@ -188,7 +188,8 @@ def symbols_in(environment: Any) -> Any:
 
 
 def example_values(environment: Any) -> Any:
-    return getattr(environment, "backed_var_to_val", None) or environment.var_to_val
+    is_renamed = hasattr(environment, "backed_var_to_val")
+    return environment.backed_var_to_val if is_renamed else environment.var_to_val
 
 
 def ends_of(values: Any) -> tuple[float, float]:
