@@ -61,6 +61,7 @@ Results dft_with_axis(Site& s) {
 }
 
 Results dft_by_matmul(Site& s) {
+  require(is_float(s.dtype()), "its input is no float");
   const auto axis = s.axis(s.version() < 20 ? s.integer("axis") : one_number(s, "axis", -2));
   require(axis < s.rank() - 1, "its axis is out of range");
   Transform transform{.inputs = s.size(axis),
@@ -84,6 +85,7 @@ Results dft_by_matmul(Site& s) {
 
 // Each bin is a filter that slides over the signal.
 Results stft_by_conv(Site& s) {
+  require(is_float(s.dtype()), "its input is no float");
   require(s.rank() == 3, "its signal does not have 3 dimensions");
   const Expr window = s.input(2);
   const auto length = one_number(s, "frame_length", window->dim(0).value_or(0));

@@ -104,6 +104,7 @@ Results lp_norm(Site& s) {
 
 Results local_response_norm(Site& s) {
   constexpr std::int64_t most_channels = 64;
+  require(is_float(s.dtype()), "its input is no float");
   const auto size = s.integer("size");
   require(size > 0 && size <= most_channels && s.rank() > 1,
           "its window is malformed, or very large");

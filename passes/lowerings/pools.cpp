@@ -124,6 +124,7 @@ Results pool_after_pad(Site& s) {
 }
 
 Results lp_pool_by_average(Site& s) {
+  require(is_float(s.dtype()), "its input is no float");
   const Window window(s);
   require(s.integer("ceil_mode") == 0 &&
               (s.version() >= 11 && (!s.node.has_attr("dilations") || s.b.opset() >= 19)),
@@ -143,6 +144,8 @@ Results lp_pool_by_average(Site& s) {
 Results pool_by_gather(Site& s) {
   constexpr std::int64_t most_cells = 32;
   require_values_only(s);
+  // Integers would be rounded once for each axis.
+  require(s.node.is("MaxPool") || is_float(s.dtype()), "its input is no float");
   Window window(s);
   const auto pads = window.padding(s).ints();
   require(pads.has_value(), "its padding depends on sizes that are not fixed");

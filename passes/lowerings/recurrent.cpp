@@ -207,6 +207,7 @@ Results recurrent_forwards(Site& s) {
 Results recurrent_unrolled(Site& s) {
   constexpr std::int64_t most_steps = 512;
   require_form(s.integer("layout") == 0, "its batch is its first axis");
+  require(is_float(s.dtype()), "its input is no float");
   const auto steps = s.size(0);
   require(steps <= most_steps, "it has over 512 steps to write out");
   const Expr lengths =

@@ -112,6 +112,7 @@ Results roi_align_in_pixels(Site& s) {
 
 // All the samples of a box make one small image, which is then pooled.
 Results roi_align(Site& s) {
+  require(is_float(s.dtype()), "its input is no float");
   const auto ratio = s.integer("sampling_ratio");
   require(ratio > 0, "without a sampling_ratio, the data decide how many samples it takes");
   require(s.rank() == 4, "its input is no image");
