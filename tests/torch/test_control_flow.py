@@ -166,9 +166,12 @@ def test_a_side_that_cannot_be_traced_is_an_error():
 
 
 def test_an_interrupt_restores_the_functions():
+    def interrupt():
+        raise KeyboardInterrupt
+
     def interrupted(self, x):
         if x.sum() > 0:
-            raise KeyboardInterrupt
+            interrupt()
         return x
 
     code = interrupted.__code__

@@ -156,11 +156,7 @@ class SideSteering(GuardSteering):
             Kind.NUMBER: "kept in the graph what {text} computes at {place}",
             Kind.OPERATOR: "computed {text} at {place} with other operators",
         }
-        shown = (
-            e
-            for e in account.of(*kept)
-            if e.kind is not Kind.BRANCH or (e.site and e.site[3] != "rest")
-        )
+        shown = (e for e in account.of(*kept) if not e.site or e.site[3] != "rest")
         for kind, place, text in dict.fromkeys((e.kind, e.place, e.text) for e in shown):
             message = kept[kind].format(place=named(place), text=text)
             finding = finding_of("capture-kept", "error", message, source=place.source())

@@ -6,7 +6,7 @@ import enum
 import types
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy
 import sympy
@@ -44,7 +44,8 @@ LASTING = (Absent, type, types.ModuleType, torch.nn.Parameter)
 SEQUENCES = (list, tuple, Contents)
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sample:
     # The side of the branch, or the turn of the loop, that the value comes from.
     column: int
     scope: Scope
@@ -106,7 +107,7 @@ class Merger:
                 found = options_of(sample.value)
             if not found:
                 raise LostError(sample.value.rt_loss)
-            options += [sample._replace(value=value) for _, value in found]
+            options += [replace(sample, value=value) for _, value in found]
         values = [option.value for option in options]
         is_growing = type(first) is Contents or self.conditions is None or any(map(has_run, values))
 
@@ -245,7 +246,7 @@ class Merger:
 
     def columns(self, samples: list[Sample], rows: list[list[Any]]) -> list[Layout]:
         return [
-            self.merge([sample._replace(value=x) for sample, x in zip(samples, column)])
+            self.merge([replace(sample, value=x) for sample, x in zip(samples, column)])
             for column in zip(*rows)
         ]
 
@@ -255,7 +256,7 @@ class Merger:
         items = [[self.representative(x) for x in row] for row in rows]
         longest = min(next((k for k, x in enumerate(r) if type(x) is Run), len(r)) for r in rows)
         for length in range(longest + 1):
-            tail = [s._replace(value=x) for s, row in zip(samples, items) for x in row[length:]]
+            tail = [replace(s, value=x) for s, row in zip(samples, items) for x in row[length:]]
             storing = replace(self, is_storing=True, is_outer=lambda _: False, merged=Unshared())
             element = storing.layout(tail)
             if not isinstance(element, layouts.Union):
