@@ -31,6 +31,7 @@ __all__ = ["numpy", "pytree", "while_loop"]
 
 # NumPy's interface, on tensors.
 Array = numpy.ndarray
+ONLY_ELEMENT = torch.ops.aten._local_scalar_dense.default
 assertion, parse_schema, get_frame = torch._assert, torch._C.parse_schema, sys._getframe
 
 

@@ -11,6 +11,7 @@ import onnx_ir as ir
 import torch
 
 from onnx_fix._torch.capture.symbolic.marks import DOMAIN, ENTER, MARK
+from onnx_fix._torch.private import ONLY_ELEMENT
 from onnx_fix._torch.private import onnx_node as node
 
 DOUBLE, INT64, BOOL = ir.DataType.DOUBLE, ir.DataType.INT64, ir.DataType.BOOL
@@ -127,7 +128,7 @@ TRANSLATIONS = {
     MARK: mark,
     narrowed: narrowed,
     aten.item.default: item,
-    aten._local_scalar_dense.default: item,
+    ONLY_ELEMENT: item,
 }
 
 
