@@ -51,6 +51,14 @@ class Attempt:
     repair: Repair
     outcome: Outcome
 
+    @property
+    def lacks_opset(self) -> bool:
+        return any(f.rule == "opset-mismatch" for f in self.repair.report.errors)
+
+    def noting(self, notice: str) -> Attempt:
+        report = replace(self.repair.report, notices=(*self.repair.report.notices, notice))
+        return Attempt(Repair(self.repair.path, report), self.outcome)
+
 
 class Export:
     def __init__(self, request: Request, settings: Settings, options: dict[str, Any]) -> None:
@@ -109,9 +117,14 @@ class Export:
             self.suspects = first.outcome.suspects
             with contextlib.suppress(Exception, UnsupportedError):  # The first file still stands.
                 second = self.attempt(snapshot, scratch / "symbolic" / name, export_symbolically)
+        # A file at another opset may not load where the user needs it.
+        lacks_opset = bool(second and second[1].lacks_opset)
+        second = None if lacks_opset else second
         if second and not second[1].outcome.needs_capture and second[1].outcome.verification:
             return second
         first = self.examined(snapshot, captured, explains=True)
+        if lacks_opset:
+            first = first.noting("a second trace could be used with a later opset_version")
         if first.outcome.blames_translation and (
             plain := self.unoptimized(snapshot, scratch / "plain" / name)
         ):
@@ -143,10 +156,13 @@ class Export:
                     what, _, step = entry.text.partition("\n")
                     raise UnsupportedError(what, step, entry.place)
         except UnsupportedError as refusal:
-            # With no line to name, the call of the exporter is at fault, and PyTorch says how.
-            if (refusal.place is None and refusal.__cause__ is not None) or not self.runs(snapshot):
+            if not self.runs(snapshot):
                 raise raised from raised.__cause__
             raise ExportError.of(refusal.place, refusal.what, refusal.step) from raised
+        except Error:
+            raise
+        except Exception:
+            raise raised from raised.__cause__
         return captured, attempt
 
     def runs(self, snapshot: Snapshot) -> bool:
@@ -165,10 +181,7 @@ class Export:
                 )
                 if plain.outcome.passed:
                     notice = "the exporter's optimizer changed results, so it was left out"
-                    report = replace(
-                        plain.repair.report, notices=(*plain.repair.report.notices, notice)
-                    )
-                    return captured, Attempt(Repair(plain.repair.path, report), plain.outcome)
+                    return captured, plain.noting(notice)
         return None
 
     def first_attempt(

@@ -219,7 +219,7 @@ class Comparison:
             *self.uncompared(),
             *(self.sides.findings() if self.sides else ()),
         ]
-        passed = not any(finding.severity == "error" for finding in findings)
+        passed = not any(f.severity == "error" and not f.fixed for f in findings)
         runtime = verdict.run.report.verification.runtime  # type: ignore[union-attr]
         return Outcome(
             tuple(findings),

@@ -61,6 +61,8 @@ class Capture:
                 TRACE.set(None)
                 continue
             except Exception as error:
+                if self.trace is None:
+                    raise
                 raise explained(error) from error
             program.graph.eliminate_dead_code()
             program.graph_module.recompile()
@@ -136,6 +138,9 @@ def export_symbolically(request: Request, snapshot: Snapshot, path: Path) -> Cap
                 other.model.train(request.training)
             captured = export_plainly(other, snapshot, path)
     except Exception as error:
+        # If the module never ran, the call of the exporter is at fault, and PyTorch says how.
+        if capture.trace is None:
+            raise
         raise explained(error.__cause__ or error) from error
     finally:
         TRACE.reset(token)

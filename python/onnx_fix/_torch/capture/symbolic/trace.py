@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import inspect
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,9 @@ from onnx_fix._torch.source import OWN_FOLDER, TORCH_FOLDER, Place, is_standard
 if TYPE_CHECKING:
     from onnx_fix._torch.capture.symbolic.regions import Region
 
+# The functions that the module's code runs under, and the packages that the exporter runs.
+OUTERMOST = ("traced_forward", "export_symbolically")
+TOOLS = re.compile(r"-packages[/\\](onnx|sympy|numpy)")
 OUTSIDE = "move that part out of the module, and run it before or after the file"
 
 
@@ -46,11 +50,15 @@ def users_place(frames: Iterable[tuple[FrameType, int]]) -> Place | None:
     layer = None
     for frame, line in frames:
         file = frame.f_code.co_filename
-        if frame.f_code.co_name == "traced_forward":
+        if file.startswith(OWN_FOLDER) and frame.f_code.co_name in OUTERMOST:
             return layer
         if file.startswith(TORCH_FOLDER):
             layer = Place(file, line) if frame.f_code.co_name == "forward" else layer
-        elif not (file.startswith((OWN_FOLDER, "<eval_with_key>")) or is_standard(file)):
+        elif not (
+            file.startswith((OWN_FOLDER, "<eval_with_key>"))
+            or is_standard(file)
+            or TOOLS.search(file)
+        ):
             return Place(file, line)
     return None
 
