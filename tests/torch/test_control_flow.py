@@ -178,3 +178,14 @@ def test_an_interrupt_restores_the_functions():
     with pytest.raises(KeyboardInterrupt):
         onnx_fix.export(Calls(interrupted).eval(), (-torch.ones(5, 4),))
     assert interrupted.__code__ is code
+
+
+def test_a_branch_on_an_empty_input_is_kept():
+    def peak(self, x):
+        if len(x) == 0:
+            return x.new_ones(4)
+        return early_return(self, x).amax(0)
+
+    assert export(Calls(peak)).ok
+    (result,) = onnxruntime.InferenceSession("m.onnx").run(None, {"x": np.zeros((0, 4), "f")})
+    assert result.tolist() == [1] * 4

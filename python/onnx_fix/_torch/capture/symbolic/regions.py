@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import opcode
+import operator
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from onnx_fix._torch.capture.symbolic.merging import Merger, Sample
 from onnx_fix._torch.capture.symbolic.trace import (
     TRACE,
     UnsupportedError,
+    callers,
     current,
     users_place,
 )
@@ -33,9 +35,11 @@ from onnx_fix._torch.capture.symbolic.values import (
     for_each,
     has_run,
     known,
+    least,
+    read,
 )
 from onnx_fix._torch.findings import brief
-from onnx_fix._torch.source import OWN_FOLDER, TORCH_FOLDER
+from onnx_fix._torch.source import OWN_FOLDER, TORCH_FOLDER, is_library
 
 # A recursion whose depth depends on the input is followed this far.
 DEEPEST_RECURSION = 6
@@ -59,7 +63,25 @@ def truth(value: Any) -> Any:
         return truth(length_of(value))
     if not isinstance(value, SYMBOLS):
         return bool(value)
-    return known(value if isinstance(value, torch.SymBool) else value != 0)
+    return known(value) if isinstance(value, torch.SymBool) else tested(operator.ne, value, 0)
+
+
+def tested(test: Any, a: Any, b: Any) -> Any:
+    """SymPy takes a size to be positive, but the user's own code may well ask about 0."""
+    result = known(test(a, b))
+    if (
+        isinstance(result, bool)
+        and any(map(may_be_zero, (a, b)))
+        and {0, 1} & {x for x in (a, b) if type(x) is int}
+    ):
+        place = users_place(callers())
+        if place and not is_library(place.file):
+            return known(test(*(read(as_tensor(x), 0) if may_be_zero(x) else x for x in (a, b))))
+    return result
+
+
+def may_be_zero(size: Any) -> bool:
+    return isinstance(size, torch.SymInt) and private.formula(size).is_positive and least(size) == 0
 
 
 def negated(condition: Any) -> Any:

@@ -21,12 +21,13 @@ from onnx_fix._torch.capture.symbolic.regions import (
     catching,
     choose,
     negated,
+    tested,
     truth,
 )
 from onnx_fix._torch.capture.symbolic.sequences import as_run, elements, unpacked, whole
 from onnx_fix._torch.capture.symbolic.subscripts import indexed, spelled
 from onnx_fix._torch.capture.symbolic.trace import TRACE
-from onnx_fix._torch.capture.symbolic.values import SYMBOLS, Run, as_tensor, for_each, known
+from onnx_fix._torch.capture.symbolic.values import SYMBOLS, Run, as_tensor, for_each
 
 __all__ = [
     "binary", "both", "branch", "callee", "catching", "chained", "choose", "compare", "either",
@@ -96,7 +97,7 @@ def compared(name: str, a: Any, b: Any) -> Any:
         and name in ("Is", "IsNot", "Eq", "NotEq")
     ):
         return a if b == (name in ("Is", "Eq")) else negated(a)
-    return known(COMPARISONS[name](*((a, b) if name.startswith("Is") else operands(a, b))))
+    return tested(COMPARISONS[name], *((a, b) if name.startswith("Is") else operands(a, b)))
 
 
 def compare(name: str, a: Any, b: Any) -> Any:
