@@ -37,7 +37,8 @@ inline constexpr report::RuleInfo module_not_compared{
 inline constexpr report::RuleInfo capture_frozen{
     .name = "capture-frozen", .summary = "The export froze a condition that no input could turn"};
 inline constexpr report::RuleInfo capture_kept{
-    .name = "capture-kept", .summary = "The plain export loses a branch, a loop, a number or a call"};
+    .name = "capture-kept",
+    .summary = "The plain export loses a branch, a loop, a number or a call"};
 inline constexpr report::RuleInfo capture_assumed{
     .name = "capture-assumed",
     .summary = "The export dropped a check, or holds a part that no input reached",
@@ -50,9 +51,9 @@ inline constexpr report::RuleInfo model_not_repaired{
     .severity = Severity::warning};
 
 inline constexpr std::array finding_kinds{
-    run_failed,     run_sizes_limited,   run_overflows,     run_all_nan,
-    result_differs, batch_rows_differ,   module_differs,    module_not_compared,
-    capture_frozen, capture_kept, capture_assumed, dynamic_axes_unused, model_not_repaired};
+    run_failed,        run_sizes_limited,   run_overflows,       run_all_nan,    result_differs,
+    batch_rows_differ, module_differs,      module_not_compared, capture_frozen, capture_kept,
+    capture_assumed,   dynamic_axes_unused, model_not_repaired};
 
 /// The node may be null.
 Finding finding_at(const report::RuleInfo& kind, Node node, std::string message,
