@@ -141,7 +141,7 @@ def judge(binary: Path, case: Path, runtime: Runtime) -> Result:
 def table(counts: Counter[tuple[str, str]], verdicts: tuple[str, ...]) -> Iterator[str]:
     yield "| As exported | Samples | " + " | ".join(v.capitalize() for v in verdicts) + " |"
     yield "|---" * (len(verdicts) + 2) + "|"
-    for state in ("right", "wrong", "fails"):
+    for state in dict.fromkeys(("right", "wrong", "fails", *(state for state, _ in counts))):
         row = [counts[state, verdict] for verdict in verdicts]
         yield f"| {state} | {sum(row)} | " + " | ".join(map(str, row)) + " |"
 

@@ -1,4 +1,4 @@
-"""Exports the random programs: plainly, to case folders, and through `onnx_fix.export`."""
+"""Exports the random programs plainly, to case folders."""
 
 import contextlib
 import copy
@@ -7,22 +7,17 @@ import io
 import json
 import logging
 import runpy
-import tempfile
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import torch
-from compare import Runtime, table
 from export import UnusableError
 from programs import Program
 from torch.utils import _pytree as pytree
 
-EXPORT_VERDICTS = ("right", "reported", "silent", "false alarm")
 INPUT_NAMES = ("x", "rows")
 # The example has as many rows as items in its batch, and no other input does.
 ROW_COUNTS = (2, 5, 4, 3)
@@ -34,7 +29,10 @@ def module_and_inputs(program: Program, folder: Path) -> tuple[Any, list[Inputs]
     """The same weights and numbers on every run. One input has a row of zeros, as padding does."""
     torch.manual_seed(0)
     module = runpy.run_path(str(folder / "program.py"))["Program"]().eval()
-    inputs: list[Inputs] = [(torch.randn(shape),) for shape in program.shapes]
+    inputs: list[Inputs] = [
+        (mean + deviation * torch.randn(shape),)
+        for shape, (mean, deviation) in zip(program.shapes, program.spreads, strict=True)
+    ]
     inputs[1][0][0, -1] = 0
     if "rows" in inspect.signature(module.forward).parameters:
         inputs = [(*x, torch.randn(count, 4)) for x, count in zip(inputs, ROW_COUNTS, strict=True)]
@@ -92,20 +90,6 @@ def export_program(program: Program, folder: Path) -> None:
     write_case(module, inputs, folder, "float32")
 
 
-def is_wrong_on(failure: Path, module: Any, path: Path, runtime: Runtime) -> bool:
-    """Repeats the input behind an alarm, with a tolerance that rounding does not reach."""
-    if not failure.exists():
-        return False
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            write_case(
-                module, [(torch.from_numpy(np.load(failure)["x"]),)], Path(scratch), "float16"
-            )
-        except UnusableError:
-            return False
-        return runtime.run(path, Path(scratch))[0] != "right"
-
-
 def export_programs(programs: Iterable[Program], root: Path) -> None:
     """Skips what an earlier run tried."""
     for program in programs:
@@ -118,33 +102,3 @@ def export_programs(programs: Iterable[Program], root: Path) -> None:
                 export_program(program, folder)
         except Exception as error:  # PyTorch raises every type there is
             (folder / "skipped.txt").write_text(f"{error!r}\n{error.__cause__!r}\n")
-
-
-def judge_exports(programs: Iterable[Program], root: Path, target: str) -> bool:
-    """Judges `onnx_fix.export` on inputs that it never sees. False if a fault is silent."""
-    import onnx_fix
-
-    counts: Counter[tuple[str, str]] = Counter()
-    with Runtime() as runtime:
-        for program in programs:
-            folder = root / program.name
-            if not (folder / "case.json").exists():
-                continue
-            module, inputs = module_and_inputs(program, folder)
-            path, failure = folder / "exported.onnx", folder / "failure.npz"
-            failure.unlink(missing_ok=True)
-            options = export_options(program, module, inputs[0])
-            options.update(target=target, save_failure=failure)
-            with quietly():
-                report = onnx_fix.export(module, inputs[0], path, **options)
-            state, detail = runtime.run(path, folder)
-            if state == "right" and not is_wrong_on(failure, module, path, runtime):
-                verdict = "right" if report.ok else "false alarm"
-            else:
-                verdict = "silent" if report.ok else "reported"
-            counts[runtime.run(folder / "model.onnx", folder)[0], verdict] += 1
-            if verdict != "right":
-                said = report.errors[-1].message if report.errors else detail
-                print(f"{verdict:12} {program.name}: {said}", flush=True)
-    print("\nThrough onnx_fix.export:\n", *table(counts, EXPORT_VERDICTS), sep="\n")
-    return not any(verdict == "silent" for _, verdict in counts)

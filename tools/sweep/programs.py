@@ -116,8 +116,12 @@ LAYERS = {
     "batch_norm": "nn.BatchNorm2d(4)",
     "group_norm": "nn.GroupNorm(2, 4)",
     "instance_norm": "nn.InstanceNorm2d(4)",
+    "experts": "nn.ModuleList([nn.PReLU(), nn.Tanh(), nn.Softmax(-1)])",
 }
-SOURCE = """import torch
+SOURCE = """import math
+
+import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import nn
 
@@ -137,6 +141,12 @@ class Program(NamedTuple):
     dynamic_axes: tuple[int, ...]
     shapes: list[tuple[int, ...]]  # the first is the example's
     careless: bool = False
+    # The mean and the deviation of each input.
+    spreads: tuple[tuple[float, float], ...] = ((0, 1),) * 4
+
+
+def chosen(rng: random.Random, text: str) -> str:
+    return re.sub(r"<([^<>]*\|[^<>]*)>", lambda match: rng.choice(match[1].split("|")), text)
 
 
 def random_program(seed: int, *, dynamo: bool, careless: bool = False) -> Program:
@@ -146,8 +156,7 @@ def random_program(seed: int, *, dynamo: bool, careless: bool = False) -> Progra
     values = ["v0"]
 
     def draw(table: str) -> str:
-        step = rng.choice(table.strip().splitlines())
-        step = re.sub(r"<([^<>]*\|[^<>]*)>", lambda match: rng.choice(match[1].split("|")), step)
+        step = chosen(rng, rng.choice(table.strip().splitlines()))
         return step.replace("$a", values[-1]).replace("$b", rng.choice(values))
 
     steps = []
@@ -156,6 +165,10 @@ def random_program(seed: int, *, dynamo: bool, careless: bool = False) -> Progra
         steps.append(f"v{number} = {draw(table)}")
         values = [*([] if table is resizing else values), f"v{number}"]
     steps.append(f"return {draw(CARELESS_RESULTS if careless else RESULTS)}")
+    return assembled(seed, steps, is_image=is_image, dynamo=dynamo)._replace(careless=careless)
+
+
+def assembled(seed: int, steps: list[str], *, is_image: bool, dynamo: bool) -> Program:
     used = sorted(set(re.findall(r"self\.(\w+)", "\n".join(steps))))
     source = SOURCE.format(
         inputs="v0, rows" if "rows" in steps[-1] else "v0",
@@ -165,9 +178,9 @@ def random_program(seed: int, *, dynamo: bool, careless: bool = False) -> Progra
     name = f"{seed:04}-{'dynamo' if dynamo else 'torchscript'}"
     if is_image:
         shapes = [(2, 4, 12, 12), (1, 4, 18, 10), (3, 4, 7, 15), (5, 4, 4, 5)]
-        return Program(name, source, dynamo, (0, 2, 3), list(shapes), careless)
+        return Program(name, source, dynamo, (0, 2, 3), list(shapes))
     shapes_of_sequences = [(2, 6, 8), (3, 9, 8), (1, 3, 8), (5, 20, 8)]
-    return Program(name, source, dynamo, (0, 1), list(shapes_of_sequences), careless)
+    return Program(name, source, dynamo, (0, 1), list(shapes_of_sequences))
 
 
 def random_programs(count: int) -> Iterator[Program]:

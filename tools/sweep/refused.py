@@ -18,6 +18,7 @@ from compare import TARGET, run_case
 from export import Caller, fresh_inputs
 from export_programs import quietly
 from onnx_fix._torch.capture.symbolic import export_symbolically
+from onnx_fix._torch.capture.symbolic.trace import UnsupportedError
 from onnx_fix._torch.request import Request
 from samples import Sample, database, name_of, samples_of, varied
 from torch.utils import _pytree as pytree
@@ -97,7 +98,7 @@ def faults_of(samples: Sequence[Sample], axes: Sequence[Sequence[int]]) -> list[
             with request.prepared() as snapshot:
                 export_symbolically(request, snapshot, model)
             onnx_fix.fix(model, model, target=TARGET)
-        except Exception as error:
+        except (Exception, UnsupportedError) as error:
             return [f"raises: {cause_of(error)}"] * len(samples)
         for sample in samples:
             store(sample, model, Path(scratch))

@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from flow_programs import flow_programs
 from programs import Program, careless_programs, random_programs
 
 TOP = Path(__file__).resolve().parents[2]
@@ -13,7 +14,7 @@ PROGRAMS = {"programs": random_programs, "careless": careless_programs}
 SUITES = ("probes", "opinfo", *PROGRAMS)
 
 
-def chosen_programs(args: argparse.Namespace, suite: str = "programs") -> list[Program]:
+def chosen_programs(args: argparse.Namespace, suite: str) -> list[Program]:
     return [p for p in PROGRAMS[suite](args.programs) if any(map(Path(p.name).match, args.only))]
 
 
@@ -36,15 +37,14 @@ def export(args: argparse.Namespace) -> None:
 
 
 def modules(args: argparse.Namespace) -> bool:
-    from compare import TARGET
-    from export import cache_exporter_tables
-    from export_programs import export_programs, judge_exports
-
     os.environ["ONNX_FIX_BINARY"] = str(args.binary)
     sys.path.insert(0, str(TOP / "python"))
+    from export import cache_exporter_tables
+    from modules import judge_all
+
     cache_exporter_tables()
-    export_programs(chosen_programs(args), args.folder / "programs")
-    return judge_exports(chosen_programs(args), args.folder / "programs", TARGET)
+    chosen = [p for p in flow_programs(args.programs) if any(map(Path(p.name).match, args.only))]
+    return judge_all(chosen, args.folder / "modules", args.again)
 
 
 def operators(args: argparse.Namespace) -> bool:
@@ -86,6 +86,7 @@ def main() -> int:
     parser.add_argument("--cpu-minutes", type=float, default=60, help="stop exporting after this")
     parser.add_argument("--programs", type=int, default=100, metavar="N", help="random programs")
     parser.add_argument("--groups", type=int, metavar="N", help="of each operator's samples")
+    parser.add_argument("--again", nargs="+", default=(), metavar="VERDICT", help="of modules")
     args = parser.parse_args()
     # ONNX Runtime reads this as it loads.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
