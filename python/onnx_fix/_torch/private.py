@@ -226,6 +226,10 @@ def settled(environment: Any, expression: Any) -> Any:
     return None
 
 
+def count_of_guards(environment: Any) -> int:
+    return len(environment.guards) + int(environment.num_deferred_runtime_asserts)
+
+
 def constrain(number: Any, low: float, high: float | None) -> None:
     if isinstance(symbol := formula(number), sympy.Symbol):
         number.node.shape_env.constrain_symbol_range(symbol, low, int_oo if high is None else high)
@@ -287,6 +291,10 @@ def expansion_of(operator: Any) -> Any:
     return operator.decompose if operator._can_decompose() else None
 
 
+def pytorchs_decomposition(operator: Any) -> Any:
+    return torch._decomp.decomposition_table.get(operator)
+
+
 def functional_form(operator: Any) -> Any:
     """`add` for `add_`, and None for any other operator."""
     name, _, overload = operator.__name__.partition(".")
@@ -346,6 +354,6 @@ def onnx_node(op_type: str, *inputs: Any, domain: str = "", **attributes: Any) -
     return call_op(op_type, *inputs, _domain=domain, **attributes)[0]
 
 
-def attributes_of(module: Any) -> tuple[dict[str, Any], ...]:
+def namespaces_of(module: Any) -> tuple[dict[str, Any], ...]:
     """The dicts that an assignment to a module's attribute can change."""
     return vars(module), module._buffers

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -33,18 +33,27 @@ def export_plainly(
     request: Request, snapshot: Snapshot, path: Path, *, rewrites: bool = True
 ) -> Captured:
     """Without `rewrites`, the optimizer only folds constants."""
+    if request.uses_dynamo:
+        recorder = GuardRecorder(request.example)
+        with private.watching_guards(recorder.see):
+            captured = export_with_dynamo(request, snapshot, path, rewrites=rewrites)
+        return replace(captured, guards=recorder.guards())
     args, kwargs = request.example.arguments()
-    if not request.uses_dynamo:
-        # The exporter writes the names that it makes up into this dict.
-        options = {**request.options, "dynamic_axes": dict(request.option("dynamic_axes") or {})}
-        try:
-            torch.onnx.export(request.model, args, path, kwargs=kwargs, **options)
-        finally:
-            snapshot.restore()
-        return Captured(path)
+    # The exporter writes the names that it makes up into this dict.
+    options = {**request.options, "dynamic_axes": dict(request.option("dynamic_axes") or {})}
+    try:
+        torch.onnx.export(request.model, args, path, kwargs=kwargs, **options)
+    finally:
+        snapshot.restore()
+    return Captured(path)
 
+
+def export_with_dynamo(
+    request: Request, snapshot: Snapshot, path: Path, *, rewrites: bool = True
+) -> Captured:
     from onnx_fix._torch.capture.optimize import optimize
 
+    args, kwargs = request.example.arguments()
     if args and isinstance(args[-1], dict) and not kwargs:
         args = (*args, {})
     options = dict(request.options)
@@ -52,13 +61,12 @@ def export_plainly(
         # It has no translations for older opsets, and does not convert. The repair does.
         options["opset_version"] = 18
     private.forget_recurrent_kernels()
-    recorder = GuardRecorder(request.example)
     # Ours must run where PyTorch's does: before two sizes get one name, and look equal.
     ours = mock.patch.object(
         torch.onnx.ONNXProgram, "optimize", lambda self: optimize(self.model, rewrites=rewrites)
     )
     try:
-        with ours, private.watching_guards(recorder.see):
+        with ours:
             result = torch.onnx.export(request.model, args, kwargs=kwargs, **options)
     finally:
         snapshot.restore()
@@ -68,4 +76,4 @@ def export_plainly(
         external_data=request.option("external_data") and request.option("export_params"),
     )
     lent = () if request.option("export_params") else result.model.graph.initializers
-    return Captured(path, result.exported_program, recorder.guards(), frozenset(lent))
+    return Captured(path, result.exported_program, lent_weights=frozenset(lent))

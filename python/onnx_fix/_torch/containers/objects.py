@@ -55,6 +55,12 @@ def attributes_of(value: Any) -> dict[str, Any]:
             if isinstance(member, types.MemberDescriptorType):
                 with contextlib.suppress(AttributeError):  # It is unset.
                     found[name] = member.__get__(value)
+    return found
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """The attributes that are not its items over again."""
+    found = attributes_of(value)
     if isinstance(value, (UserDict, UserList)):
         del found["data"]
     # Some dicts show their items as attributes too.
@@ -64,7 +70,7 @@ def attributes_of(value: Any) -> dict[str, Any]:
 
 def children_of(value: Any) -> dict[Any, Any]:
     if is_object(value):
-        return {**items_of(value), **attributes_of(value)}
+        return {**items_of(value), **fields_of(value)}
     if not is_container(value):
         return {}
     try:
@@ -128,7 +134,7 @@ def rebuilt(original: Any, replacements: Mapping[Route, Any]) -> Any:
                 new[key] = item
                 if getattr(new, "__dict__", new) is not new and key in vars(new):
                     vars(new)[key] = item
-        for name, attribute in built(attributes_of(value), new).items():
+        for name, attribute in built(fields_of(value), new).items():
             object.__setattr__(new, name, attribute)
         return new
 

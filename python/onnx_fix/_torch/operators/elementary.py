@@ -25,6 +25,14 @@ def copysign(x: Tensor, sign: Any) -> Tensor:
     return x.to(dtype).abs() * (1 - 2 * is_negative(sign.to(dtype)).to(dtype))
 
 
+@decomposition(aten.rsub)
+def rsub(x: Tensor, other: Any, alpha: Any = 1) -> Any:
+    """The exporter cannot promote the operands of `1.0 - mask`."""
+    if x.is_floating_point() or not isinstance(other, (float, torch.SymFloat)):
+        return NotImplemented
+    return x.to(floating(x.dtype)) * -alpha + other
+
+
 @decomposition(aten.fmax)
 def fmax(a: Tensor, b: Tensor) -> Tensor:
     a, b = promoted(a, b)

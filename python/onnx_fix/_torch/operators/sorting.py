@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from onnx_fix._torch.operators.primitives import order_of
-from onnx_fix._torch.operators.registry import aten, decomposition
+from onnx_fix._torch.operators.registry import aten, decomposition, substitute
 from onnx_fix._torch.operators.support import (
     axis_back,
     axis_last,
@@ -216,13 +216,20 @@ def covariances(x: Tensor, correction: int, fweights: Any, aweights: Any) -> Ten
     return (centred * weights) @ centred.mT / (total - lost).clamp(min=0).to(x.dtype)
 
 
+# The rank of these two depends on a size, and an operator could not return such a value.
+@substitute(torch.cov, Tensor.cov)
 @decomposition(aten.cov)
-def cov(x: Tensor, *, correction: int = 1, fweights: Any = None, aweights: Any = None) -> Tensor:
+def cov(x: Tensor, *, correction: int = 1, fweights: Any = None, aweights: Any = None) -> Any:
+    if x.is_complex():
+        return NotImplemented
     return covariances(x, correction, fweights, aweights).squeeze()
 
 
+@substitute(torch.corrcoef, Tensor.corrcoef)
 @decomposition(aten.corrcoef)
-def corrcoef(x: Tensor) -> Tensor:
+def corrcoef(x: Tensor) -> Any:
+    if x.is_complex():
+        return NotImplemented
     products = covariances(x, 1, None, None)
     deviations = products.gather(1, positions(products.shape[0], x)[:, None]).sqrt()
     ratios = products / deviations / deviations.mT

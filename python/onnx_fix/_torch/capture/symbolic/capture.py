@@ -7,14 +7,13 @@ import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 from unittest import mock
 
 import torch
 
 from onnx_fix._torch import operators, private
-from onnx_fix._torch.capture.guards import GuardRecorder
-from onnx_fix._torch.capture.plain import Captured, export_plainly
+from onnx_fix._torch.capture.plain import Captured, export_with_dynamo
 from onnx_fix._torch.capture.symbolic import calls, oracle, outputs, runtime, translation
 from onnx_fix._torch.capture.symbolic.account import Account
 from onnx_fix._torch.capture.symbolic.dispatch import Dispatcher
@@ -24,6 +23,7 @@ from onnx_fix._torch.capture.symbolic.regions import explained
 from onnx_fix._torch.capture.symbolic.trace import TRACE, RestartError, Trace, UnsupportedError
 from onnx_fix._torch.capture.torchscript import as_dynamo_request
 from onnx_fix._torch.compare.declared import read_dim
+from onnx_fix._torch.findings import brief
 from onnx_fix._torch.private import pytree
 from onnx_fix._torch.request import Request
 from onnx_fix._torch.scripted import interpreted_parts
@@ -41,10 +41,14 @@ def relaxed(dim: Any) -> Any:
     return torch.export.Dim.AUTO(min=dim.min or None, max=most)
 
 
+def root_cause(error: BaseException) -> BaseException:
+    return root_cause(error.__cause__) if error.__cause__ else error
+
+
 class Capture:
     def __init__(self, request: Request) -> None:
         self.request, self.functions = request, Functions(runtime)
-        self.dispatcher = Dispatcher(request.option("custom_translation_table") or {})
+        self.dispatcher = Dispatcher(dict(request.option("custom_translation_table") or {}))
         self.export_program = torch.export.export
         self.trace: Trace | None = None
         self.folded: set[int] = set()
@@ -53,20 +57,16 @@ class Capture:
         """Stands in for `torch.export.export`."""
         options["dynamic_shapes"] = pytree.tree_map(relaxed, options.get("dynamic_shapes"))
         options["prefer_deferred_runtime_asserts_over_guards"] = True
-        while True:
-            try:
-                with self.rewritten(module):
-                    program = self.export_program(module, *args, **options)
-            except RestartError:
-                TRACE.set(None)
-                continue
-            except Exception as error:
-                if self.trace is None:
-                    raise
-                raise explained(error) from error
-            program.graph.eliminate_dead_code()
-            program.graph_module.recompile()
-            return program
+        try:
+            with self.rewritten(module):
+                program = self.export_program(module, *args, **options)
+        except Exception as error:
+            if self.trace is None:
+                raise
+            raise explained(error) from error
+        program.graph.eliminate_dead_code()
+        program.graph_module.recompile()
+        return program
 
     @contextlib.contextmanager
     def rewritten(self, module: Any) -> Iterator[None]:
@@ -77,14 +77,13 @@ class Capture:
             def traced_forward(*args: Any, **kwargs: Any) -> Any:
                 if TRACE.get():
                     return forward(*args, **kwargs)
-                trace = self.trace = Trace(
-                    private.shape_environment(), GuardRecorder(self.request.example)
-                )
+                given = self.request.example, self.request.samples
+                trace = self.trace = Trace(private.shape_environment(), *given)
                 trace.stand_ins = {id(key): x for key, x in calls.stand_ins().items()}
                 TRACE.set(trace)
                 # A file has no state, and the exporter objects to attributes that change.
                 parts = (p for p in module.modules() if not isinstance(p, torch.jit.ScriptModule))
-                state = [(d, dict(d)) for part in parts for d in private.attributes_of(part)]
+                state = [(d, dict(d)) for part in parts for d in private.namespaces_of(part)]
                 try:
                     return outputs.plain(forward(*args, **kwargs))
                 finally:
@@ -98,17 +97,27 @@ class Capture:
 
     def translate(self, program: Any, proceed: Any) -> Any:
         translation.prepare(program.graph)
-        for node in program.graph.nodes:
-            is_operator = hasattr(node.target, "overloadpacket")
-            if is_operator and not self.dispatcher.registry.is_registered(node.target):
-                raise UnsupportedError(
-                    f"calls {node.target.overloadpacket}, which has no form in ONNX",
-                    "compute it in another way, or add it to custom_translation_table",
-                    self.dispatcher.places.get(node.target),
-                )
-        result = proceed()
+        calls = [node for node in program.graph.nodes if hasattr(node.target, "overloadpacket")]
+        for node in calls:
+            if not self.dispatcher.registry.is_registered(node.target):
+                self.give_up(node.target, "which has no form in ONNX")
+        try:
+            result = proceed()
+        except Exception as error:
+            for node in (node for node in calls if f"node %{node.name} :" in str(error)):
+                self.give_up(node.target, f"whose translation raises {brief(root_cause(error))}")
+            raise
         self.folded = fold(result.model)
         return result
+
+    def give_up(self, operator: Any, reason: str) -> NoReturn:
+        if self.dispatcher.avoid(operator):
+            raise RestartError
+        raise UnsupportedError(
+            f"calls {operator.overloadpacket}, {reason}",
+            "compute it in another way, or add it to custom_translation_table",
+            self.dispatcher.places.get(operator),
+        )
 
     def account(self) -> Account:
         assert self.trace is not None
@@ -134,9 +143,13 @@ def export_symbolically(request: Request, snapshot: Snapshot, path: Path) -> Cap
                 functools.partial(setattr, capture.dispatcher, "registry"), capture.translate
             ),
         ):
-            if request.training is not None:
-                other.model.train(request.training)
-            captured = export_plainly(other, snapshot, path)
+            captured = None
+            while captured is None:
+                TRACE.set(None)
+                if request.training is not None:
+                    other.model.train(request.training)
+                with contextlib.suppress(RestartError):
+                    captured = export_with_dynamo(other, snapshot, path)
     except Exception as error:
         # If the module never ran, the call of the exporter is at fault, and PyTorch says how.
         if capture.trace is None:
@@ -144,4 +157,4 @@ def export_symbolically(request: Request, snapshot: Snapshot, path: Path) -> Cap
         raise explained(error.__cause__ or error) from error
     finally:
         TRACE.reset(token)
-    return replace(captured, program=None, guards=[], account=capture.account())
+    return replace(captured, program=None, account=capture.account())

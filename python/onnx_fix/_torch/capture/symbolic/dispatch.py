@@ -8,6 +8,7 @@ import torch
 
 from onnx_fix._torch import private
 from onnx_fix._torch.capture.symbolic.account import Kind
+from onnx_fix._torch.capture.symbolic.broadcasting import broadcast
 from onnx_fix._torch.capture.symbolic.marks import DOMAIN
 from onnx_fix._torch.capture.symbolic.trace import (
     TRACE,
@@ -28,6 +29,14 @@ class Dispatcher:
         self.registry: Any = None
         # The first line that calls each operator.
         self.places: dict[Any, Any] = {}
+        # PyTorch's own decompositions, for the operators whose translation has failed.
+        self.fallbacks: dict[Any, Any] = {}
+
+    def avoid(self, operator: Any) -> bool:
+        """Whether another trace could do without this operator."""
+        is_new = operator in self.places and operator not in self.fallbacks | self.custom
+        self.fallbacks[operator] = private.pytorchs_decomposition(operator)
+        return is_new and self.fallbacks[operator] is not None
 
     def see(self, operator: Any, args: Any, kwargs: Any, proceed: Any, mode: Any) -> Any:
         trace = TRACE.get()
@@ -39,7 +48,9 @@ class Dispatcher:
                 self.places[operator] = users_place(callers())
             with mode:
                 self.before(trace, operator, args, kwargs, operands)
-                result = self.replaced(trace, operator, args, kwargs)
+                result = broadcast(trace, operator, args, kwargs, operands)
+                if result is NotImplemented:
+                    result = self.replaced(trace, operator, args, kwargs)
         if result is not NotImplemented:
             return result
         # Its own `item` and test then pass through here.
@@ -82,6 +93,9 @@ class Dispatcher:
                 trace.entries[entries:] = [e for e in trace.entries[entries:] if e.kind in KEPT]
                 trace.note(Kind.OPERATOR, str(operator.overloadpacket))
                 return result if functional is operator else args[0].copy_(result)
+        if fallback := self.fallbacks.get(operator):
+            trace.note(Kind.OPERATOR, str(operator.overloadpacket))
+            return fallback(*args, **kwargs)
         if (
             self.registry.is_registered(operator)
             or torch.Tag.data_dependent_output in operator.tags

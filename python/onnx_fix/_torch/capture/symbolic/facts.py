@@ -70,6 +70,7 @@ class Facts:
         self.environment = environment
         self.top = self.scope = Scope(0, None)
         self.scopes = [self.top]
+        self.verdicts: dict[Any, Any] = {}
 
     def new_scope(self) -> Scope:
         self.scopes.append(Scope(len(self.scopes), self.scope))
@@ -100,9 +101,17 @@ class Facts:
         low, high = sorted(factor * end + offset for end in ends)
         return low, high
 
+    def settled(self, condition: Any) -> Any:
+        """PyTorch's own cache is emptied by each new symbol, and it is slow to work this out."""
+        ranges = (private.bounds_of_symbol(self.environment, s) for s in condition.free_symbols)
+        key = condition, *ranges, private.count_of_guards(self.environment)
+        if key not in self.verdicts:
+            self.verdicts[key] = private.settled(self.environment, condition)
+        return self.verdicts[key]
+
     def decide(self, condition: Any) -> bool | None:
         """None if it may be either."""
-        if (settled := private.settled(self.environment, condition)) is not None:
+        if (settled := self.settled(condition)) is not None:
             return bool(settled)
         if (known := self.scope.truths.get(condition)) is not None:
             return known

@@ -10,20 +10,10 @@ from typing import Any
 import torch
 
 from onnx_fix._torch import private
+from onnx_fix._torch.containers.objects import attributes_of
 from onnx_fix._torch.snapshot import is_process_wide
 
 BASES = (collections.OrderedDict, dict, list)
-
-
-def attributes_of(value: Any) -> dict[str, Any]:
-    slots = (
-        name
-        for base in type(value).__mro__
-        for name, member in vars(base).items()
-        if "__slots__" in vars(base) and isinstance(member, types.MemberDescriptorType)
-    )
-    held = {name: getattr(value, name) for name in slots if hasattr(value, name)}
-    return {**getattr(value, "__dict__", {}), **held}
 
 
 def form_of(value: Any) -> Any:

@@ -21,22 +21,24 @@ from onnx_fix._torch.capture.symbolic.values import (
     has_run,
     options_of,
 )
+from onnx_fix._torch.containers.objects import is_object
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: Any, depth: int = 0, *, is_in_object: bool = False) -> Any:
+    """An object's numbers stay numbers, since not all of them are outputs."""
     if type(value) is Choice:
         return unified(value)
     if isinstance(value, private.Array):
         return value.tensor
-    if isinstance(value, SYMBOLS):
+    if isinstance(value, SYMBOLS) and not is_in_object:
         return as_tensor(value).float() if isinstance(value, torch.SymFloat) else as_tensor(value)
     if has_run(value):
         return sequences.stored(value).sequences[0]
     current().refuse_stale([value] if torch.is_tensor(value) else [])
-    if torch.is_tensor(value) or isinstance(value, type) or depth > 6 or form_of(value) is None:
+    if isinstance(value, (torch.Tensor, type, *SYMBOLS)) or depth > 6 or form_of(value) is None:
         return value
-    parts = take_apart(value)
-    new = [plain(part, depth + 1) for part in parts]
+    parts, is_in_object = take_apart(value), is_in_object or is_object(value)
+    new = [plain(part, depth + 1, is_in_object=is_in_object) for part in parts]
     return value if all(a is b for a, b in zip(parts, new)) else put_together(value, new)
 
 

@@ -236,14 +236,16 @@ def check(condition: Any, site: Site | None = None) -> None:
         raise ValueError("a check of the input fails")
 
 
-def is_deliberate(error: BaseException) -> bool:
-    """Whether a `raise` in the module's code raised it."""
+def is_genuine(error: BaseException) -> bool:
+    """Whether the module's code raises it in PyTorch too: by a `raise`, or by using a None."""
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
     if last is None or not isinstance(error, Exception):
         return False
     code = last.tb_frame.f_code
+    if isinstance(error, (TypeError, AttributeError)) and str(error).startswith("'NoneType' obj"):
+        return not code.co_filename.startswith(TORCH_FOLDER)
     is_raise = code.co_code[last.tb_lasti] == opcode.opmap["RAISE_VARARGS"]
     return is_raise and not code.co_filename.startswith((TORCH_FOLDER, OWN_FOLDER))
 
@@ -316,7 +318,7 @@ class Branch:
             return False
         # An option of a Choice is a real value, so what it raises here it raises in PyTorch too.
         is_option = self.region.site is None and isinstance(error, Exception)
-        return side is self.raising or is_option or is_deliberate(error)
+        return side is self.raising or is_option or is_genuine(error)
 
     def leave_out(self, side: bool, error: BaseException) -> None:
         trace, site, other = self.region.trace, self.region.site, self.conditions[not side]

@@ -6,16 +6,18 @@ import contextvars
 import inspect
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
+import sympy
 import torch
 
 from onnx_fix._torch.capture.guards import GuardRecorder
 from onnx_fix._torch.capture.symbolic.account import Entry, Kind, Site
 from onnx_fix._torch.capture.symbolic.aliases import Aliases
 from onnx_fix._torch.capture.symbolic.facts import Facts
+from onnx_fix._torch.inputs import Inputs
 from onnx_fix._torch.source import OWN_FOLDER, TORCH_FOLDER, Place, is_standard
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ class UnsupportedError(BaseException):
 
 
 class RestartError(BaseException):
-    """More code has to be rewritten, and the trace made again."""
+    """The trace has to be made again, with more code rewritten or an operator avoided."""
 
 
 def callers() -> Iterator[tuple[FrameType, int]]:
@@ -64,8 +66,10 @@ def users_place(frames: Iterable[tuple[FrameType, int]]) -> Place | None:
 
 
 class Trace:
-    def __init__(self, environment: Any, recorder: GuardRecorder) -> None:
-        self.facts, self.aliases, self.recorder = Facts(environment), Aliases(), recorder
+    def __init__(self, environment: Any, example: Inputs, samples: Sequence[Inputs]) -> None:
+        self.facts, self.aliases = Facts(environment), Aliases()
+        self.recorder = GuardRecorder(example)
+        self.samples = [sample for sample in samples if sample.places == example.places]
         self.entries: list[Entry] = []
         self.serials = itertools.count()
         # Every mark reads it, so that PyTorch takes none for a constant.
@@ -78,6 +82,8 @@ class Trace:
         self.truths: set[Any] = set()
         # For a symbol that has only a few values: its SymInt, and those values.
         self.few_values: dict[Any, tuple[Any, list[int]]] = {}
+        # For a size that broadcasting gave, the sizes that it came from.
+        self.broadcast_from: dict[Any, set[Any]] = {}
         # The numbers that were formatted into text.
         self.spelled: list[Any] = []
         # What is called in place of a function, by the id of that function.
@@ -91,6 +97,13 @@ class Trace:
                 "reads a tensor that another name has changed in place for some inputs only",
                 "write `x = x + y` in place of `x += y`, or clone the tensor first",
             )
+
+    def holds_for_given_inputs(self, condition: Any) -> bool:
+        """False too if it depends on a tensor's elements."""
+        guard = self.recorder.guard(Place("", 0), condition, self.facts.environment)
+        return self.facts.at_example(condition) is sympy.true and (
+            guard is None or all(guard.holds(guard.values(sample)) for sample in self.samples)
+        )
 
     def note(
         self,
