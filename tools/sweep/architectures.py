@@ -5,7 +5,6 @@ See docs/architectures.md.
 """
 
 import argparse
-import gc
 import json
 import logging
 import os
@@ -102,8 +101,6 @@ def sweep(args: argparse.Namespace) -> bool:
         random.Random(args.seed).shuffle(names)
         chosen += [(suite, name) for name in names[: args.sample]]
     warm_up()
-    # A child that collects the parent's objects would copy all their pages.
-    gc.freeze()
     verdicts: Counter[str] = Counter()
     for suite, name in chosen:
         for route in args.route:

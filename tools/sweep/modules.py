@@ -1,7 +1,6 @@
 """Puts random programs through `onnx_fix.export`, and judges it on inputs that it never sees."""
 
 import copy
-import gc
 import json
 import multiprocessing
 import shutil
@@ -103,8 +102,6 @@ def judge_all(programs: Sequence[Program], root: Path, again: Sequence[str]) -> 
     """False if under 90% are right, if one is silent, or if a right plain export is harmed."""
     with quietly():
         onnx_fix.export(torch.nn.ReLU().eval(), (torch.ones(2),))
-    # Or else each child's first collection would copy the whole heap.
-    gc.freeze()
     counts: Counter[tuple[str, str]] = Counter()
     for program in programs:
         result = result_of(program, root / program.name, again)

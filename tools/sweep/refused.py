@@ -1,6 +1,5 @@
 """Finds the operators that the plain export refuses, and puts all their samples through ours."""
 
-import gc
 import itertools
 import json
 import multiprocessing
@@ -170,8 +169,6 @@ def measure_all(root: Path, patterns: Sequence[str], most_groups: int | None) ->
     operators = [op for op in database() if any(map(Path(name_of(op)).match, patterns))]
     with quietly():
         torch.onnx.export(torch.nn.ReLU().eval(), (torch.ones(2),), dynamo=True)
-    # Or else each child's first collection would copy the whole heap.
-    gc.freeze()
     counts: Counter[str] = Counter()
     for operator in operators:
         record = root / f"{name_of(operator)}.json"

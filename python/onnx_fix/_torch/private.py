@@ -104,6 +104,11 @@ def untraced() -> Iterator[None]:
         torch._C._set_tracing_state(state)
 
 
+def without_graph_log() -> Any:
+    """The TorchScript exporter prints its whole graph when it raises."""
+    return mock.patch.object(torch._C, "_jit_onnx_log")
+
+
 def assume_equal(a: Any, b: Any) -> None:
     """Tells `torch.export` that two sizes are always equal."""
     if isinstance(a, torch.SymInt) or isinstance(b, torch.SymInt):

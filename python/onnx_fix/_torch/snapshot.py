@@ -227,7 +227,7 @@ class Snapshot:
         if base in MAPPINGS:
             items = self.keep(read, write, have_same_items)
             return [*items, *items.values()]
-        return list(self.keep(read, write, are_same, set if base is set else list))
+        return list(self.keep(read, write, are_same, base))
 
     def save_attributes(self, value: Any) -> Iterator[Any]:
         kind = type(value)

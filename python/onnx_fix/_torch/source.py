@@ -66,10 +66,10 @@ class Place:
         return any(map(always_raises, sides)) or is_remark(statement)
 
 
-def converting_frame() -> FrameType | None:
+def converting_frame(*passing: str) -> FrameType | None:
     """The frame that is turning a tensor or a size into a Python value, unless it is PyTorch's."""
     frame = inspect.currentframe()
-    while frame and frame.f_code.co_filename.startswith((OWN_FOLDER, *CONVERTERS)):
+    while frame and frame.f_code.co_filename.startswith((OWN_FOLDER, *CONVERTERS, *passing)):
         frame = frame.f_back
     if frame is None or frame.f_code.co_filename.endswith("contextlib.py"):
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,8 @@ def export_plainly(
     # The exporter writes the names that it makes up into this dict.
     options = {**request.options, "dynamic_axes": dict(request.option("dynamic_axes") or {})}
     try:
-        torch.onnx.export(request.model, args, path, kwargs=kwargs, **options)
+        with contextlib.nullcontext() if options["verbose"] else private.without_graph_log():
+            torch.onnx.export(request.model, args, path, kwargs=kwargs, **options)
     finally:
         snapshot.restore()
     return Captured(path)

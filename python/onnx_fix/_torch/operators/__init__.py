@@ -2,6 +2,7 @@
 
 from onnx_fix._torch.operators import (  # noqa: F401
     arguments,
+    attributes,
     complex_numbers,
     constants,
     distances,
@@ -11,6 +12,7 @@ from onnx_fix._torch.operators import (  # noqa: F401
     fourier,
     gamma,
     indexing,
+    lists,
     orthogonal,
     polynomials,
     pooling,

@@ -13,6 +13,7 @@ from torch import Tensor
 from onnx_fix._torch.operators.registry import aten, decomposition, substitute
 from onnx_fix._torch.operators.support import (
     along,
+    are_equal,
     is_fixed,
     number,
     positions,
@@ -131,6 +132,29 @@ def max_unpool(x: Tensor, index: Tensor, output_size: Sequence[int], *_: Any) ->
     cells = x.new_zeros(*x.shape[:-rank], math.prod(output_size))
     cells = cells.scatter(-1, index.flatten(-rank), x.flatten(-rank))
     return cells.reshape(*x.shape[:-rank], *output_size)
+
+
+def nearest(offset: float) -> Callable[..., Any]:
+    """A runtime's Resize divides by the scale, and so rounds some places the other way."""
+
+    def resize(x: Tensor, output_size: Any, scales: Any) -> Any:
+        if output_size is None or all(
+            are_equal(count % size, 0) for size, count in zip(x.shape[2:], output_size)
+        ):
+            return NotImplemented
+        for dim, count in enumerate(output_size, 2):
+            cells = positions(count, x).float()
+            step = number(x.shape[dim], cells) / number(count, cells)
+            places = ((cells + offset) * step).long()
+            x = x.index_select(dim, places.minimum(number(x.shape[dim] - 1, places)))
+        return x
+
+    return resize
+
+
+for axes in (1, 2, 3):
+    decomposition(getattr(aten, f"upsample_nearest{axes}d").vec)(nearest(0))
+    decomposition(getattr(aten, f"_upsample_nearest_exact{axes}d").vec)(nearest(0.5))
 
 
 def triangle(x: Tensor) -> Tensor:

@@ -12,6 +12,12 @@ def is_fixed(*sizes: Any) -> bool:
     return not any(isinstance(size, torch.SymInt) for size in sizes)
 
 
+def are_equal(a: int, b: int) -> bool:
+    """Whether they are for every input. A test that the trace cannot decide gives no `bool`."""
+    is_equal = a == b
+    return type(is_equal) is bool and is_equal
+
+
 def positions(count: int, like: Tensor) -> Tensor:
     return torch.arange(count, device=like.device)
 

@@ -11,7 +11,14 @@ import numpy
 import torch
 
 from onnx_fix._torch import private
-from onnx_fix._torch.capture.symbolic import arrays, loops, numbers, sequences, subscripts
+from onnx_fix._torch.capture.symbolic import (
+    arrays,
+    iterators,
+    loops,
+    numbers,
+    sequences,
+    subscripts,
+)
 from onnx_fix._torch.capture.symbolic.functions import ACTIVE
 from onnx_fix._torch.capture.symbolic.oracle import FewValuesError
 from onnx_fix._torch.capture.symbolic.regions import check, choose, negated, switch, truth
@@ -31,7 +38,7 @@ from onnx_fix._torch.operators import SUBSTITUTES, registry
 
 # These look at the frame that calls them.
 IN_PLACE = (super, locals, globals, vars, dir, eval, exec, private.get_frame, inspect.currentframe)
-BLIND_TO_RUNS = ("insert", "index", "count", "sort", "remove")
+BLIND_TO_RUNS = ("index", "count", "remove")
 CACHED = type(functools.lru_cache()(print))
 
 
@@ -158,6 +165,7 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
     }
     return {
         **numbers.stand_ins(),
+        **iterators.stand_ins(),
         **{getattr(o, name): f for name, f in on_tensors.items() for o in (torch, torch.Tensor)},
         **dict.fromkeys(
             (torch.cat, torch.concat, torch.concatenate), functools.partial(sequences.joined, "Cat")
@@ -201,6 +209,7 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
         hasattr: has_attribute,
         dict.get: subscripts.looked_up,
         list.pop: unless_run(sequences.popped),
+        list.insert: unless_run(sequences.inserted),
         list.reverse: unless_run(reverse_in_place),
         list.extend: lambda items, more: items.extend(elements(more)),
         **SUBSTITUTES,
@@ -234,6 +243,8 @@ def callee(function: Any) -> Any:
         stand_in = functools.partial(arrays.called, function)
     elif has_run(owner) and name in BLIND_TO_RUNS:
         raise UnsupportedError(f"calls {name} on a list whose length depends on the input")
+    elif iterators.is_blind(function):
+        stand_in = functools.partial(iterators.without_runs, function)
     elif isinstance(owner, torch.nn.Module) and name == "to":
         stand_in = functools.partial(already_there, owner)
     elif functions.convert(function):

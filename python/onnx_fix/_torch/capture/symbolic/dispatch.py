@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import sympy
 import torch
 
 from onnx_fix._torch import private
@@ -15,9 +16,10 @@ from onnx_fix._torch.capture.symbolic.trace import (
     Trace,
     UnsupportedError,
     callers,
+    current,
     users_place,
 )
-from onnx_fix._torch.capture.symbolic.values import invoke
+from onnx_fix._torch.capture.symbolic.values import Choice, invoke, options_of
 from onnx_fix._torch.inputs import tensors_in
 from onnx_fix._torch.operators import DECOMPOSITIONS
 
@@ -92,6 +94,7 @@ class Dispatcher:
             if result is not NotImplemented:
                 trace.entries[entries:] = [e for e in trace.entries[entries:] if e.kind in KEPT]
                 trace.note(Kind.OPERATOR, str(operator.overloadpacket))
+                result = private.pytree.tree_map_only(Choice, as_in_example, result)
                 return result if functional is operator else args[0].copy_(result)
         if fallback := self.fallbacks.get(operator):
             trace.note(Kind.OPERATOR, str(operator.overloadpacket))
@@ -107,6 +110,17 @@ class Dispatcher:
             trace.note(Kind.OPERATOR, str(operator.overloadpacket))
             return invoke(expansion, args, kwargs)
         return expansion(*args, **kwargs)
+
+
+def as_in_example(choice: Choice) -> Any:
+    """An operator returns one tensor, though the rank of its result may depend on a size."""
+    trace = current()
+    for test, value in options_of(choice):
+        if trace.facts.at_example(condition := private.formula(test)) is sympy.true:
+            trace.note(Kind.FROZEN, condition=condition)
+            trace.facts.assume(condition)
+            return value
+    raise UnsupportedError("gives a tensor whose rank depends on the input")
 
 
 # What a decomposition assumes is the user's concern. How it works is not.

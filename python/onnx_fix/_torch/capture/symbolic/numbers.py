@@ -15,6 +15,7 @@ from onnx_fix._torch.capture.symbolic import sequences
 from onnx_fix._torch.capture.symbolic.account import Kind
 from onnx_fix._torch.capture.symbolic.arrays import is_symbolic, unwrapped
 from onnx_fix._torch.capture.symbolic.loops import flat_map, reduced
+from onnx_fix._torch.capture.symbolic.merging import Merger
 from onnx_fix._torch.capture.symbolic.regions import choose, truth
 from onnx_fix._torch.capture.symbolic.trace import current
 from onnx_fix._torch.capture.symbolic.values import (
@@ -124,7 +125,10 @@ def tensor_of(data: Any, *, exact: bool = False) -> torch.Tensor:
         return as_tensor(data).to(torch.get_default_dtype()) if is_float else as_tensor(data)
     rows = list(flat_map(data, lambda x: (for_each(functools.partial(tensor_of, exact=exact), x),)))
     if has_run(rows):
-        return sequences.joined("Stack", rows)
+        like = Merger.representative(rows[0])
+        # A runtime cannot stack no tensors, and `torch.tensor([])` has no elements.
+        first = [] if like.dim() else [like.new_zeros(())]
+        return sequences.joined("Stack", [*first, *rows])[len(first) :]
     dtype = functools.reduce(torch.promote_types, (row.dtype for row in rows))
     return torch.stack([row.to(dtype) for row in rows])
 
@@ -141,11 +145,13 @@ def listed(tensor: torch.Tensor) -> Any:
     return list(sequences.mapped(sequences.unbound(tensor), listed))
 
 
-def in_order(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
-    items = list(sequences.elements(items))
-    if key is None and items and (has_run(items) or any(isinstance(x, SYMBOLS) for x in items)):
-        return listed(tensor_of(items, exact=True).sort(descending=reverse).values)
-    return sorted(items, key=key, reverse=reverse)
+def divisor(name: str, *numbers: Any) -> Any:
+    """`gcd` or `lcm`."""
+    return read(functools.reduce(getattr(torch, name), map(as_tensor, numbers)), 0)
+
+
+def bit_length(number: Any) -> Any:
+    return read((as_tensor(number).abs() >= torch.tensor([1 << k for k in range(63)])).sum(), 0)
 
 
 def stand_ins() -> dict[Any, Callable[..., Any]]:
@@ -159,6 +165,8 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
         divmod: lambda a, b: (a // b, a % b),
         math.fabs: functools.partial(elementary, "abs"),
         math.isqrt: lambda x: read(double(x).sqrt().floor().long(), 0),
+        math.gcd: functools.partial(divisor, "gcd"),
+        math.lcm: functools.partial(divisor, "lcm"),
         math.log: log,
         math.log2: functools.partial(logarithm, 2),
         math.log10: functools.partial(logarithm, 10),
@@ -172,7 +180,7 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
         all: functools.partial(found, False),
         sum: lambda items, start=0: reduced(operator.add, items, start),
         math.prod: lambda items, start=1: reduced(operator.mul, items, start),
-        sorted: in_order,
+        getattr(torch.SymInt, "bit_length", bit_length): bit_length,
         torch.tensor: made_tensor,
         torch.as_tensor: made_tensor,
         torch.from_numpy: made_tensor,

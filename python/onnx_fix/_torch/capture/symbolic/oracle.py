@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import sympy
+from torch.fx.experimental import symbolic_shapes
 
 from onnx_fix._torch.capture.symbolic.account import Kind
 from onnx_fix._torch.capture.symbolic.functions import ACTIVE
@@ -63,7 +64,7 @@ def answer(expression: Any, fallback: bool | None, usual: Callable[[], Any]) -> 
         return sympy.sympify(fallback if value is None else value)
     if not trace.is_running:
         return facts.typical(expression)
-    is_pytorchs = trace.operators > 0 or converting_frame() is None
+    is_pytorchs = trace.operators > 0 or converting_frame(symbolic_shapes.__file__) is None
     if is_test and is_pytorchs and not expression.free_symbols & trace.truths:
         value = facts.typical(expression)
         trace.note(Kind.GUESS, condition=expression if value else sympy.Not(expression))

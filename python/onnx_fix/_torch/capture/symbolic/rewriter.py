@@ -55,6 +55,19 @@ def can_defer(node: ast.AST) -> bool:
     )
 
 
+def test_of(pattern: Any, subject: str) -> Any:
+    """None for a pattern that takes the subject apart, or names it."""
+    kind = type(pattern).__name__
+    if kind == "MatchValue":
+        return expression(f"{subject} == VALUE", pattern, VALUE=pattern.value)
+    if kind == "MatchSingleton":
+        return expression(f"{subject} is {pattern.value}", pattern)
+    if kind == "MatchOr":
+        tests = [test_of(part, subject) for part in pattern.patterns]
+        return None if None in tests else ast.copy_location(ast.BoolOp(ast.Or(), tests), pattern)
+    return expression("True", pattern) if kind == "MatchAs" and pattern.name is None else None
+
+
 class Rewriter(ast.NodeTransformer):
     def __init__(self, file: str, first_parameter: str | None) -> None:
         self.file, self.first_parameter = file, first_parameter
@@ -77,13 +90,25 @@ class Rewriter(ast.NodeTransformer):
     # An inner function is rewritten when it is called.
     visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = leave_alone
 
+    def visit_Match(self, node: Any) -> Any:
+        """One whose patterns are plain values is a chain of `if`."""
+        subject, chain = f"rt_subject{next(self.numbers)}", []
+        tests = [test_of(case.pattern, subject) for case in node.cases]
+        if None in tests:
+            return self.generic_visit(node)
+        for case, test in reversed(list(zip(node.cases, tests))):
+            template = f"if TEST{' and GUARD' * bool(case.guard)}: BODY\nelse: REST"
+            parts = {"TEST": test, "GUARD": case.guard, "BODY": case.body, "REST": chain}
+            chain = statements(template, case.pattern, **parts)
+        return self.block(statements(f"{subject} = VALUE", node, VALUE=node.subject) + chain)
+
     def visit_match_case(self, node: Any) -> Any:
         node.body = self.block(node.body)
         return node
 
     def test(self, node: Any) -> Any:
         """An expression of which only the truth matters."""
-        if isinstance(node, ast.BoolOp) and can_defer(node):
+        if isinstance(node, ast.BoolOp) and all(map(can_defer, node.values[1:])):
             return self.short_circuit(node, [self.test(value) for value in node.values])
         return expression("RT.truth(VALUE)", node, VALUE=self.visit(node))
 
@@ -209,7 +234,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         self.generic_visit(node)
-        return self.short_circuit(node, node.values) if can_defer(node) else node
+        is_deferrable = all(map(can_defer, node.values[1:]))
+        return self.short_circuit(node, node.values) if is_deferrable else node
 
     def conditional(self, node: Any, test: Any, then: Any, orelse: Any) -> Any:
         template = f"RT.choose(TEST, lambda: A, lambda: B, {self.site(node, 'branch')})"

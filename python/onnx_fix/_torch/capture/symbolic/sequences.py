@@ -230,6 +230,13 @@ def popped(items: list[Any], place: Any = -1) -> Any:
     return value
 
 
+def inserted(items: list[Any], place: Any, value: Any) -> None:
+    if isinstance(place, int) and not has_run(items[:place] if place >= 0 else items[place:]):
+        items.insert(place, value)
+    else:
+        items[:] = [*sliced(items[:], slice(place)), value, *sliced(items[:], slice(place, None))]
+
+
 def stored(items: Any) -> Run:
     """Its elements in the graph's sequences."""
     layout = Merger.for_elements().sequence([Sample(0, current().facts.scope, list(items))])

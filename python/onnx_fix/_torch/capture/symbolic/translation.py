@@ -127,6 +127,7 @@ TRANSLATIONS = {
     **ARITHMETIC,
     MARK: mark,
     narrowed: narrowed,
+    aten.sym_numel.default: lambda x: node("Size", x),
     aten.item.default: item,
     ONLY_ELEMENT: item,
 }
