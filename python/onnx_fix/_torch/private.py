@@ -131,6 +131,13 @@ def forget_recurrent_kernels() -> None:
         operator._dispatch_cache.clear()
 
 
+def refresh_recurrent_weights(module: Any) -> None:
+    """A recurrent layer notes on its first call that the exporter has swapped its weights."""
+    for part in module.modules():
+        if isinstance(part, torch.nn.RNNBase):
+            part._update_flat_weights()
+
+
 def source_of(symbol: Any, environment: Any) -> str:
     """The input that a symbol stands for, as Python text such as `L['x'][0].size()[1]`."""
     sources = environment.var_to_sources.get(symbol)
@@ -335,9 +342,9 @@ def answering(answer: Any, require: Any, decide: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def around_translation(see_registry: Any, translate: Any) -> Iterator[None]:
+def around_translation(see_registry: Any, translate: Any, decompositions: Any) -> Iterator[None]:
     """`translate` gets the decomposed program, and the function that makes an ONNXProgram of it."""
-    from torch.onnx._internal.exporter import _core
+    from torch.onnx._internal.exporter import _core, _decomp
 
     export, original = _core.export, _core._exported_program_to_onnx_program
 
@@ -348,7 +355,15 @@ def around_translation(see_registry: Any, translate: Any) -> Iterator[None]:
     def translated(program: Any, **options: Any) -> Any:
         return translate(program, functools.partial(original, program, **options))
 
-    with mock.patch.multiple(_core, export=exported, _exported_program_to_onnx_program=translated):
+    usual = _decomp.create_onnx_friendly_decomposition_table
+
+    def table(*args: Any, **kwargs: Any) -> Any:
+        return {**usual(*args, **kwargs), **decompositions}
+
+    with (
+        mock.patch.multiple(_core, export=exported, _exported_program_to_onnx_program=translated),
+        mock.patch.object(_decomp, "create_onnx_friendly_decomposition_table", table),
+    ):
         yield
 
 

@@ -17,6 +17,7 @@ from onnx_fix._torch.operators import (  # noqa: F401
     polynomials,
     pooling,
     recurrent,
+    resizing,
     sampling,
     searching,
     sorting,

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from onnx_fix._torch.operators.registry import aten, decomposition
-from onnx_fix._torch.operators.support import flat, is_fixed, leading, positions, promoted
+from onnx_fix._torch.operators.support import flat, is_fixed, leading, number, positions, promoted
 
 
 def extreme_of_all(operator: Any) -> Any:
@@ -41,6 +41,36 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Any:
     if not all(x.dim() == 1 and is_fixed(x.shape[0]) and x.shape[0] == 0 for x in tensors):
         return NotImplemented
     return sum(tensors[1:], tensors[0].clone())
+
+
+@decomposition(aten.copy.default)
+def copy(x: Tensor, source: Tensor, non_blocking: bool = False) -> Any:
+    """The exporter does not broadcast the source."""
+    is_smaller = source.dim() < x.dim() or any(
+        is_fixed(given) and given == 1 and not (is_fixed(size) and size == 1)
+        for given, size in zip(source.shape, x.shape)
+    )
+    return source.expand(x.shape).to(x.dtype) if is_smaller else NotImplemented
+
+
+@decomposition(aten.arange)
+def arange(*bounds: Any, dtype: Any = None, device: Any = None, **_: Any) -> Any:
+    """PyTorch cannot write down a length that it computes from floats."""
+    if not any(isinstance(x, torch.SymFloat) for x in bounds):
+        return NotImplemented
+    like = torch.zeros((), dtype=torch.float64, device=device)
+    given = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    start, end, step = (number(x, like) for x in given)
+    steps = positions(((end - start) / step).ceil().long().item(), like)
+    return (start + step * steps).to(dtype or torch.get_default_dtype())
+
+
+@decomposition(aten.kron)
+def kron(a: Tensor, b: Tensor) -> Tensor:
+    rank = max(a.dim(), b.dim())
+    a, b = a[(None,) * (rank - a.dim())], b[(None,) * (rank - b.dim())]
+    products = a[(slice(None), None) * rank] * b[(None, slice(None)) * rank]
+    return products.reshape([m * n for m, n in zip(a.shape, b.shape)])
 
 
 @decomposition(aten.remainder.Scalar)

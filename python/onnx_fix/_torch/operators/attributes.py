@@ -122,10 +122,28 @@ def unfold(x: Tensor, dimension: int, size: int, step: int) -> Any:
     return take_along(x, dim, window_places(x, dim, (size, step, 0, 1), False)).movedim(dim + 1, -1)
 
 
-def by_groups(convolve: Any, *, is_transposed: bool) -> Callable[..., Any]:
-    """A turn of a Loop for each group. The number of groups is the fourth setting."""
+@substitute(F.unfold)
+def patches(
+    input: Tensor, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
+) -> Any:
+    axes = pool_settings(2, kernel_size, stride, padding, dilation)
+    if axes is None:
+        return NotImplemented
+    y, first = input, input.dim() - 2
+    for dim, settings in zip((first, first + 2), axes):
+        y = padded_windows(y, dim, window_places(y, dim, settings, False), 0)
+    return y.movedim((-3, -1), (-4, -3)).flatten(-2).flatten(-4, -2)
+
+
+def dynamic_convolution(convolve: Any, *, is_transposed: bool) -> Callable[..., Any]:
+    """The settings begin with the stride and the padding, and the fourth is the groups."""
 
     def convolution(x: Tensor, weight: Tensor, bias: Any = None, *settings: Any) -> Any:
+        if len(settings) > 1 and not is_transposed and not isinstance(settings[1], str):
+            margins = per_axis(settings[1], weight.dim() - 2)
+            if not is_fixed(*margins):
+                x = F.pad(x, [n for margin in margins[::-1] for n in (margin, margin)])
+                return convolve(x, weight, bias, settings[0], 0, *settings[2:])
         if is_fixed(*settings[3:4]) or x.dim() != weight.dim():
             return NotImplemented
         groups, settings = settings[3], (*settings[:3], 1, *settings[4:])
@@ -141,7 +159,7 @@ def by_groups(convolve: Any, *, is_transposed: bool) -> Callable[..., Any]:
 
 for axes in (1, 2, 3):
     for name in (f"conv{axes}d", f"conv_transpose{axes}d"):
-        entry = by_groups(getattr(torch, name), is_transposed="transpose" in name)
+        entry = dynamic_convolution(getattr(torch, name), is_transposed="transpose" in name)
         decomposition(getattr(aten, name))(entry)
 
 

@@ -1,4 +1,4 @@
-"""Pools and resizings whose windows follow from the sizes. Each works on one axis at a time."""
+"""Pools whose windows follow from the sizes. Each works on one axis at a time."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from torch import Tensor
 from onnx_fix._torch.operators.registry import aten, decomposition, substitute
 from onnx_fix._torch.operators.support import (
     along,
-    are_equal,
     is_fixed,
     number,
     positions,
@@ -132,86 +131,3 @@ def max_unpool(x: Tensor, index: Tensor, output_size: Sequence[int], *_: Any) ->
     cells = x.new_zeros(*x.shape[:-rank], math.prod(output_size))
     cells = cells.scatter(-1, index.flatten(-rank), x.flatten(-rank))
     return cells.reshape(*x.shape[:-rank], *output_size)
-
-
-def nearest(offset: float) -> Callable[..., Any]:
-    """A runtime's Resize divides by the scale, and so rounds some places the other way."""
-
-    def resize(x: Tensor, output_size: Any, scales: Any) -> Any:
-        if output_size is None or all(
-            are_equal(count % size, 0) for size, count in zip(x.shape[2:], output_size)
-        ):
-            return NotImplemented
-        for dim, count in enumerate(output_size, 2):
-            cells = positions(count, x).float()
-            step = number(x.shape[dim], cells) / number(count, cells)
-            places = ((cells + offset) * step).long()
-            x = x.index_select(dim, places.minimum(number(x.shape[dim] - 1, places)))
-        return x
-
-    return resize
-
-
-for axes in (1, 2, 3):
-    decomposition(getattr(aten, f"upsample_nearest{axes}d").vec)(nearest(0))
-    decomposition(getattr(aten, f"_upsample_nearest_exact{axes}d").vec)(nearest(0.5))
-
-
-def triangle(x: Tensor) -> Tensor:
-    return (1 - x).clamp(min=0)
-
-
-def cubic(x: Tensor) -> Tensor:
-    near, far = (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2
-    return torch.where(x < 1, near, torch.where(x < 2, far, 0))
-
-
-def lanczos(x: Tensor) -> Tensor:
-    angle = math.pi * x
-    wave = 3 * angle.sin() * (angle / 3).sin() / (angle * angle)
-    return torch.where(x == 0, 1, torch.where(x < 3, wave, 0))
-
-
-def filtered(
-    x: Tensor, dim: int, count: int, step: Tensor, kernel: Callable[[Tensor], Tensor], radius: int
-) -> Tensor:
-    """Samples an axis `step` apart. When that shrinks it, the kernel widens as much."""
-    size, width = x.shape[dim], step.clamp(min=1)
-    centres = step * (positions(count, x)[:, None] + 0.5)
-    start = (centres - radius * width + 0.5).long().clamp(min=0)
-    end = (centres + radius * width + 0.5).long().clamp(max=size)
-    # With aligned corners the step is less than twice `size / count`, and less than `size`.
-    taps = 2 * radius * ((size + count - 1) // torch.sym_max(count - 1, 1)) + 1
-    places = start + positions(torch.sym_min(taps, size), x)
-    weights = torch.where(places < end, kernel(((places - centres + 0.5) / width).abs()), 0)
-    weights = along(weights / weights.sum(1, keepdim=True), dim, x.dim())
-    return (take_along(x, dim, torch.minimum(places, end - 1)) * weights).sum(dim + 1)
-
-
-def antialiased(kernel: Callable[[Tensor], Tensor], radius: int) -> Callable[..., Any]:
-    def resize(x: Tensor, output_size: Any, align_corners: bool, *scales: Any) -> Any:
-        if scales and isinstance(scales[0], (list, tuple)):
-            scales = tuple(scales[0])
-            output_size = [int(size * scale) for size, scale in zip(x.shape[2:], scales)]
-        scales = (*scales, None, None)[:2]
-        if not x.is_floating_point() or (
-            kernel is not lanczos and not align_corners and scales == (None, None)
-        ):
-            return NotImplemented  # ONNX's Resize does the same.
-        y = widened(x)
-        for dim, count, scale in zip((2, 3), output_size, scales):
-            size, wanted = number(x.shape[dim], y), number(count, y)
-            if align_corners:
-                step = torch.where(wanted > 1, (size - 1) / (wanted - 1), 0)
-            else:
-                step = number(1 / scale, y) if scale else size / wanted
-            # PyTorch leaves an axis alone that keeps its size.
-            y = filtered(y, dim, count, torch.where(size == wanted, 1, step), kernel, radius)
-        return y.to(x.dtype)
-
-    return resize
-
-
-decomposition("aten::_upsample_bilinear2d_aa")(antialiased(triangle, 1))
-decomposition("aten::_upsample_bicubic2d_aa")(antialiased(cubic, 2))
-decomposition("aten::_upsample_lanczos2d_aa")(antialiased(lanczos, 3))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy
@@ -48,6 +49,26 @@ def interpolated(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) 
     )
 
 
+def spaced(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None) -> Any:
+    first, last, count = (as_tensor(unwrapped(x)).double() for x in (start, stop, num))
+    index = torch.arange(count.long().item()).double()
+    values = index * ((last - first) / (count - int(endpoint)).clamp(min=1)) + first
+    array = private.Array(torch.where((index > 0) & (index == count - 1) & endpoint, last, values))
+    return array if dtype is None else array.astype(dtype)
+
+
+def adapted(twin: Any, args: Any) -> list[Any]:
+    """A symbolic number becomes an array, unless the function takes a count or a shape there."""
+    parameters = inspect.signature(twin).parameters.values()
+    takes_sizes = [p.kind is not p.VAR_POSITIONAL and p.annotation is p.empty for p in parameters]
+    takes_sizes += [False] * len(args)
+    return [x if keeps and is_sizes(x) else as_array(x) for x, keeps in zip(args, takes_sizes)]
+
+
+def is_sizes(value: Any) -> bool:
+    return all(isinstance(x, (int, *SYMBOLS)) for x in private.pytree.tree_leaves(value))
+
+
 def from_sizes(name: str, *args: Any, dtype: Any = None) -> Any:
     """`arange`, `zeros` and `ones`, whose arguments have to stay sizes."""
     sizes = [args[0]] if name != "arange" and isinstance(args[0], SYMBOLS) else args[0]
@@ -74,7 +95,7 @@ def called(function: Any, *args: Any, **kwargs: Any) -> Any:
     name = function.__name__
     if name in ("arange", "zeros", "ones"):
         return from_sizes(name, *args, **kwargs)
-    twin = interpolated if name == "interp" else None
+    twin = {"interp": interpolated, "linspace": spaced}.get(name)
     if "linalg" in str(getattr(function, "__module__", "")):
         twin = getattr(private.numpy.linalg, name, None)
     if (twin := twin or getattr(private.numpy, name, None)) is None:
@@ -82,7 +103,7 @@ def called(function: Any, *args: Any, **kwargs: Any) -> Any:
     if name in ("array", "asarray", "prod", "sum") and isinstance(args[0], (list, tuple)):
         args = (tensor_of(args[0], exact=True), *args[1:])
     has_arrays = any(map(has_axes, args))
-    result = twin(*map(as_array, args), **kwargs)
+    result = twin(*adapted(twin, args), **kwargs)
     is_number = isinstance(result, private.Array) and result.ndim == 0 and not has_arrays
     return result.tensor.item() if is_number else result
 

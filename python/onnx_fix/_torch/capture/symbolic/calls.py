@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -32,13 +33,13 @@ from onnx_fix._torch.capture.symbolic.values import (
     has_run,
     invoke,
     is_dynamic,
+    known,
     python_type,
 )
 from onnx_fix._torch.operators import SUBSTITUTES, registry
 
 # These look at the frame that calls them.
 IN_PLACE = (super, locals, globals, vars, dir, eval, exec, private.get_frame, inspect.currentframe)
-BLIND_TO_RUNS = ("index", "count", "remove")
 CACHED = type(functools.lru_cache()(print))
 
 
@@ -98,16 +99,29 @@ def piece(tensor: torch.Tensor, dim: int, start: Any, stop: Any) -> Any:
 def chunks(tensor: torch.Tensor, chunks: int, dim: int = 0) -> Any:
     """A short tensor has fewer chunks than were asked for."""
     total = tensor.shape[dim]
-    if not is_dynamic(total) or truth(total % chunks == 0) is True:
+    most = None if is_dynamic(chunks) else known(chunks)
+    if most and (not is_dynamic(total) or truth(total % chunks == 0) is True):
         return NotImplemented
     size = torch.sym_max((total + chunks - 1) // chunks, 1)
     return (
         Run(
             (total + size - 1) // size,
             lambda k: piece(tensor, dim, k * size, (k + 1) * size),
-            chunks,
+            most,
         ),
     )
+
+
+def sections(tensor: torch.Tensor, count: Any = None, dim: int = 0, **options: Any) -> Any:
+    """`tensor_split` into a number of parts, of which the first may be one longer."""
+    if not is_dynamic(count) or options:
+        return NotImplemented
+    size, spare = tensor.shape[dim] // count, tensor.shape[dim] % count
+
+    def start(k: Any) -> Any:
+        return k * size + torch.sym_min(k, spare)
+
+    return (Run(count, lambda k: piece(tensor, dim, start(k), start(k + 1))),)
 
 
 def squeezed(tensor: torch.Tensor, dim: Any = None) -> Any:
@@ -150,6 +164,19 @@ def unless_run(function: Any) -> Any:
     return lambda items, *args: function(items, *args) if has_run(items) else NotImplemented
 
 
+def of_symbols(search: Any) -> Any:
+    def method(items: Any, value: Any, *bounds: Any) -> Any:
+        is_symbolic = has_run(items) or any(map(is_dynamic, (value, *items)))
+        return search(items, value) if is_symbolic and not bounds else NotImplemented
+
+    return method
+
+
+def filled(text: str, *args: Any, **kwargs: Any) -> str:
+    shown = subscripts.formatted if re.search(r"{[^{}]*:", text) else subscripts.spelled
+    return text.format(*map(shown, args), **{name: shown(x) for name, x in kwargs.items()})
+
+
 def reverse_in_place(items: list[Any]) -> None:
     items[:] = sequences.reverse(items)
 
@@ -161,6 +188,7 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
         "unbind": sequences.unbound,
         "split": pieces,
         "chunk": chunks,
+        "tensor_split": sections,
         "squeeze": squeezed,
     }
     return {
@@ -201,14 +229,14 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
         str: lambda x="", *rest: (
             NotImplemented if rest or torch.is_tensor(x) else str(subscripts.spelled(x))
         ),
-        str.format: lambda text, *args, **kwargs: text.format(
-            *(subscripts.spelled(x) if "{}" in text else x for x in args), **kwargs
-        ),
+        str.format: filled,
         isinstance: is_instance,
         getattr: attribute,
         hasattr: has_attribute,
         dict.get: subscripts.looked_up,
         list.pop: unless_run(sequences.popped),
+        **{kind.index: of_symbols(subscripts.place_of) for kind in (list, tuple)},
+        **{kind.count: of_symbols(subscripts.count_of) for kind in (list, tuple)},
         list.insert: unless_run(sequences.inserted),
         list.reverse: unless_run(reverse_in_place),
         list.extend: lambda items, more: items.extend(elements(more)),
@@ -241,7 +269,7 @@ def callee(function: Any) -> Any:
         stand_in = functools.partial(stand_in, owner) if key is not function else stand_in
     elif arrays.is_numpys(function) and not is_method:
         stand_in = functools.partial(arrays.called, function)
-    elif has_run(owner) and name in BLIND_TO_RUNS:
+    elif has_run(owner) and name == "remove":
         raise UnsupportedError(f"calls {name} on a list whose length depends on the input")
     elif iterators.is_blind(function):
         stand_in = functools.partial(iterators.without_runs, function)

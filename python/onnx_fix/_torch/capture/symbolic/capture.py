@@ -29,6 +29,12 @@ from onnx_fix._torch.request import Request
 from onnx_fix._torch.scripted import interpreted_parts
 from onnx_fix._torch.snapshot import Snapshot
 
+# These appear only when the exporter traces the graph again, without its writes.
+WRITES_THROUGH_VIEWS = (
+    torch.ops.aten.diagonal_scatter.default,
+    torch.ops.aten.as_strided_scatter.default,
+)
+
 
 def relaxed(dim: Any) -> Any:
     """A check in the module may narrow a size, which is no reason to give up."""
@@ -84,6 +90,7 @@ class Capture:
                 # A file has no state, and the exporter objects to attributes that change.
                 parts = (p for p in module.modules() if not isinstance(p, torch.jit.ScriptModule))
                 state = [(d, dict(d)) for part in parts for d in private.namespaces_of(part)]
+                private.refresh_recurrent_weights(module)
                 try:
                     return outputs.plain(forward(*args, **kwargs))
                 finally:
@@ -140,7 +147,9 @@ def export_symbolically(request: Request, snapshot: Snapshot, path: Path) -> Cap
             private.answering(oracle.answer, oracle.require, oracle.decide),
             private.tracing_operators(capture.dispatcher.see),
             private.around_translation(
-                functools.partial(setattr, capture.dispatcher, "registry"), capture.translate
+                functools.partial(setattr, capture.dispatcher, "registry"),
+                capture.translate,
+                {write: operators.DECOMPOSITIONS[write] for write in WRITES_THROUGH_VIEWS},
             ),
         ):
             captured = None

@@ -82,10 +82,8 @@ class Dispatcher:
     def replaced(self, trace: Trace, operator: Any, args: Any, kwargs: Any) -> Any:
         if operator in self.custom:
             return NotImplemented
-        if operator is torch.ops.aten.item.default and isinstance(
-            args[0].storage_offset(), torch.SymInt
-        ):
-            # PyTorch fails to read an element at a symbolic place when it traces the graph again.
+        if operator is torch.ops.aten.item.default and is_symbolic_view(args[0]):
+            # PyTorch fails to read its element when it traces the graph again.
             return args[0].clone().item()
         functional = operator if operator in DECOMPOSITIONS else private.functional_form(operator)
         if functional in DECOMPOSITIONS:
@@ -110,6 +108,12 @@ class Dispatcher:
             trace.note(Kind.OPERATOR, str(operator.overloadpacket))
             return invoke(expansion, args, kwargs)
         return expansion(*args, **kwargs)
+
+
+def is_symbolic_view(x: torch.Tensor) -> bool:
+    whole = private.base_of(x)
+    sizes = (x.storage_offset(), *(() if whole is x else whole.shape))
+    return any(isinstance(size, torch.SymInt) for size in sizes)
 
 
 def as_in_example(choice: Choice) -> Any:

@@ -139,7 +139,7 @@ class Loop:
             is_newly_stale = len(trace.aliases.stale) > stale and not has_stale
             has_stale |= is_newly_stale
             if not self.widen(gives_up=number >= MOST_PASSES // 2) and not is_newly_stale:
-                self.close(begun, again, carried)
+                self.close(begun, again, first, carried)
                 trace.note(Kind.LOOP, site=region.site, mark=serial)
                 return
         raise UnsupportedError("has a loop whose variables keep changing their kind")
@@ -170,13 +170,16 @@ class Loop:
         self.layouts = new
         return bool(changed)
 
-    def close(self, begun: torch.Tensor, again: torch.Tensor, carried: list[Any]) -> None:
+    def close(self, begun: Any, again: Any, first: list[Any], carried: list[Any]) -> None:
         following = self.region.pack(self.layouts, self.states[-1])
         count = as_tensor(ENDLESS if self.run.length is None else self.run.length)
         pairs = itertools.chain.from_iterable(zip(carried, following))
-        ended = mark("End", [begun, count, again, *pairs])
-        parts = zip(carried, specs_of(self.layouts))
-        self.region.unpack(self.layouts, [mark("Result", [ended, x], spec) for x, spec in parts])
+        ended = mark("End", [begun, count, again, *pairs], reads=())
+        results = [
+            mark("Result", [ended, x], spec, reads=ends)
+            for x, spec, *ends in zip(carried, specs_of(self.layouts), first, following)
+        ]
+        self.region.unpack(self.layouts, results)
 
 
 def each(items: Any, visit: Callable[[Any], Any], site: Site | None = None) -> None:

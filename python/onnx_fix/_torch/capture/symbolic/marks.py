@@ -84,14 +84,21 @@ torch.library.register_fake(ENTER, entered)
 
 
 def mark(
-    kind: str, inputs: Sequence[torch.Tensor], spec: Spec = TRUTH, axis: int = 0, serial: int = -1
+    kind: str,
+    inputs: Sequence[torch.Tensor],
+    spec: Spec = TRUTH,
+    axis: int = 0,
+    serial: int = -1,
+    *,
+    reads: Sequence[torch.Tensor] | None = None,
 ) -> torch.Tensor:
+    """`reads` are the tensors whose elements it passes on, if those are not its inputs."""
     trace = current()
     serial = next(trace.serials) if serial < 0 else serial
     result: torch.Tensor = MARK(
         [trace.token, *inputs], kind, serial, axis, list(spec.sizes), spec.dtype, spec.device
     )
-    trace.aliases.copy_staleness(result, inputs)
+    trace.aliases.copy_staleness(result, inputs if reads is None else reads)
     return result
 
 

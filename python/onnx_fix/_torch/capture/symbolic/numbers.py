@@ -32,6 +32,7 @@ from onnx_fix._torch.capture.symbolic.values import (
 
 ELEMENTARY = """sqrt exp expm1 log1p sin cos tan asin acos atan sinh cosh tanh erf atan2 hypot
     fmod pow isnan isinf isfinite"""
+TENSOR_TYPES = "Float Double Half Long Int Short Char Byte Bool"
 
 
 def double(number: Any) -> torch.Tensor:
@@ -45,6 +46,8 @@ def rounded(
         return (rounding(double(number) * 10.0**digits) / 10.0**digits).item()
     if isinstance(number, torch.SymInt):
         return number
+    if isinstance(number, torch.SymBool):
+        return choose(number, lambda: 1, lambda: 0)
     tensor = as_tensor(number)
     return read((rounding(double(tensor)) if tensor.is_floating_point() else tensor).long())
 
@@ -139,6 +142,15 @@ def made_tensor(data: Any, dtype: Any = None, device: Any = None, **options: Any
     return tensor_of(data, exact=dtype is not None).to(device=device, dtype=dtype)
 
 
+def constructed(dtype: torch.dtype, device: Any, *args: Any, **options: Any) -> Any:
+    """`torch.FloatTensor` and its kin, which take either sizes or elements."""
+    if not is_symbolic(args) or torch.is_tensor(args[0]):
+        return NotImplemented
+    if isinstance(args[0], (int, torch.SymInt, torch.Size)):
+        return torch.zeros(*args, dtype=dtype, device=device)
+    return made_tensor(args[0], dtype, device)
+
+
 def listed(tensor: torch.Tensor) -> Any:
     if tensor.dim() == 0:
         return tensor.item()
@@ -188,4 +200,10 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
             data, dtype or x.dtype, device or x.device
         ),
         torch.Tensor.tolist: listed,
+        torch.Tensor.new: lambda x, *args, **_: constructed(x.dtype, x.device, *args),
+        torch.Tensor: functools.partial(constructed, torch.get_default_dtype(), None),
+        **{
+            kind: functools.partial(constructed, kind.dtype, None)
+            for kind in (getattr(torch, f"{name}Tensor") for name in TENSOR_TYPES.split())
+        },
     }

@@ -298,8 +298,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
         node.value = self.visit(node.value)
-        if node.format_spec is None:
-            node.value = expression("RT.spelled(A)", node, A=node.value)
+        function = "formatted" if node.format_spec else "spelled"
+        node.value = expression(f"RT.{function}(A)", node, A=node.value)
         return node
 
     def visit_Call(self, node: ast.Call) -> Any:

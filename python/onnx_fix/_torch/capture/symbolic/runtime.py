@@ -25,14 +25,14 @@ from onnx_fix._torch.capture.symbolic.regions import (
     truth,
 )
 from onnx_fix._torch.capture.symbolic.sequences import as_run, elements, unpacked, whole
-from onnx_fix._torch.capture.symbolic.subscripts import indexed, spelled
+from onnx_fix._torch.capture.symbolic.subscripts import formatted, indexed, spelled
 from onnx_fix._torch.capture.symbolic.trace import TRACE
 from onnx_fix._torch.capture.symbolic.values import SYMBOLS, Run, as_tensor, for_each
 
 __all__ = [
     "binary", "both", "branch", "callee", "catching", "chained", "choose", "compare", "either",
-    "elements", "emit", "flat_map", "forever", "indexed", "negated", "spelled", "truth", "turns",
-    "unpacked",
+    "elements", "emit", "flat_map", "forever", "formatted", "indexed", "negated", "spelled",
+    "truth", "turns", "unpacked",
 ]  # fmt: skip
 
 COMPARISONS: dict[str, Any] = {
@@ -70,8 +70,9 @@ def computed(name: str, a: Any, b: Any) -> Any:
         run = as_run(list(a))
         at = (lambda _: a[0]) if run.most == 1 else (lambda k: run.at(k % run.length))
         return type(a)([Run(torch.sym_max(b, 0) * run.length, at)])
-    if name == "__mod__" and isinstance(a, str) and isinstance(b, torch.SymInt):
-        return a.replace("%d", "%s") % spelled(b)
+    if name == "__mod__" and isinstance(a, str) and arrays.is_symbolic(b):
+        is_plain = isinstance(b, torch.SymInt) and ("%d" in a or "%s" in a)
+        return a.replace("%d", "%s") % spelled(b) if is_plain else f"{a}{subscripts.Unknown()}"
     if not name.endswith(("and__", "or__")):
         a, b = (whole(as_tensor(x).long()) if isinstance(x, torch.SymBool) else x for x in (a, b))
     return getattr(operator, name)(*operands(a, b))

@@ -201,6 +201,10 @@ def enumerated(iterable: Any, start: Any = 0) -> Iterator[Any]:
 
 
 def zipped(*iterables: Any, strict: bool = False) -> Iterator[Any]:
+    if has_run(iterables):
+        for k in range(len(Merger.representative(iterables[0]))):
+            yield tuple(mapped(iterables, operator.itemgetter(k)))
+        return
     iterators = [iter(elements(x)) for x in iterables]
     for row in zip(*iterators):
         if not has_run(row):

@@ -23,6 +23,7 @@ from onnx_fix._torch.capture.symbolic.values import (
     Run,
     for_each,
     has_run,
+    is_dynamic,
     known,
     options_of,
 )
@@ -43,6 +44,21 @@ def spelled(value: Any) -> Any:
         return value
     trace.spelled.append(value)
     return f"\ue000{len(trace.spelled) - 1}\ue001"
+
+
+class Unknown:
+    """A symbolic number in a text of some format, such as a line for a log."""
+
+    def __format__(self, spec: str) -> str:
+        current().spelled.append(None)
+        return f"\ue000{len(current().spelled) - 1}\ue001"
+
+
+def formatted(value: Any) -> Any:
+    if TRACE.get() is None:
+        return value
+    is_scalar = torch.is_tensor(value) and value.dim() == 0
+    return Unknown() if is_scalar or is_dynamic(value) else known(value)
 
 
 def is_symbolic_key(key: Any) -> bool:
@@ -73,6 +89,8 @@ def equal(a: Any, b: Any) -> Any:
     if isinstance(a, str) and isinstance(b, str) and is_symbolic_key((a, b)) and a != b:
         pattern, text = (a, b) if is_symbolic_key(a) else (b, a)
         parts = SPELLED.split(pattern)
+        if any(current().spelled[int(k)] is None for k in parts[1::2]):
+            raise UnsupportedError("compares a text that holds a formatted number from the input")
         found = re.fullmatch("(-?[1-9]\\d*|0)".join(map(re.escape, parts[::2])), text)
         numbers = [current().spelled[int(k)] for k in parts[1::2]]
         return bool(found) and all_of([n == int(x) for n, x in zip(numbers, found.groups())])  # type: ignore[union-attr]
@@ -117,6 +135,23 @@ def contains(container: Any, key: Any) -> Any:
     return key in container
 
 
+def place_of(items: Any, value: Any) -> Any:
+    """`list.index`."""
+    from onnx_fix._torch.capture.symbolic.loops import reduced
+
+    def step(found: Any, pair: Any) -> Any:
+        is_first = all_of([found < 0, equal(pair[1], value)])
+        return choose(is_first, lambda: pair[0], lambda: found)
+
+    return reduced(step, sequences.enumerated(items), -1)
+
+
+def count_of(items: Any, value: Any) -> Any:
+    from onnx_fix._torch.capture.symbolic.loops import reduced
+
+    return reduced(lambda n, x: choose(equal(x, value), lambda: n + 1, lambda: n), items, 0)
+
+
 def is_place(item: Any) -> bool:
     if torch.is_tensor(item):
         return item.dim() == 0 and item.dtype in (torch.int32, torch.int64)
@@ -127,7 +162,9 @@ def split_index(tensor: torch.Tensor, key: Any) -> tuple[torch.Tensor, Any]:
     """Applies the numbers and slices, which PyTorch would freeze, and returns the rest."""
     from onnx_fix._torch.capture.symbolic.numbers import tensor_of
 
-    items = [for_each(unwrapped, x) for x in (key if isinstance(key, tuple) else (key,))]
+    # A range of a symbolic length is a tuple too.
+    is_many = isinstance(key, tuple) and not has_run(key)
+    items = [for_each(unwrapped, x) for x in (key if is_many else (key,))]
     items = [tensor_of(x) if isinstance(x, (list, tuple)) and is_symbolic(x) else x for x in items]
     ends = [end for x in items for end in ((x.start, x.stop, x.step) if type(x) is slice else (x,))]
     if not any(is_place(x) and not isinstance(x, int) for x in map(unwrapped, ends)):
