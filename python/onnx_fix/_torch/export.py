@@ -64,7 +64,7 @@ class Export:
     def __init__(self, request: Request, settings: Settings, options: dict[str, Any]) -> None:
         """`options` are those of `fix`."""
         self.request, self.options = request, dict(options)
-        self.suspects: tuple[tuple[Any, ...], ...] = ()
+        self.suspects: tuple[dict[str, Any], ...] = ()
         # A runner would make `fix` verify on generated inputs, and the module's are better.
         self.runner = self.options.pop("runner", None)
         tolerances = {name: options.get(name) for name in ("rtol", "atol", "min_snr")}

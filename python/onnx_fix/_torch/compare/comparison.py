@@ -34,6 +34,8 @@ from onnx_fix._torch.request import Request, Settings
 
 # Below this much work, all the suspects are measured at once.
 CHEAP_WORK = 1 << 26
+# What tells a derived input from the example. The other fields may not survive pickling.
+SUSPECT_FIELDS = ("leaves", "label", "is_derived", "is_unlikely", "may_fail")
 
 
 @dataclass
@@ -55,9 +57,9 @@ class Outcome:
     blames_translation: bool = False
     # The file matched, with every dynamic size changed or found unchangeable.
     refutes_guesses: bool = False
-    # Another capture may help. `suspects` are the leaves of inputs that the file gets wrong.
+    # Another capture may help. `suspects` are the fields of inputs that the file gets wrong.
     needs_capture: bool = False
-    suspects: tuple[tuple[Any, ...], ...] = ()
+    suspects: tuple[dict[str, Any], ...] = ()
     # The share of the inputs that it gets wrong, and whether the example is among them.
     wrong_share: float = 0
     fails_example: bool = False
@@ -89,11 +91,11 @@ class Comparison:
         captured: Captured,
         path: Path,
         scratch: Path,
-        suspects: Sequence[tuple[Any, ...]] = (),
+        suspects: Sequence[dict[str, Any]] = (),
     ) -> None:
         """`path` is the captured file or a repair of it. Any other that is judged has its ports.
 
-        `suspects` are the leaves of inputs on which an earlier file was wrong.
+        `suspects` are the fields of inputs on which an earlier file was wrong.
         """
         self.request, self.settings = request, settings
         self.reference, self.captured = reference, captured
@@ -105,13 +107,8 @@ class Comparison:
         )
         self.plan = self.make_plan()
         self.plan.run()
-        for leaves in suspects:
-            reference.attempt(
-                replace(
-                    request.example, leaves=leaves, label="other values or sizes", is_derived=True
-                ),
-                STEERED_WORK,
-            )
+        for fields in suspects:
+            reference.attempt(replace(request.example, **fields), STEERED_WORK)
         self.sides = SideSteering(self.plan, captured.account) if captured.account else None
         self.frozen: list[Frozen] = (
             self.sides.steer_all()
@@ -228,7 +225,7 @@ class Comparison:
             blames_translation=bool(verdict.faults) and blame.is_translation,
             needs_capture=bool(verdict.faults or unaccounted),
             suspects=tuple(
-                c.inputs.leaves
+                {name: getattr(c.inputs, name) for name in SUSPECT_FIELDS}
                 for c in verdict.faults
                 if c.inputs.is_derived and c.inputs.structure == self.request.example.structure
             )[:8],

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from onnxscript import opset18 as op
 from torch import Tensor
 
-from onnx_fix._torch.operators.registry import aten, decomposition
+from onnx_fix._torch.operators.registry import aten, decomposition, substitute, translation
 from onnx_fix._torch.operators.support import flat, is_fixed, leading, number, positions, promoted
 
 
@@ -43,14 +44,20 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Any:
     return sum(tensors[1:], tensors[0].clone())
 
 
-@decomposition(aten.copy.default)
-def copy(x: Tensor, source: Tensor, non_blocking: bool = False) -> Any:
+@translation(aten.copy.default)
+def copy(x: Any, source: Any, non_blocking: bool = False) -> Any:
     """The exporter does not broadcast the source."""
-    is_smaller = source.dim() < x.dim() or any(
-        is_fixed(given) and given == 1 and not (is_fixed(size) and size == 1)
-        for given, size in zip(source.shape, x.shape)
-    )
-    return source.expand(x.shape).to(x.dtype) if is_smaller else NotImplemented
+    result = op.Cast(source, to=x.dtype)
+    return result if source.shape == x.shape else op.Expand(result, op.Shape(x))
+
+
+@substitute(Tensor.fill_diagonal_)
+def fill_diagonal(x: Tensor, fill_value: float, wrap: bool = False) -> Any:
+    """PyTorch computes the diagonal's stride from plain sizes."""
+    if wrap or x.dim() != 2:
+        return NotImplemented
+    is_diagonal = positions(x.shape[0], x)[:, None] == positions(x.shape[1], x)
+    return x.copy_(torch.where(is_diagonal, number(fill_value, x), x))
 
 
 @decomposition(aten.arange)

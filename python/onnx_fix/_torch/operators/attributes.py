@@ -174,6 +174,20 @@ def rot90(input: Tensor, k: Any = 1, dims: Any = (0, 1)) -> Any:
     return y
 
 
+def triangular(keeps: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Any]:
+    def triangle(input: Tensor, diagonal: Any = 0) -> Any:
+        if is_fixed(diagonal):
+            return NotImplemented
+        offsets = positions(input.shape[-1], input) - positions(input.shape[-2], input)[:, None]
+        return torch.where(keeps(offsets, number(diagonal, offsets)), input, input.new_zeros(()))
+
+    return triangle
+
+
+substitute(torch.tril, Tensor.tril)(triangular(torch.le))
+substitute(torch.triu, Tensor.triu)(triangular(torch.ge))
+
+
 @substitute(torch.linspace)
 def linspace(
     start: Any, end: Any, steps: int, *, dtype: Any = None, device: Any = None, **_: Any

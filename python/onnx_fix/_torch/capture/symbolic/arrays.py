@@ -57,9 +57,13 @@ def spaced(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: A
     return array if dtype is None else array.astype(dtype)
 
 
+def parameters_of(twin: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(twin).parameters.values())
+
+
 def adapted(twin: Any, args: Any) -> list[Any]:
     """A symbolic number becomes an array, unless the function takes a count or a shape there."""
-    parameters = inspect.signature(twin).parameters.values()
+    parameters = parameters_of(twin)
     takes_sizes = [p.kind is not p.VAR_POSITIONAL and p.annotation is p.empty for p in parameters]
     takes_sizes += [False] * len(args)
     return [x if keeps and is_sizes(x) else as_array(x) for x, keeps in zip(args, takes_sizes)]
@@ -85,6 +89,21 @@ def is_numpys(function: Any) -> bool:
     return isinstance(function, numpy.ufunc) or str(module).partition(".")[0] == "numpy"
 
 
+def with_named_types(args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """PyTorch knows NumPy's types only by their names."""
+
+    def named(x: Any) -> Any:
+        is_scalar_type = isinstance(x, type) and issubclass(x, numpy.generic)
+        return numpy.dtype(x).name if is_scalar_type or isinstance(x, numpy.dtype) else x
+
+    return tuple(map(named, args)), {name: named(x) for name, x in kwargs.items()}
+
+
+def method_called(method: Any, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = with_named_types(args, kwargs)
+    return method(*args, **kwargs)
+
+
 def called(function: Any, *args: Any, **kwargs: Any) -> Any:
     from onnx_fix._torch.capture.symbolic.numbers import tensor_of
 
@@ -93,6 +112,7 @@ def called(function: Any, *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
     current().note(Kind.NUMBER, "NumPy")
     name = function.__name__
+    args, kwargs = with_named_types(args, kwargs)
     if name in ("arange", "zeros", "ones"):
         return from_sizes(name, *args, **kwargs)
     twin = {"interp": interpolated, "linspace": spaced}.get(name)
@@ -100,12 +120,19 @@ def called(function: Any, *args: Any, **kwargs: Any) -> Any:
         twin = getattr(private.numpy.linalg, name, None)
     if (twin := twin or getattr(private.numpy, name, None)) is None:
         raise UnsupportedError(f"calls NumPy's {name} on a tensor", "compute it with PyTorch")
-    if name in ("array", "asarray", "prod", "sum") and isinstance(args[0], (list, tuple)):
+    is_list = bool(args) and isinstance(args[0], (list, tuple))
+    is_data = is_list and parameters_of(twin)[0].annotation in ("ArrayLike", "ArrayLikeOrScalar")
+    if is_data or (is_list and name in ("array", "asarray")):
         args = (tensor_of(args[0], exact=True), *args[1:])
     has_arrays = any(map(has_axes, args))
     result = twin(*adapted(twin, args), **kwargs)
     is_number = isinstance(result, private.Array) and result.ndim == 0 and not has_arrays
     return result.tensor.item() if is_number else result
+
+
+def with_astype(value: Any) -> Any:
+    """One of NumPy's scalars is a plain symbolic number here, which lacks that method."""
+    return as_array(value) if isinstance(value, SYMBOLS) else value
 
 
 def has_axes(value: Any) -> bool:

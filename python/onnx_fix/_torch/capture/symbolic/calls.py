@@ -269,6 +269,8 @@ def callee(function: Any) -> Any:
         stand_in = functools.partial(stand_in, owner) if key is not function else stand_in
     elif arrays.is_numpys(function) and not is_method:
         stand_in = functools.partial(arrays.called, function)
+    elif type(owner) is private.Array:
+        stand_in = functools.partial(arrays.method_called, function)
     elif has_run(owner) and name == "remove":
         raise UnsupportedError(f"calls {name} on a list whose length depends on the input")
     elif iterators.is_blind(function):
@@ -324,4 +326,10 @@ def call_plainly(function: Any, stand_in: Any, /, *args: Any, **kwargs: Any) -> 
         return function(*args, **kwargs) if result is NotImplemented else result
     except FewValuesError as error:
         private.drop_failed_nodes()
-        return switch(error.options, lambda _: call_plainly(function, stand_in, *args, **kwargs))
+        tests = error.tests
+
+    def given_that(test: Any) -> Any:
+        current().facts.assume(private.formula(test))
+        return call_plainly(function, stand_in, *args, **kwargs)
+
+    return switch([(test, test) for test in tests], given_that)

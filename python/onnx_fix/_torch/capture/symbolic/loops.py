@@ -14,7 +14,7 @@ from onnx_fix._torch import private
 from onnx_fix._torch.capture.symbolic import layouts, sequences
 from onnx_fix._torch.capture.symbolic.account import Kind, Site
 from onnx_fix._torch.capture.symbolic.heap import Elements, Storage
-from onnx_fix._torch.capture.symbolic.marks import Spec, mark
+from onnx_fix._torch.capture.symbolic.marks import Spec, copy_of, mark
 from onnx_fix._torch.capture.symbolic.merging import lost
 from onnx_fix._torch.capture.symbolic.regions import (
     WITNESS,
@@ -150,7 +150,8 @@ class Loop:
         self.region.enter(*([] if isinstance(is_within, bool) else [is_within]))
         specs = specs_of(self.layouts)
         carried = [mark("Carried", [begun, x], spec) for x, spec in zip(first, specs)]
-        self.region.unpack(self.layouts, carried)
+        # The body may write to a variable in place, and End has to name the mark as it was.
+        self.region.unpack(self.layouts, list(map(copy_of, carried)))
         for flag in getattr(self.stops, "__closure__", None) or ():
             flag.cell_contents = False
         return turn, carried

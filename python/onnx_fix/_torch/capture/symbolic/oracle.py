@@ -31,7 +31,7 @@ class FewValuesError(UnsupportedError):
 
     def __init__(self, number: Any, values: list[int]) -> None:
         super().__init__("needs a plain number where the module computes one")
-        self.options = [(number == value, value) for value in values]
+        self.tests = [number == value for value in values]
 
 
 def decide(condition: Any, usual: Callable[[], Any]) -> Any:

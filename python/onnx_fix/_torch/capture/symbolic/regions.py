@@ -6,6 +6,7 @@ import contextlib
 import contextvars
 import opcode
 import operator
+import re
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -43,6 +44,7 @@ from onnx_fix._torch.source import OWN_FOLDER, TORCH_FOLDER, is_library
 
 # A recursion whose depth depends on the input is followed this far.
 DEEPEST_RECURSION = 6
+SYMBOLIC_TYPES = re.compile(r"\b(Sym(Int|Float|Bool)|Run|Choice)\b|symbolic|unbacked|[Ff]ake")
 # In an eager run of rewritten code, this is told the result of each test.
 WITNESS: contextvars.ContextVar[Any] = contextvars.ContextVar("witness", default=None)
 
@@ -250,6 +252,13 @@ def is_genuine(error: BaseException) -> bool:
     return is_raise and not code.co_filename.startswith((TORCH_FOLDER, OWN_FOLDER))
 
 
+def may_be_ours(error: BaseException) -> bool:
+    """Whether it may have been raised only because sizes and values are symbolic."""
+    is_plain = type(error).__module__ == "builtins" and isinstance(error, Exception)
+    is_inner = isinstance(error, (RecursionError, NotImplementedError, AssertionError))
+    return not is_plain or is_inner or bool(SYMBOLIC_TYPES.search(str(error)))
+
+
 def explained(error: BaseException) -> UnsupportedError:
     if isinstance(error, UnsupportedError):
         return error
@@ -317,7 +326,7 @@ class Branch:
         if any(isinstance(error, kinds()) for kinds in self.region.trace.handlers):
             return False
         # An option of a Choice is a real value, so what it raises here it raises in PyTorch too.
-        is_option = self.region.site is None and isinstance(error, Exception)
+        is_option = self.region.site is None and not may_be_ours(error)
         return side is self.raising or is_option or is_genuine(error)
 
     def leave_out(self, side: bool, error: BaseException) -> None:

@@ -310,5 +310,7 @@ class Rewriter(ast.NodeTransformer):
         if getattr(node.func, "id", "") == "super" and not node.args and self.first_parameter:
             # Without arguments it looks at its own frame, which may now be a lambda's.
             return expression(f"super(__class__, {self.first_parameter})", node)
+        if getattr(node.func, "attr", "") == "astype":
+            node.func.value = expression("RT.with_astype(A)", node, A=holder)
         node.func = expression("RT.callee(F)", node, F=node.func)
         return node

@@ -13,6 +13,7 @@ import torch
 from onnx_fix._torch import private
 from onnx_fix._torch.capture.symbolic import arrays, subscripts
 from onnx_fix._torch.capture.symbolic.account import Site
+from onnx_fix._torch.capture.symbolic.arrays import with_astype
 from onnx_fix._torch.capture.symbolic.calls import callee
 from onnx_fix._torch.capture.symbolic.loops import emit, flat_map, forever, turns
 from onnx_fix._torch.capture.symbolic.regions import (
@@ -32,7 +33,7 @@ from onnx_fix._torch.capture.symbolic.values import SYMBOLS, Run, as_tensor, for
 __all__ = [
     "binary", "both", "branch", "callee", "catching", "chained", "choose", "compare", "either",
     "elements", "emit", "flat_map", "forever", "formatted", "indexed", "negated", "spelled",
-    "truth", "turns", "unpacked",
+    "truth", "turns", "unpacked", "with_astype",
 ]  # fmt: skip
 
 COMPARISONS: dict[str, Any] = {
