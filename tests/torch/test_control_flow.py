@@ -1,5 +1,8 @@
 """The second step of export, judged on inputs that it never sees."""
 
+import collections
+import functools
+import itertools
 import math
 
 import numpy as np
@@ -8,6 +11,7 @@ import onnx_fix
 import onnxruntime
 import pytest
 import torch
+from modules import DYNAMIC, Function, run_file
 from torch import nn
 
 INPUTS = [(5, 1), (9, 40), (1, 0.01), (2, 3), (90, 1)]
@@ -87,6 +91,54 @@ def named_expert(self, x):
     return self.experts[f"expert_{x[0, :3].argmax().item()}"](x)
 
 
+def broadcast_after_a_branch(self, x):
+    y = x[:1] if x.abs().max() > 30 else x
+    z = y * 2 + x
+    return z / len(z) + len(y + 1)
+
+
+def written_and_rebound(self, x):
+    charge, fired = 0.0, []
+    for row in x:
+        charge += row[0].sigmoid()
+        if charge >= 1:
+            fired.append(charge.item())
+            charge -= 1
+    return torch.tensor(fired)
+
+
+def standard_library(self, x):
+    rows = sorted(x, key=lambda row: row[0].item())
+    sums, peaks = zip(*[(row.sum(), row.max()) for row in itertools.accumulate(rows)])
+    tops = x[:, 1].tolist()
+    count = sum(i * j for i, j in itertools.product(range(len(x)), range(2)))
+    largest = functools.reduce(torch.maximum, peaks)
+    return torch.stack(sums) * tops.index(max(tops)) + largest + count
+
+
+def axis_by_size(self, x):
+    self.status = f"{x.mean().item():.2f}"
+    return x.sum(0 if (n := len(x)) > 4 and n % 2 else 1) * (n - 1).bit_length()
+
+
+class Gate:
+    def __init__(self, x):
+        self.count = int((x > 30).sum())
+
+    @property
+    def is_open(self):
+        return 1 if self.count > 0 else 0
+
+
+def decided_in_a_property(self, x):
+    return x * Gate(x).is_open + torch.FloatTensor(len(x), 1).fill_(2)
+
+
+def numpy_types(self, x):
+    table = np.ones((len(x), 4), np.float32) * np.eye(len(x), 4, dtype=np.float32)
+    return x[np.linspace(0, len(x) - 1, 3).astype(np.int64)] + torch.from_numpy(table).sum(0)
+
+
 @pytest.mark.parametrize(
     ("function", "op_type"),
     [
@@ -95,6 +147,12 @@ def named_expert(self, x):
         (hidden_effects, "Loop"),
         (numbers, "Slice"),
         (named_expert, "If"),
+        (broadcast_after_a_branch, "If"),
+        (written_and_rebound, "Loop"),
+        (standard_library, "Loop"),
+        (axis_by_size, "If"),
+        (decided_in_a_property, "If"),
+        (numpy_types, "Range"),
     ],
 )
 def test_keeps_what_python_decides(function, op_type):
@@ -147,7 +205,18 @@ def counts_distinct(self, x):
     return x * len({round(v) for v in x[:, 0].tolist()})
 
 
-@pytest.mark.parametrize("function", [aliased, counts_distinct])
+def last_three(self, x):
+    recent = collections.deque(maxlen=3)
+    for row in x:
+        recent.append(row)
+    return sum(recent) if x.sum() > 0 else x[0]
+
+
+def pairs(self, x):
+    return sum(a * b for a, b in itertools.combinations(list(x[x[:, 0] > 0]), 2))
+
+
+@pytest.mark.parametrize("function", [aliased, counts_distinct, last_three, pairs])
 def test_refuses_in_a_few_lines_and_restores_everything(function):
     code, export_program = function.__code__, torch.export.export
     with pytest.raises(onnx_fix.Error, match="cannot be exported") as raised:
@@ -189,3 +258,27 @@ def test_a_branch_on_an_empty_input_is_kept():
     assert export(Calls(peak)).ok
     (result,) = onnxruntime.InferenceSession("m.onnx").run(None, {"x": np.zeros((0, 4), "f")})
     assert result.tolist() == [1] * 4
+
+
+def test_a_sample_that_broadcasts_keeps_two_sizes_apart():
+    module = Function(lambda x, y: (y + x).reshape((y + x).shape[0], 2, 2))
+    x, sizes = torch.randn(5, 4), ({0: DYNAMIC}, {0: DYNAMIC})
+    samples = [(x, x[:1]), (x[:1], x)]
+    assert onnx_fix.export(module, (x, -x), "m.onnx", dynamic_shapes=(sizes,), samples=samples).ok
+    for inputs in ((x[:3], x[:1]), (x[:1], x[:2])):
+        torch.testing.assert_close(run_file(*inputs)[0], module(*inputs))
+
+
+def test_the_symbolic_numbers_of_a_returned_cache_are_no_outputs():
+    class TinyCache:
+        def __init__(self, keys):
+            self.keys, self.length = keys, len(keys)
+
+    assert export(Calls(lambda self, x: (x, TinyCache(early_return(self, x))))).ok
+    assert len(onnx.load("m.onnx").graph.output) == 2
+
+
+def test_a_trace_that_raises_prints_no_graph(capfd):
+    module = Calls(lambda self, x: torch.nn.functional.adaptive_max_pool2d(x[None], 3))
+    assert export(module, dynamo=False, dynamic_axes={"x": {0: "rows"}}).ok
+    assert not capfd.readouterr().out

@@ -27,7 +27,7 @@ REAL = """sort median nanmedian kthvalue mode *quantile cummax cummin cumprod am
     special.log_ndtr special.erfcx special.airy_ai special.*bessel* special.*polynomial* fft.* stft
     complex polar adaptive_* fractional_* max_unpool?d interpolate.area _upsample_*_aa
     grid_sampler_3d ?dist ctc_loss
-    mvlgamma.*"""
+    mvlgamma.* kron interpolate.nearest*"""
 COMPLEX = """fft.fft* fft.ifft* fft.irfft* fft.hfft* stft istft view reshape expand select narrow
     squeeze unsqueeze permute transpose flatten unbind split chunk t mT mH conj to neg sum mean
     cumsum cat stack flip roll repeat tril index_select gather diagonal zeros_like ones_like

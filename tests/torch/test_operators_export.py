@@ -111,6 +111,58 @@ def test_pools_and_resizing_need_no_loop():
     assert not {"Loop", "If"} & set(found)
 
 
+def test_kernels_that_follow_the_sizes():
+    def run(x):
+        n, _, height, width = x.shape
+        kernel = (3, width // 2)
+        weights = x[..., :2, :2].reshape(n * 3, 1, 2, 2)
+        return (
+            F.avg_pool2d(x, (height, width)),
+            F.avg_pool2d(x, kernel, 2, 1, ceil_mode=True, count_include_pad=False),
+            F.max_pool2d(x, kernel, padding=1),
+            F.unfold(x, kernel),
+            x.unfold(3, width // 2, 2),
+            F.conv2d(x.reshape(1, n * 3, height, width), weights, padding=n, groups=n * 3),
+        )
+
+    check(run, each((2, 3, 10, 14), (1, 3, 3, 5), (3, 3, 13, 9)), (0, 2, 3))
+
+
+def test_resizing_by_computed_factors():
+    def run(x):
+        factors = (20.1 / x.shape[2], 0.7)
+        modes = ("nearest", "bilinear", "bicubic")
+        # ONNX Runtime's Resize picks another column when 14 become 4.
+        return [F.interpolate(x, None, factors, mode) for mode in modes], F.interpolate(x, (3, 4))
+
+    check(run, each((2, 3, 10, 14), (1, 3, 1, 5), (3, 3, 33, 17)), (0, 2, 3))
+
+
+def test_sizes_where_pytorch_takes_plain_numbers():
+    def run(x):
+        rows, n = x.shape
+        grid = x.new_zeros(rows, n, 2)
+        grid[..., 0].copy_(torch.linspace(-1, n, n) + torch.hann_window(n))
+        square = (x.mT @ x).fill_diagonal_(2)
+        square.diagonal(1).zero_()
+        counts = F.one_hot(x.argmax(1)).sum(0)
+        return grid, square.tril(rows), x.roll(rows, 1), x.rot90(rows).flatten(), 1.0 - counts
+
+    check(run, each((3, 6), (1, 1), (6, 11)), (0, 1))
+
+
+def test_lists_of_any_length():
+    def run(x):
+        parts = [row[row > 0] for row in x]
+        return (
+            rnn.pad_sequence(parts, padding_value=3),
+            torch.block_diag(*parts),
+            torch.hstack(parts),
+        )
+
+    check(run, each((3, 6), (1, 1), (6, 11)), (0, 1))
+
+
 def test_sampling_a_volume():
     def run(x):
         theta = x.flatten(1)[:, :12].reshape(-1, 3, 4)

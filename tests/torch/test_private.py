@@ -1,16 +1,20 @@
 """One test for each private name of PyTorch, so that a new release fails here and says which."""
 
 import inspect
+import math
 import re
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_fix
+import pytest
 import sympy
 import torch
 from modules import DYNAMIC, Function, not_in_2_8
 from onnx_fix._torch import private
 from torch import nn
+from torch.fx.experimental import symbolic_shapes
 
 
 def test_no_other_module_uses_a_private_name():
@@ -154,3 +158,134 @@ def test_a_trace_leaves_out_an_untraced_block():
 
     assert inside == [False]
     assert [node.kind() for node in traced.graph.nodes()] == ["aten::cos"]
+
+
+def test_the_graph_of_a_failed_trace_is_not_printed():
+    with private.without_graph_log() as log, pytest.raises(torch.onnx.OnnxExporterError):
+        torch.onnx.export(Function(torch.lgamma), (torch.ones(2),), "m.onnx", dynamo=False)
+
+    assert log.called
+
+
+def during_export(function):
+    """Calls it with a traced vector of a dynamic size, whose example is 5."""
+    shapes = (({0: torch.export.Dim.AUTO},),)
+    return torch.export.export(Function(function), (torch.ones(5),), dynamic_shapes=shapes)
+
+
+def test_what_the_environment_knows_of_a_size():
+    def function(x):
+        environment, size = private.shape_environment(), private.formula(x.shape[0])
+        assert size in private.symbols_in(environment)
+        assert private.example_values(environment)[size] == 5
+        twin = private.twin_of(x.shape[0])
+        assert private.formula(twin) == size
+        assert twin.node is not x.shape[0].node
+        assert private.settled(environment, size < 9) is None
+        before = private.count_of_guards(environment)
+        private.expect(x.shape[0] < 9)
+        assert private.count_of_guards(environment) > before
+        assert private.settled(environment, size < 9)
+        number = x.long().sum().item()
+        private.constrain(number, 3, None)
+        assert private.bounds_of_symbol(environment, private.formula(number)) == (3, math.inf)
+        assert private.bounds(2 * size + 1, ((size, (1, 4)),)) == (3, 9)
+        return x
+
+    assert during_export(function)
+
+
+def test_questions_about_sizes_are_answered_here():
+    asked = []
+
+    def noting(kind):
+        return lambda expression, *rest: (asked.append((kind, expression)), rest[-1]())[1]
+
+    def function(x):
+        is_short = bool(x.shape[0] < 77)
+        private.expect(x.long().sum().item() < 66)
+        return x + is_short + symbolic_shapes.statically_known_true(x.shape[0] != 55)
+
+    with private.answering(*map(noting, ("answer", "require", "decide"))):
+        during_export(function)
+
+    found = {(kind, n) for kind, e in asked for n in sympy.sympify(e).atoms(sympy.Integer)}
+    assert {("require", 66), ("answer", 77), ("decide", 55)} <= found
+
+
+def test_a_traced_operator_can_be_replaced_and_a_failed_one_dropped():
+    def see(operator, args, kwargs, proceed, mode):
+        if operator is not torch.ops.aten.sin.default:
+            return proceed()
+        with mode:
+            return args[0].cos()
+
+    def function(x):
+        with pytest.raises(RuntimeError):
+            x.new_ones(3).dot(x.new_ones(4))
+        private.drop_failed_nodes()
+        return x.sin()
+
+    with private.tracing_operators(see):
+        targets = {node.target for node in during_export(function).graph.nodes}
+
+    assert torch.ops.aten.cos.default in targets
+    assert not {torch.ops.aten.sin.default, torch.ops.aten.dot.default} & targets
+
+
+def test_views_share_a_storage():
+    x = torch.ones(4)
+
+    assert private.base_of(x[1:]) is private.base_of(x) is x
+    assert private.storage_id(x[1:]) == private.storage_id(x) != private.storage_id(x + 0)
+
+
+def test_other_forms_of_an_operator():
+    @torch.library.custom_op("onnx_fix_tests::twice", mutates_args=())
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return 2 * x
+
+    aten, x = torch.ops.aten, torch.arange(3.0)
+
+    assert private.expansion_of(torch.ops.onnx_fix_tests.twice.default)(x).equal(2 * x)
+    assert private.expansion_of(aten.square.default)(x).equal(x * x)
+    assert private.pytorchs_decomposition(aten.roll.default)(x, [1], [0]).equal(x.roll(1))
+    assert private.functional_form(aten.add_.Tensor) is aten.add.Tensor
+    assert private.functional_form(aten.add.Tensor) is None
+
+
+def test_the_translation_can_be_surrounded_and_given_nodes():
+    seen = []
+
+    def translate(program, proceed):
+        seen.extend(node.target for node in program.graph.nodes)
+        return proceed()
+
+    aten = torch.ops.aten
+    table = {aten.cos.default: lambda x: private.onnx_node("Elu", x, alpha=2.0)}
+    with private.around_translation(seen.append, translate, {aten.sin.default: torch.cos}):
+        options = {"custom_translation_table": table, "verbose": False, "dynamo": True}
+        result = torch.onnx.export(Function(torch.sin), (torch.ones(2),), **options)
+
+    assert seen[0].is_registered(aten.cos.default)
+    assert aten.cos.default in seen
+    assert [node.op_type for node in result.model.graph] == ["Elu"]
+
+
+def test_a_recurrent_layer_takes_up_swapped_weights():
+    layer = nn.GRU(2, 2)
+    swapped = layer._parameters["weight_ih_l0"] = torch.zeros(6, 2)
+    private.refresh_recurrent_weights(nn.Sequential(layer))
+
+    assert layer._flat_weights[0] is swapped
+
+
+def test_the_namespaces_of_a_module_hold_its_attributes_and_buffers():
+    assert {"eps", "running_mean"} <= set().union(*private.namespaces_of(nn.BatchNorm1d(2)))
+
+
+def test_numpys_interface_is_backed_by_tensors():
+    array = private.numpy.cumsum(private.Array(torch.ones(3)))
+
+    assert array.tensor.tolist() == np.cumsum(np.ones(3)).tolist()
+    assert inspect.signature(private.numpy.cumsum).parameters["a"].annotation == "ArrayLike"

@@ -4,7 +4,7 @@ import itertools
 import random
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import programs
 from programs import Program, chosen
@@ -187,7 +187,7 @@ class Writer:
     def block(self, table: str, depth: int) -> str:
         text = chosen(self.rng, self.rng.choice(table.strip().split("\n\n")))
         text = re.sub(r"\$n\b", str(next(self.suffixes)), text)
-        parts = {
+        parts: dict[str, Callable[[], str]] = {
             "test": self.test,
             "call": lambda: f"({self.call()})",
             "number": lambda: self.line(NUMBERS),

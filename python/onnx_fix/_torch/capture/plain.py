@@ -53,6 +53,8 @@ def export_plainly(
 def export_with_dynamo(
     request: Request, snapshot: Snapshot, path: Path, *, rewrites: bool = True
 ) -> Captured:
+    from onnx_ir.passes.common import NameFixPass
+
     from onnx_fix._torch.capture.optimize import optimize
 
     args, kwargs = request.example.arguments()
@@ -72,6 +74,8 @@ def export_with_dynamo(
             result = torch.onnx.export(request.model, args, kwargs=kwargs, **options)
     finally:
         snapshot.restore()
+    # The exporter gives the ports the user's names last, whichever values have those already.
+    NameFixPass()(result.model)
     result.save(
         path,
         keep_initializers_as_inputs=request.option("keep_initializers_as_inputs"),

@@ -146,7 +146,13 @@ def interpolate(
     y, is_cubic = input if mode in NEAREST else widened(input), mode == "bicubic"
     for dim, count, scale in zip(range(2, y.dim()), counts, scales):
         if mode in NEAREST:
-            y = picked(y, dim, count, number(1 / scale, y.new_zeros(()).float()), NEAREST[mode])
+            step = number(1 / scale, y.new_zeros(()).float())
+            for factor in (1, 2) if mode == "nearest" and y.dim() == 4 else ():
+                # For images PyTorch then ignores the scale.
+                step = torch.where(
+                    number(count - factor * y.shape[dim], step) == 0, 1 / factor, step
+                )
+            y = picked(y, dim, count, step, NEAREST[mode])
             continue
         step = number(1 / scale, y)
         if antialias or not is_cubic:

@@ -78,6 +78,7 @@ def from_sizes(name: str, *args: Any, dtype: Any = None) -> Any:
     sizes = [args[0]] if name != "arange" and isinstance(args[0], SYMBOLS) else args[0]
     if name != "arange":
         array = private.Array(getattr(torch, name)(sizes, dtype=torch.float64))
+        dtype = args[1] if len(args) > 1 else dtype
     else:
         is_whole = all(isinstance(x, (int, torch.SymInt)) for x in args)
         array = private.Array(torch.arange(*args, dtype=torch.int64 if is_whole else torch.float64))
@@ -115,7 +116,7 @@ def called(function: Any, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = with_named_types(args, kwargs)
     if name in ("arange", "zeros", "ones"):
         return from_sizes(name, *args, **kwargs)
-    twin = {"interp": interpolated, "linspace": spaced}.get(name)
+    twin: Any = {"interp": interpolated, "linspace": spaced}.get(name)
     if "linalg" in str(getattr(function, "__module__", "")):
         twin = getattr(private.numpy.linalg, name, None)
     if (twin := twin or getattr(private.numpy, name, None)) is None:

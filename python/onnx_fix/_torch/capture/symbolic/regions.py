@@ -44,7 +44,7 @@ from onnx_fix._torch.source import OWN_FOLDER, TORCH_FOLDER, is_library
 
 # A recursion whose depth depends on the input is followed this far.
 DEEPEST_RECURSION = 6
-SYMBOLIC_TYPES = re.compile(r"\b(Sym(Int|Float|Bool)|Run|Choice)\b|symbolic|unbacked|[Ff]ake")
+SYMBOLIC_TYPES = re.compile(r"\b(Sym(Int|Float|Bool)|Run|Choice)\b|symbolic|unbacked")
 # In an eager run of rewritten code, this is told the result of each test.
 WITNESS: contextvars.ContextVar[Any] = contextvars.ContextVar("witness", default=None)
 
@@ -256,7 +256,8 @@ def may_be_ours(error: BaseException) -> bool:
     """Whether it may have been raised only because sizes and values are symbolic."""
     is_plain = type(error).__module__ == "builtins" and isinstance(error, Exception)
     is_inner = isinstance(error, (RecursionError, NotImplementedError, AssertionError))
-    return not is_plain or is_inner or bool(SYMBOLIC_TYPES.search(str(error)))
+    is_symbolic = bool(SYMBOLIC_TYPES.search(str(error))) and "'NoneType'" not in str(error)
+    return not is_plain or is_inner or is_symbolic
 
 
 def explained(error: BaseException) -> UnsupportedError:

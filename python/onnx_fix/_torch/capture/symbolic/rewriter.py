@@ -92,7 +92,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Match(self, node: Any) -> Any:
         """One whose patterns are plain values is a chain of `if`."""
-        subject, chain = f"rt_subject{next(self.numbers)}", []
+        subject = f"rt_subject{next(self.numbers)}"
+        chain: list[Any] = []
         tests = [test_of(case.pattern, subject) for case in node.cases]
         if None in tests:
             return self.generic_visit(node)
@@ -310,7 +311,7 @@ class Rewriter(ast.NodeTransformer):
         if getattr(node.func, "id", "") == "super" and not node.args and self.first_parameter:
             # Without arguments it looks at its own frame, which may now be a lambda's.
             return expression(f"super(__class__, {self.first_parameter})", node)
-        if getattr(node.func, "attr", "") == "astype":
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "astype":
             node.func.value = expression("RT.with_astype(A)", node, A=holder)
         node.func = expression("RT.callee(F)", node, F=node.func)
         return node
