@@ -1,8 +1,9 @@
 """The exporter's optimizer, without the steps that lose something.
 
 Left out are its rules that drop `+ 1e-8` and `* 1.00001`, that delete the views around a matrix
-product or the reduction of a scatter, and that pad a dilated convolution wrongly. Equal nodes are
-merged only if they came from equal calls.
+product or the reduction of a scatter, and that pad a dilated convolution wrongly. So is the one
+that joins two Slices, whose time is the square of their number. Equal nodes are merged only if they
+came from equal calls.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ KEPT_RULES = """
     dropout_zero dropout_inference cast_constant_of_shape cast_constant_of_shape_without_value
     collapse_slice collapse_slice2 materialize_reshape_shape min_min max_max min_max max_min
     successive_clip_relu successive_relu_clip successive_relu successive_clip cast_cast no_op_cast
-    no_op_expand flatten_to_reshape reshape_reshape slice_split no_op_transpose transpose_transpose
+    no_op_expand flatten_to_reshape reshape_reshape no_op_transpose transpose_transpose
     unsqueeze_unsqueeze squeeze_reshape_1d no_op_dynamic_scatter_nd fuse_pad_into_conv
     fuse_batchnorm_into_conv fuse_batchnorm_into_conv_transpose fuse_batchnorm_into_gemm
     remove_optional_bias_from_conv remove_optional_bias_from_conv_transpose
