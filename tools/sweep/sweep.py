@@ -37,8 +37,6 @@ def export(args: argparse.Namespace) -> None:
 
 
 def modules(args: argparse.Namespace) -> bool:
-    os.environ["ONNX_FIX_BINARY"] = str(args.binary)
-    sys.path.insert(0, str(TOP / "python"))
     from export import cache_exporter_tables
     from modules import judge_all
 
@@ -48,13 +46,17 @@ def modules(args: argparse.Namespace) -> bool:
 
 
 def operators(args: argparse.Namespace) -> bool:
-    os.environ["ONNX_FIX_BINARY"] = str(args.binary)
-    sys.path.insert(0, str(TOP / "python"))
     from export import cache_exporter_tables
     from refused import measure_all
 
     cache_exporter_tables()
     return measure_all(args.folder / "operators", args.only, args.groups)
+
+
+def cost(args: argparse.Namespace) -> bool:
+    from cost import measure_cost
+
+    return measure_cost(args.programs)
 
 
 def compare(args: argparse.Namespace) -> bool:
@@ -76,7 +78,7 @@ def main() -> int:
     parser.add_argument(
         "stage",
         nargs="?",
-        choices=("export", "compare", "modules", "operators"),
+        choices=("export", "compare", "modules", "operators", "cost"),
         help="default: export, then compare. The stage `architectures` has options of its own",
     )
     parser.add_argument("--folder", type=Path, default=BUILD / "sweep", help="holds the exports")
@@ -90,10 +92,10 @@ def main() -> int:
     args = parser.parse_args()
     # ONNX Runtime reads this as it loads.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    if args.stage == "modules":
-        return 0 if modules(args) else 1
-    if args.stage == "operators":
-        return 0 if operators(args) else 1
+    os.environ["ONNX_FIX_BINARY"] = str(args.binary.resolve())
+    sys.path.insert(0, str(TOP / "python"))
+    if stage := {"modules": modules, "operators": operators, "cost": cost}.get(args.stage):
+        return 0 if stage(args) else 1
     if args.stage != "compare":
         export(args)
     return 0 if args.stage == "export" or compare(args) else 1
