@@ -14,12 +14,13 @@ import torch
 
 from onnx_fix._torch import operators, private
 from onnx_fix._torch.capture.plain import Captured, export_with_dynamo
-from onnx_fix._torch.capture.symbolic import calls, oracle, outputs, runtime, translation
+from onnx_fix._torch.capture.symbolic import oracle, outputs, runtime, translation
 from onnx_fix._torch.capture.symbolic.account import Account
 from onnx_fix._torch.capture.symbolic.dispatch import Dispatcher
 from onnx_fix._torch.capture.symbolic.fold import fold
 from onnx_fix._torch.capture.symbolic.functions import Functions
 from onnx_fix._torch.capture.symbolic.regions import explained
+from onnx_fix._torch.capture.symbolic.stand_ins import stand_ins
 from onnx_fix._torch.capture.symbolic.trace import TRACE, RestartError, Trace, UnsupportedError
 from onnx_fix._torch.capture.torchscript import as_dynamo_request
 from onnx_fix._torch.compare.declared import read_dim
@@ -85,7 +86,7 @@ class Capture:
                     return forward(*args, **kwargs)
                 given = self.request.example, self.request.samples
                 trace = self.trace = Trace(private.shape_environment(), *given)
-                trace.stand_ins = {id(key): x for key, x in calls.stand_ins().items()}
+                trace.stand_ins = {id(key): x for key, x in stand_ins().items()}
                 TRACE.set(trace)
                 # A file has no state, and the exporter objects to attributes that change.
                 parts = (p for p in module.modules() if not isinstance(p, torch.jit.ScriptModule))

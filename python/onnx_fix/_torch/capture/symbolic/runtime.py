@@ -26,7 +26,8 @@ from onnx_fix._torch.capture.symbolic.regions import (
     truth,
 )
 from onnx_fix._torch.capture.symbolic.sequences import as_run, elements, unpacked, whole
-from onnx_fix._torch.capture.symbolic.subscripts import formatted, indexed, spelled
+from onnx_fix._torch.capture.symbolic.subscripts import indexed
+from onnx_fix._torch.capture.symbolic.texts import Unknown, formatted, spelled
 from onnx_fix._torch.capture.symbolic.trace import TRACE
 from onnx_fix._torch.capture.symbolic.values import SYMBOLS, Run, as_tensor, for_each
 
@@ -73,7 +74,7 @@ def computed(name: str, a: Any, b: Any) -> Any:
         return type(a)([Run(torch.sym_max(b, 0) * run.length, at)])
     if name == "__mod__" and isinstance(a, str) and arrays.is_symbolic(b):
         is_plain = isinstance(b, torch.SymInt) and ("%d" in a or "%s" in a)
-        return a.replace("%d", "%s") % spelled(b) if is_plain else f"{a}{subscripts.Unknown()}"
+        return a.replace("%d", "%s") % spelled(b) if is_plain else f"{a}{Unknown()}"
     if not name.endswith(("and__", "or__")):
         a, b = (whole(as_tensor(x).long()) if isinstance(x, torch.SymBool) else x for x in (a, b))
     return getattr(operator, name)(*operands(a, b))

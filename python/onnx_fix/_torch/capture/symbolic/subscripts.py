@@ -14,6 +14,7 @@ from onnx_fix._torch import private
 from onnx_fix._torch.capture.symbolic import sequences
 from onnx_fix._torch.capture.symbolic.arrays import as_array, is_symbolic, unwrapped
 from onnx_fix._torch.capture.symbolic.regions import all_of, any_of, choose, switch, truth
+from onnx_fix._torch.capture.symbolic.texts import SPELLED
 from onnx_fix._torch.capture.symbolic.trace import TRACE, UnsupportedError, current
 from onnx_fix._torch.capture.symbolic.values import (
     MISSING,
@@ -23,42 +24,11 @@ from onnx_fix._torch.capture.symbolic.values import (
     Run,
     for_each,
     has_run,
-    is_dynamic,
-    known,
     options_of,
 )
 
 LISTS = (list, tuple, range, torch.nn.ModuleList, torch.nn.Sequential, torch.nn.ParameterList)
 DICTS = (Mapping, torch.nn.ModuleDict, torch.nn.ParameterDict)
-# Stands for a symbolic integer in a text.
-SPELLED = re.compile("\ue000(\\d+)\ue001")
-
-
-def spelled(value: Any) -> Any:
-    """So that `experts[f"expert_{k}"]` can tell which expert is meant."""
-    if (trace := TRACE.get()) is None:
-        return value
-    if torch.is_tensor(value) and value.dim() == 0 and value.dtype == torch.int64:
-        value = value.item()
-    if not isinstance(value := known(value), torch.SymInt):
-        return value
-    trace.spelled.append(value)
-    return f"\ue000{len(trace.spelled) - 1}\ue001"
-
-
-class Unknown:
-    """A symbolic number in a text of some format, such as a line for a log."""
-
-    def __format__(self, spec: str) -> str:
-        current().spelled.append(None)
-        return f"\ue000{len(current().spelled) - 1}\ue001"
-
-
-def formatted(value: Any) -> Any:
-    if TRACE.get() is None:
-        return value
-    is_scalar = torch.is_tensor(value) and value.dim() == 0
-    return Unknown() if is_scalar or is_dynamic(value) else known(value)
 
 
 def is_symbolic_key(key: Any) -> bool:
