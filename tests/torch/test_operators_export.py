@@ -212,7 +212,8 @@ def test_torchvision():
 
     def run(x, shift, conv):
         pools = (ops.roi_pool, ops.ps_roi_pool, ops.ps_roi_align)
-        return conv(x, shift(x)), [pool(x, boxes, 2, 0.5) for pool in pools]
+        aligned = ops.roi_align(x, boxes, 2, x.shape[2] / 16, 2)
+        return conv(x, shift(x)), aligned, [pool(x, boxes, 2, 0.5) for pool in pools]
 
     parts = nn.Conv2d(4, 18, 3), ops.DeformConv2d(4, 2, 3)
     check(run, each((2, 4, 8, 9), (1, 4, 15, 5)), (0, 2, 3), *parts)

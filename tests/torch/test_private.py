@@ -233,6 +233,18 @@ def test_a_traced_operator_can_be_replaced_and_a_failed_one_dropped():
     assert not {torch.ops.aten.sin.default, torch.ops.aten.dot.default} & targets
 
 
+@not_in_2_8
+def test_a_view_that_cannot_be_proved_may_copy():
+    def function(x):
+        return x[:, None].expand(-1, 2).view(-1)
+
+    with torch.fx.experimental._config.patch(backed_size_oblivious=True):
+        with pytest.raises(ValueError, match="Cannot view"):
+            during_export(function)
+        with private.views_may_copy(lambda: True):
+            assert during_export(function)
+
+
 def test_views_share_a_storage():
     x = torch.ones(4)
 

@@ -20,6 +20,7 @@ import torch._dynamo
 import torch._numpy as numpy
 from torch._higher_order_ops.while_loop import while_loop
 from torch._library.custom_ops import OPDEFS
+from torch._subclasses import fake_impls
 from torch.fx.experimental import proxy_tensor, symbolic_shapes
 from torch.fx.experimental.sym_node import SymNode
 from torch.utils import _pytree as pytree
@@ -339,6 +340,16 @@ def answering(answer: Any, require: Any, decide: Any) -> Iterator[None]:
         torch._dynamo.config.patch(do_not_emit_runtime_asserts=True),
     ):
         yield
+
+
+def views_may_copy(when: Callable[[], bool]) -> Any:
+    """A view that PyTorch cannot prove to exist then gets the strides of a copy."""
+    usual = getattr(fake_impls, "_view_unbacked_meta", None)
+
+    def view(*args: Any, allow_copy: bool = False, **options: Any) -> Any:
+        return usual(*args, allow_copy=allow_copy or when(), **options)  # type: ignore[misc]
+
+    return mock.patch.object(fake_impls, "_view_unbacked_meta", view, create=True)
 
 
 @contextlib.contextmanager

@@ -45,6 +45,9 @@ def _by_kind(operator: Any) -> Callable[..., Any]:
 
 
 def _enter(table: Table, operator: Any, entry: Callable[..., Any]) -> None:
+    if table is SUBSTITUTES:
+        table[operator] = entry
+        return
     for overload in functional_overloads(operator):
         table[overload] = entry
         if table is not TRANSLATIONS:
@@ -80,12 +83,8 @@ def translation(*operators: Any) -> Callable[[Entry], Entry]:
     return _register(TRANSLATIONS, operators)
 
 
-def substitute(*functions: Callable[..., Any]) -> Callable[[Entry], Entry]:
-    def add(entry: Entry) -> Entry:
-        SUBSTITUTES.update(dict.fromkeys(functions, entry))
-        return entry
-
-    return add
+def substitute(*functions: Any) -> Callable[[Entry], Entry]:
+    return _register(SUBSTITUTES, functions)
 
 
 def add_library_operators() -> None:

@@ -13,7 +13,7 @@ from onnxscript import INT32
 from onnxscript import opset18 as op
 from torch import Tensor
 
-from onnx_fix._torch.operators.registry import aten, decomposition, translation
+from onnx_fix._torch.operators.registry import aten, decomposition, substitute, translation
 from onnx_fix._torch.operators.support import along, flat, number, positions, widened
 
 # ATen's numbers for the modes of `grid_sample`.
@@ -96,6 +96,15 @@ def deform_conv2d(
     depth = channels // groups * taps
     y = weight.reshape(groups, -1, depth) @ columns.reshape(batch, groups, depth, area)
     return y.reshape(batch, weight.shape[0], *plane) + bias[:, None, None]
+
+
+@substitute("torchvision::roi_align")
+def roi_align(x: Tensor, rois: Tensor, scale: float, *settings: Any) -> Any:
+    """A detector computes the scale from the image's size, and ONNX takes an attribute."""
+    if not isinstance(scale, torch.SymFloat):
+        return NotImplemented
+    rois = torch.cat([rois[:, :1], rois[:, 1:] * number(scale, rois)], 1)
+    return torch.ops.torchvision.roi_align(x, rois, 1.0, *settings)
 
 
 @translation("torchvision::roi_pool")

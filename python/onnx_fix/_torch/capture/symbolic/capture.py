@@ -146,6 +146,8 @@ def export_symbolically(request: Request, snapshot: Snapshot, path: Path) -> Cap
             torch.no_grad(),
             mock.patch.object(torch.export, "export", capture.program),
             private.answering(oracle.answer, oracle.require, oracle.decide),
+            # Once the module has run, nothing depends on which tensors share their elements.
+            private.views_may_copy(lambda: bool(capture.trace and not capture.trace.is_running)),
             private.tracing_operators(capture.dispatcher.see),
             private.around_translation(
                 functools.partial(setattr, capture.dispatcher, "registry"),
