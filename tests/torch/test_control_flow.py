@@ -28,7 +28,7 @@ class Calls(nn.Module):
 
 
 def export(module, **options):
-    if options.get("dynamo", True):
+    if options.setdefault("dynamo", True):
         options["dynamic_shapes"] = ({0: "rows"},)
     return onnx_fix.export(
         module.eval(), (torch.randn(5, 4),), "m.onnx", input_names=["x"], max_inputs=12, **options
@@ -282,3 +282,19 @@ def test_a_trace_that_raises_prints_no_graph(capfd):
     module = Calls(lambda self, x: torch.nn.functional.adaptive_max_pool2d(x[None], 3))
     assert export(module, dynamo=False, dynamic_axes={"x": {0: "rows"}}).ok
     assert not capfd.readouterr().out
+
+
+def test_the_file_holds_what_a_first_call_sets_up():
+    def strided(self, x):
+        if not hasattr(self, "stride"):
+            self.stride = 1 + (len(x) > 20)
+        return early_return(self, x) * self.stride
+
+    module = Calls(strided)
+    report = onnx_fix.export(
+        module.eval(), (torch.ones(5, 4),), "m.onnx", dynamic_shapes=({0: "n"},)
+    )
+    assert report.ok
+    assert any("first call" in notice for notice in report.notices)
+    assert not hasattr(module, "stride")
+    assert_matches(module)

@@ -38,7 +38,7 @@ from onnx_fix._torch.progress import show_progress
 from onnx_fix._torch.repair import Repair, Repairer, Trial, unrefuted
 from onnx_fix._torch.request import Request, Settings
 from onnx_fix._torch.result import Exported, drop_weights
-from onnx_fix._torch.snapshot import Snapshot
+from onnx_fix._torch.snapshot import Snapshot, preserved
 from onnx_fix._torch.widen import widened
 
 FIX_OPTIONS = frozenset(inspect.getfullargspec(fix).kwonlyargs)
@@ -89,6 +89,8 @@ class Export:
                 with contextlib.suppress(Exception):
                     Eager(request, snapshot, Caution.SCREENED).run(request.example, Meter(snapshot))
             captured, attempt = self.best_attempt(snapshot, scratch, name)
+            if attempt.outcome.needs_first_call:
+                captured, attempt = self.after_first_call(snapshot, scratch / "warm", name)
         path, report = attempt.repair.path, attempt.repair.report
         if not keep_source:
             report = strip_source(path, report)
@@ -100,6 +102,20 @@ class Export:
         report = replace(report, fail_on="warning" if fails_on_warnings else "error")
         return Repair(path, attempt.outcome.added_to(report))
 
+    def after_first_call(
+        self, snapshot: Snapshot, scratch: Path, name: str
+    ) -> tuple[Captured, Attempt]:
+        """The file then holds what the example has set up, as the module does."""
+        request = self.request
+        eager = Eager(request, snapshot, Caution.SCREENED)
+        with torch.no_grad():
+            eager.call(request.example, eager.write_watcher())
+        scratch.mkdir()
+        with preserved(request.module, request.example, request.samples) as later:
+            captured, attempt = self.best_attempt(later, scratch, name)
+        notice = "the module keeps what its first call sets up, and the file holds the example's"
+        return captured, attempt.noting(notice)
+
     def best_attempt(
         self, snapshot: Snapshot, scratch: Path, name: str
     ) -> tuple[Captured, Attempt]:
@@ -110,7 +126,7 @@ class Export:
             raise
         except Exception as error:
             return self.only_attempt(snapshot, scratch / "symbolic" / name, error)
-        if not first.outcome.needs_capture:
+        if not first.outcome.needs_capture or first.outcome.needs_first_call:
             return captured, first
         second = None
         if self.can_rewrite:

@@ -63,6 +63,8 @@ class Outcome:
     # The share of the inputs that it gets wrong, and whether the example is among them.
     wrong_share: float = 0
     fails_example: bool = False
+    # The module's first call sets something up, and later calls use that.
+    needs_first_call: bool = False
 
     @property
     def passed(self) -> bool:
@@ -117,7 +119,8 @@ class Comparison:
             if request.uses_dynamo
             else TraceSteering(self.plan).run()
         )
-        self.has_state = reference.depends_on_earlier_calls()
+        self.is_set_up = reference.is_set_up_by_example()
+        self.has_state = self.is_set_up or reference.depends_on_earlier_calls()
         self.cases = [case for case in reference.cases if self.sizes.fits_pins(case.inputs)]
 
     def make_plan(self) -> Plan:
@@ -231,6 +234,7 @@ class Comparison:
             )[:8],
             wrong_share=len(verdict.faults) / len(self.cases),
             fails_example=self.reference.example in verdict.faults,
+            needs_first_call=self.is_set_up,
             refutes_guesses=passed
             and not differing
             and not self.plan.unvaried
@@ -242,8 +246,9 @@ class Comparison:
             yield finding_of(
                 "module-differs",
                 "error",
-                "the module gives other results on a second call with the example, and the file "
-                "keeps no state between calls",
+                "the module gives other results on a second call"
+                f"{'' if self.is_set_up else ' with the example'}, and the file keeps no state "
+                "between calls",
                 "make the state an input and an output of the module",
             )
         if self.reference.freezes_a_draw:

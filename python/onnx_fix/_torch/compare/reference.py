@@ -23,6 +23,8 @@ from onnx_fix._torch.progress import show_progress
 MOST_INPUT_ELEMENTS = 1 << 25
 # A run that takes this much work is not repeated without a reason.
 COSTLY_WORK = 1 << 26
+# The most for the runs that look for what a first call sets up.
+SET_UP_WORK = 1 << 28
 
 
 class Skipped(enum.Enum):
@@ -177,6 +179,30 @@ class Reference:
                 if result is Skipped.UNTRIED:
                     outcome, too_many = result, inputs.elements()
         return outcome
+
+    def is_set_up_by_example(self) -> bool:
+        """Whether a first call leaves something that serves the example too, but changes others.
+
+        A detector so keeps the strides that it infers from its first image.
+        """
+        example, spent = self.example, 0
+
+        def differs_later(case: Case) -> bool:
+            with contextlib.suppress(Exception):  # The module is not meant to be called twice.
+                watcher = self.eager.write_watcher()
+                outputs = self.eager.run(case.inputs, watcher, after=[example.inputs])
+                return len(outputs) != len(case.outputs) or not all(
+                    map(is_near, outputs, case.outputs)
+                )
+            return False
+
+        for case in self.cases[1:] if self.eager.has_state else ():
+            is_resized = case.inputs.shapes() != example.inputs.shapes()
+            if is_resized and not case.random and spent + case.work + example.work < SET_UP_WORK:
+                spent += case.work + example.work
+                if differs_later(case):
+                    return not differs_later(example)
+        return False
 
     def depends_on_earlier_calls(self) -> bool:
         """Whether a call leaves something behind that changes a later one's result.

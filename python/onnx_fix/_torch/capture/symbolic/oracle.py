@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import sympy
@@ -64,12 +65,20 @@ def answer(expression: Any, fallback: bool | None, usual: Callable[[], Any]) -> 
         return sympy.sympify(fallback if value is None else value)
     if not trace.is_running:
         return facts.typical(expression)
-    is_pytorchs = trace.operators > 0 or converting_frame(symbolic_shapes.__file__) is None
-    if is_test and is_pytorchs and not expression.free_symbols & trace.truths:
+    if is_test and is_pytorchs(trace) and not expression.free_symbols & trace.truths:
         value = facts.typical(expression)
         trace.note(Kind.GUESS, condition=expression if value else sympy.Not(expression))
         return value
     return frozen(trace, expression, is_test=is_test)
+
+
+def is_pytorchs(trace: Trace) -> bool:
+    """Whether PyTorch asks for its own reasons. For `2 ** n` it asks if `n` is negative."""
+    return (
+        trace.operators > 0
+        or converting_frame(symbolic_shapes.__file__) is None
+        or any(f.f_code.co_name in ("__pow__", "__rpow__") for f, _ in islice(callers(), 12))
+    )
 
 
 def frozen(trace: Trace, expression: Any, *, is_test: bool) -> Any:
