@@ -264,7 +264,9 @@ def test_a_sample_that_broadcasts_keeps_two_sizes_apart():
     module = Function(lambda x, y: (y + x).reshape((y + x).shape[0], 2, 2))
     x, sizes = torch.randn(5, 4), ({0: DYNAMIC}, {0: DYNAMIC})
     samples = [(x, x[:1]), (x[:1], x)]
-    assert onnx_fix.export(module, (x, -x), "m.onnx", dynamic_shapes=(sizes,), samples=samples).ok
+    assert onnx_fix.export(
+        module, (x, -x), "m.onnx", dynamo=True, dynamic_shapes=(sizes,), samples=samples
+    ).ok
     for inputs in ((x[:3], x[:1]), (x[:1], x[:2])):
         torch.testing.assert_close(run_file(*inputs)[0], module(*inputs))
 
@@ -292,7 +294,7 @@ def test_the_file_holds_what_a_first_call_sets_up():
 
     module = Calls(strided)
     report = onnx_fix.export(
-        module.eval(), (torch.ones(5, 4),), "m.onnx", dynamic_shapes=({0: "n"},)
+        module.eval(), (torch.ones(5, 4),), "m.onnx", dynamo=True, dynamic_shapes=({0: "n"},)
     )
     assert report.ok
     assert any("first call" in notice for notice in report.notices)

@@ -63,7 +63,8 @@ class Capture:
     def program(self, module: Any, *args: Any, **options: Any) -> Any:
         """Stands in for `torch.export.export`."""
         options["dynamic_shapes"] = pytree.tree_map(relaxed, options.get("dynamic_shapes"))
-        options["prefer_deferred_runtime_asserts_over_guards"] = True
+        if torch.__version__ >= "2.9":
+            options["prefer_deferred_runtime_asserts_over_guards"] = True
         try:
             with self.rewritten(module):
                 program = self.export_program(module, *args, **options)
