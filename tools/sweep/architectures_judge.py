@@ -11,13 +11,27 @@ import torch
 import transformers as hf
 from architectures_build import Subject, accepts, text_model
 from export import cache_exporter_tables
+from torch.overrides import TorchFunctionMode
 
 # A prompt, single tokens until the sliding windows are full, and several tokens at once.
 STEPS = (5, *[1] * 10, 3, 1)
 
 
+class FirstOfEquals(TorchFunctionMode):
+    """PyTorch leaves open which of equal elements `topk` picks. ONNX picks the first."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        is_topk = func in (torch.topk, torch.Tensor.topk)
+        return (stable_topk if is_topk else func)(*args, **(kwargs or {}))
+
+
+def stable_topk(x: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    ordered = x.sort(dim=dim, descending=largest, stable=True)
+    return torch.return_types.topk([part.narrow(dim, 0, k) for part in ordered])
+
+
 def first_output(module: Any, call: dict[str, Any]) -> Any:
-    with torch.no_grad():
+    with torch.no_grad(), FirstOfEquals():
         result = module(**call)
     return (result if torch.is_tensor(result) else result[0]).numpy()
 
@@ -51,7 +65,7 @@ def generation_of(subject: Subject) -> tuple[dict[str, Any], Callable[[Any], Non
     has_mask = True
 
     def step(ids: Any, mask: Any, cache: Any) -> tuple[Any, Any]:
-        with torch.no_grad():
+        with torch.no_grad(), FirstOfEquals():
             masks = {"attention_mask": mask} if has_mask else {}
             result = subject.module(ids, **masks, past_key_values=cache, use_cache=True)
         return result[0].numpy(), result.past_key_values
