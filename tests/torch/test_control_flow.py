@@ -11,7 +11,7 @@ import onnx_fix
 import onnxruntime
 import pytest
 import torch
-from modules import DYNAMIC, Function, run_file
+from modules import DYNAMIC, Function, not_in_2_8, run_file
 from torch import nn
 
 INPUTS = [(5, 1), (9, 40), (1, 0.01), (2, 3), (90, 1)]
@@ -144,12 +144,12 @@ def numpy_types(self, x):
     [
         (early_return, "If"),
         (until_small, "Loop"),
-        (hidden_effects, "Loop"),
-        (numbers, "Slice"),
+        pytest.param(hidden_effects, "Loop", marks=not_in_2_8),
+        pytest.param(numbers, "Slice", marks=not_in_2_8),
         (named_expert, "If"),
         (broadcast_after_a_branch, "If"),
-        (written_and_rebound, "Loop"),
-        (standard_library, "Loop"),
+        pytest.param(written_and_rebound, "Loop", marks=not_in_2_8),
+        pytest.param(standard_library, "Loop", marks=not_in_2_8),
         (axis_by_size, "If"),
         (decided_in_a_property, "If"),
         (numpy_types, "Range"),
@@ -216,6 +216,7 @@ def pairs(self, x):
     return sum(a * b for a, b in itertools.combinations(list(x[x[:, 0] > 0]), 2))
 
 
+@not_in_2_8
 @pytest.mark.parametrize("function", [aliased, counts_distinct, last_three, pairs])
 def test_refuses_in_a_few_lines_and_restores_everything(function):
     code, export_program = function.__code__, torch.export.export

@@ -146,7 +146,14 @@ def test_sizes_where_pytorch_takes_plain_numbers():
         square = (x.mT @ x).fill_diagonal_(2)
         square.diagonal(1).zero_()
         counts = F.one_hot(x.argmax(1)).sum(0)
-        return grid, square.tril(rows), x.roll(rows, 1), x.rot90(rows).flatten(), 1.0 - counts
+        return (
+            grid,
+            square.tril(rows),
+            x.roll(rows, 1),
+            x.rot90(rows).flatten(),
+            1.0 - counts,
+            x.repeat(2, 1).chunk(2),
+        )
 
     check(run, each((3, 6), (1, 1), (6, 11)), (0, 1))
 

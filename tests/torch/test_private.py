@@ -116,6 +116,7 @@ def test_a_second_export_of_a_recurrent_layer_is_as_dynamic_as_the_first():
     assert shapes[0] == shapes[1]
 
 
+@not_in_2_8
 def test_functional_overloads():
     sort = torch.ops.aten.sort
     assert set(private.functional_overloads(sort)) == {sort.default, sort.stable}
@@ -245,6 +246,15 @@ def test_a_view_that_cannot_be_proved_may_copy():
             assert during_export(function)
 
 
+def test_a_draft_is_told_from_an_export():
+    seen = []
+    module = Function(lambda x: (seen.append(private.is_drafting()), x + 1)[1])
+    for export in (torch.export.export, torch.export.draft_export):
+        export(module, (torch.ones(2),))
+
+    assert seen == [False, True]
+
+
 def test_views_share_a_storage():
     x = torch.ones(4)
 
@@ -266,6 +276,7 @@ def test_other_forms_of_an_operator():
     assert private.functional_form(aten.add.Tensor) is None
 
 
+@not_in_2_8
 def test_the_translation_can_be_surrounded_and_given_nodes():
     seen = []
 

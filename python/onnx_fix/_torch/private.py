@@ -183,6 +183,11 @@ def watching_guards(see: Callable[[Any, Any, Any], None]) -> Iterator[None]:
         yield
 
 
+def is_drafting() -> bool:
+    """When all else fails, the exporter of PyTorch 2.8 reads tensors' values from the example."""
+    return bool(torch._functorch.config.fake_tensor_propagate_real_tensors)
+
+
 def formula(number: Any) -> Any:
     """The SymPy expression of a size or a truth value."""
     return number.node.expr if hasattr(number, "node") else sympy.sympify(number)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ import sympy
 
 from onnx_fix._torch import private
 from onnx_fix._torch.inputs import Inputs
-from onnx_fix._torch.source import Place, converting_frame
+from onnx_fix._torch.source import OWN_FOLDER, TORCH_FOLDER, Place, converting_frame
+
+PASSING = (OWN_FOLDER, TORCH_FOLDER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,7 @@ class Guard:
     # It is true of the example.
     condition: Any
     # For each symbol, the place of a leaf and its axis. A number has no axis.
+    # It is empty for a condition on the elements of a tensor.
     symbols: Mapping[Any, tuple[int, int | None]]
 
     def values(self, inputs: Inputs) -> dict[Any, int]:
@@ -48,6 +52,13 @@ class GuardRecorder:
         self.found: dict[tuple[Place, Any], Guard] = {}
 
     def see(self, expression: Any, value: Any, environment: Any) -> None:
+        if private.is_drafting() and not all(
+            private.source_of(symbol, environment) for symbol in expression.free_symbols
+        ):
+            caller = next(f for f in inspect.stack(0) if not f.filename.startswith(PASSING))
+            place = Place(caller.filename, caller.lineno)
+            self.found[place, expression] = Guard(place, expression, {})
+            return
         frame = converting_frame()
         if frame is None or not expression.free_symbols:
             return

@@ -110,6 +110,8 @@ class GuardSteering(Steering):
         return [self.steer(guard) for guard in guards]
 
     def steer(self, guard: Guard) -> Frozen:
+        if not guard.symbols:
+            return Frozen(guard.place, VALUE, is_open=True)
         frozen = Frozen(guard.place, SIZE)
         frozen.cases = [
             c for c in self.comparable_cases() if not guard.holds(guard.values(c.inputs))

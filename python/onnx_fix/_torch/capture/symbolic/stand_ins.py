@@ -92,8 +92,10 @@ def chunks(tensor: torch.Tensor, chunks: int, dim: int = 0) -> Any:
     """A short tensor has fewer chunks than were asked for."""
     total = tensor.shape[dim]
     most = None if is_dynamic(chunks) else known(chunks)
-    if most and (not is_dynamic(total) or truth(total % chunks == 0) is True):
+    if most and not is_dynamic(total):
         return NotImplemented
+    if most and truth(total % most == 0) is True:
+        return tuple(tensor.narrow(dim, k * (total // most), total // most) for k in range(most))
     size = torch.sym_max((total + chunks - 1) // chunks, 1)
     return (
         Run(
