@@ -112,7 +112,8 @@ def standard_library(self, x):
     sums, peaks = zip(*[(row.sum(), row.max()) for row in itertools.accumulate(rows)])
     tops = x[:, 1].tolist()
     count = sum(i * j for i, j in itertools.product(range(len(x)), range(2)))
-    largest = functools.reduce(torch.maximum, peaks)
+    (_, largest), _ = sorted({"peak": functools.reduce(torch.maximum, peaks), "x": x}.items())
+    tops = functools.partial(lambda first, rest: [first, *rest], -1.0)(tops)
     return torch.stack(sums) * tops.index(max(tops)) + largest + count
 
 

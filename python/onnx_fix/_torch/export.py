@@ -90,7 +90,8 @@ class Export:
                     Eager(request, snapshot, Caution.SCREENED).run(request.example, Meter(snapshot))
             captured, attempt = self.best_attempt(snapshot, scratch, name)
             if attempt.outcome.needs_first_call:
-                captured, attempt = self.after_first_call(snapshot, scratch / "warm", name)
+                with contextlib.suppress(Exception):  # The first file still stands.
+                    captured, attempt = self.after_first_call(snapshot, scratch / "warm", name)
         path, report = attempt.repair.path, attempt.repair.report
         if not keep_source:
             report = strip_source(path, report)

@@ -9,19 +9,12 @@ from typing import Any
 import torch
 
 from onnx_fix._torch import private
-from onnx_fix._torch.capture.symbolic import (
-    arrays,
-    iterators,
-)
+from onnx_fix._torch.capture.symbolic import arrays, iterators
 from onnx_fix._torch.capture.symbolic.functions import ACTIVE
 from onnx_fix._torch.capture.symbolic.oracle import FewValuesError
 from onnx_fix._torch.capture.symbolic.regions import switch
 from onnx_fix._torch.capture.symbolic.trace import TRACE, UnsupportedError, current
-from onnx_fix._torch.capture.symbolic.values import (
-    Choice,
-    for_each,
-    has_run,
-)
+from onnx_fix._torch.capture.symbolic.values import Choice, for_each, has_run
 
 # These look at the frame that calls them.
 IN_PLACE = (super, locals, globals, vars, dir, eval, exec, private.get_frame, inspect.currentframe)

@@ -76,7 +76,8 @@ def filtered(function: Any, iterable: Any) -> Iterator[Any]:
 def in_order(iterable: Any, *, key: Any = None, reverse: bool = False) -> Any:
     items = list(elements(iterable))
     keys = items if key is None else list(flat_map(items, lambda x: (invoke(key, (x,), {}),)))
-    if not is_symbolic(keys):
+    # A tuple such as a name and its tensor is decided by its first part.
+    if not any(is_symbolic(key) for key in keys if not isinstance(key, (tuple, list))):
         return [items[k] for k in sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)]
     values = numbers.tensor_of(keys, exact=True)
     if values.dim() != 1:
@@ -91,11 +92,11 @@ def sort(items: list[Any], **options: Any) -> None:
 
 def is_blind(function: Any) -> bool:
     owner = getattr(function, "__module__", None) or getattr(function, "__self__", None)
-    name = owner if isinstance(owner, str) else getattr(owner, "__module__", "")
-    return name.lstrip("_") in BLIND_MODULES and function not in (
-        itertools.chain,
-        functools.partial,
+    name = str(owner if isinstance(owner, str) else getattr(owner, "__module__", ""))
+    only_passes_on = function in (itertools.chain, functools.partial) or isinstance(
+        function, functools.partial
     )
+    return name.lstrip("_") in BLIND_MODULES and not only_passes_on
 
 
 def without_runs(function: Any, *args: Any, **kwargs: Any) -> Any:
