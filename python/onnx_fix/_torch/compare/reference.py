@@ -61,6 +61,10 @@ def is_finite(outputs: list[torch.Tensor]) -> list[bool]:
     return [x.element_size() < 2 or bool(x.isfinite().all()) for x in outputs]
 
 
+def differs(outputs: list[torch.Tensor], case: Case) -> bool:
+    return len(outputs) != len(case.outputs) or not all(map(is_near, outputs, case.outputs))
+
+
 @contextlib.contextmanager
 def given_input(inputs: Inputs) -> Iterator[None]:
     try:
@@ -159,12 +163,8 @@ class Reference:
             if eager.random_states() == seeded:
                 with contextlib.suppress(Exception):
                     again = eager.call(example, eager.write_watcher())
-                    self.changes_example[inputs] = self.differs_from_example(again)
+                    self.changes_example[inputs] = differs(again, self.example)
         return outputs
-
-    def differs_from_example(self, outputs: list[torch.Tensor]) -> bool:
-        usual = self.example.outputs
-        return len(outputs) != len(usual) or not all(map(is_near, outputs, usual))
 
     def first_accepted(self, group: Iterable[Inputs | Skipped], limit: float) -> Case | Skipped:
         """The inputs after the first are fallbacks, in case the module refuses it."""
@@ -191,9 +191,7 @@ class Reference:
             with contextlib.suppress(Exception):  # The module is not meant to be called twice.
                 watcher = self.eager.write_watcher()
                 outputs = self.eager.run(case.inputs, watcher, after=[example.inputs])
-                return len(outputs) != len(case.outputs) or not all(
-                    map(is_near, outputs, case.outputs)
-                )
+                return differs(outputs, case)
             return False
 
         for case in self.cases[1:] if self.eager.has_state else ():
@@ -227,7 +225,7 @@ class Reference:
                 outputs = self.eager.run(first.inputs, self.eager.write_watcher(), after=history)
             except Exception:  # The module is not meant to be called twice.
                 continue
-            if self.differs_from_example(outputs):
+            if differs(outputs, first):
                 return True
         return False
 

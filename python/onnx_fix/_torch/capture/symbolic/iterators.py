@@ -36,9 +36,13 @@ def product(*iterables: Any, repeat: int = 1) -> Iterator[Any]:
     return iter([Run(math.prod(lengths), at)])
 
 
+def rest_of(items: list[Any]) -> Any:
+    return sliced(items, slice(1, None)) if has_run(items) else items[1:]
+
+
 def first_and_rest(iterable: Any) -> tuple[Any, Any]:
     items = list(elements(iterable))
-    return element_at(items, 0), sliced(items, slice(1, None)) if has_run(items) else items[1:]
+    return element_at(items, 0), rest_of(items)
 
 
 def reduce(function: Any, iterable: Any, *initial: Any) -> Any:
@@ -63,7 +67,7 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Itera
 
 def pairwise(iterable: Any) -> Iterator[Any]:
     items = list(elements(iterable))
-    return sequences.zipped(items, sliced(items, slice(1, None)) if has_run(items) else items[1:])
+    return sequences.zipped(items, rest_of(items))
 
 
 def filtered(function: Any, iterable: Any) -> Iterator[Any]:

@@ -13,6 +13,7 @@ import torch
 from onnx_fix._torch import private
 from onnx_fix._torch.capture.symbolic import sequences
 from onnx_fix._torch.capture.symbolic.arrays import as_array, is_symbolic, unwrapped
+from onnx_fix._torch.capture.symbolic.loops import reduced
 from onnx_fix._torch.capture.symbolic.regions import all_of, any_of, choose, switch, truth
 from onnx_fix._torch.capture.symbolic.texts import SPELLED
 from onnx_fix._torch.capture.symbolic.trace import TRACE, UnsupportedError, current
@@ -95,8 +96,6 @@ def contains(container: Any, key: Any) -> Any:
     if isinstance(container, torch.Tensor):
         return truth((container == key).any())
     if has_run(container):
-        from onnx_fix._torch.capture.symbolic.loops import reduced
-
         return reduced(lambda found, x: any_of([found, equal(x, key)]), container, False)
     if isinstance(container, (list, tuple, set, frozenset, range)) and is_symbolic(
         [key, container]
@@ -107,7 +106,6 @@ def contains(container: Any, key: Any) -> Any:
 
 def place_of(items: Any, value: Any) -> Any:
     """`list.index`."""
-    from onnx_fix._torch.capture.symbolic.loops import reduced
 
     def step(found: Any, pair: Any) -> Any:
         is_first = all_of([found < 0, equal(pair[1], value)])
@@ -117,7 +115,6 @@ def place_of(items: Any, value: Any) -> Any:
 
 
 def count_of(items: Any, value: Any) -> Any:
-    from onnx_fix._torch.capture.symbolic.loops import reduced
 
     return reduced(lambda n, x: choose(equal(x, value), lambda: n + 1, lambda: n), items, 0)
 
