@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "apps/onnx-fix/rule_catalog.h"
 #include "lib/platform/error.h"
 #include "lib/platform/suggest.h"
+#include "lib/tensor/read_number.h"
 
 namespace onnx_fix::cli {
 namespace {
@@ -56,7 +56,7 @@ std::vector<std::string_view> split_at(std::string_view text, std::string_view s
 template <class Number>
 std::optional<Number> whole_text_as(std::string_view text) {
   Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = read_number(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return number;
 }

@@ -56,7 +56,7 @@ void add_indexed_output(GraphData& graph, const std::string& name, onnx::ValueIn
 
 Role recorded_role(Node node) {
   if (node.metadata(rule_metadata_key).empty()) return Role::original;
-  const auto* found = std::ranges::find(role_names, node.metadata(role_metadata_key));
+  const auto found = std::ranges::find(role_names, node.metadata(role_metadata_key));
   return found == role_names.end() ? Role::corrected : Role(found - role_names.begin());
 }
 

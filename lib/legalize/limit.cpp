@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "lib/legalize/node_form.h"
+#include "lib/tensor/read_number.h"
 
 namespace onnx_fix {
 namespace {
@@ -29,7 +30,7 @@ bool is_listed(const Match& match, const std::string& text) {
 bool is_in_range(const Match& match, const std::string& text) {
   if (!match.above && !match.below) return true;
   double number = 0;
-  return std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc() &&
+  return read_number(text.data(), text.data() + text.size(), number).ec == std::errc() &&
          (!match.above || number > *match.above) && (!match.below || number < *match.below);
 }
 

@@ -1,10 +1,10 @@
 #include "lib/provenance/recorded_call.h"
 
 #include <algorithm>
-#include <charconv>
 #include <system_error>
 
 #include "lib/platform/error.h"
+#include "lib/tensor/read_number.h"
 
 namespace onnx_fix::torch {
 namespace {
@@ -26,7 +26,7 @@ std::optional<Number> word_as(const Argument& argument) {
   Number number{};
   const char* first = argument.text.data();
   const char* last = first + argument.text.size();
-  const auto [end, error] = std::from_chars(first, last, number);
+  const auto [end, error] = read_number(first, last, number);
   if (error != std::errc{} || end != last) return std::nullopt;
   return number;
 }

@@ -124,7 +124,7 @@ void check_before_inference(onnx::OpSchema& schema, Check check) {
 
 void guard_inference(onnx::OpSchema& schema) {
   if (!schema.has_type_and_shape_inference_function()) return;
-  const auto* guard = std::ranges::find(operator_guards, schema.Name(), &OperatorGuard::op);
+  const auto guard = std::ranges::find(operator_guards, schema.Name(), &OperatorGuard::op);
   if (guard != operator_guards.end()) check_before_inference(schema, guard->check);
   for (std::size_t i = 0; i < schema.inputs().size(); ++i) {
     const std::string& name = schema.inputs()[i].GetName();

@@ -1,6 +1,7 @@
 // The canonical form of polynomials, and their sums and products.
 
 #include "lib/sizes/detail/algebra.h"
+#include "lib/tensor/overflow.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -116,7 +117,7 @@ Size Algebra::sum(std::vector<Term> terms, std::int64_t offset) {
       continue;
     }
     std::int64_t& total = is_alike ? gathered.back().coefficient : offset;
-    if (__builtin_add_overflow(total, term.coefficient, &total)) return Size::unknown();
+    if (add_overflows(total, term.coefficient, total)) return Size::unknown();
   }
   std::erase_if(gathered, [](const Term& term) { return term.coefficient == 0; });
   if (gathered.empty()) return offset;
@@ -150,7 +151,7 @@ Size size_of(const Atom* atom) { return atom->algebra->sum({{1, {atom}}}, 0); }
 
 Size operator+(Size a, Size b) {
   std::int64_t offset = 0;
-  if (!a.is_known() || !b.is_known() || __builtin_add_overflow(a.offset(), b.offset(), &offset))
+  if (!a.is_known() || !b.is_known() || add_overflows(a.offset(), b.offset(), offset))
     return Size::unknown();
   if (a.is_constant() && b.is_constant()) return offset;
   if (!is_small(offset)) return Size::unknown();
@@ -173,7 +174,7 @@ Size operator*(Size a, Size b) {
   if (!a.is_known() || !b.is_known()) return Size::unknown();
   if (a.is_constant() && b.is_constant()) {
     std::int64_t number = 0;
-    return __builtin_mul_overflow(a.offset(), b.offset(), &number) ? Size::unknown() : number;
+    return multiply_overflows(a.offset(), b.offset(), number) ? Size::unknown() : number;
   }
   if (!is_small(a.offset()) || !is_small(b.offset()) || weight_of(a) + weight_of(b) > max_weight)
     return Size::unknown();

@@ -60,7 +60,8 @@ double decode_float(std::uint64_t bits, DType dtype) {
 }
 
 std::uint64_t encode_float(double number, DType dtype) {
-  const double rounded = round_float(number, dtype);
+  // Processors differ in the sign of the NaN that they compute.
+  const double rounded = std::isnan(number) ? std::abs(number) : round_float(number, dtype);
   if (dtype == DType::float16) return to_float16(rounded);
   if (dtype == DType::float64) return std::bit_cast<std::uint64_t>(rounded);
   return std::bit_cast<std::uint32_t>(static_cast<float>(rounded)) >> (32 - bit_width(dtype));

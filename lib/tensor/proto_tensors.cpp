@@ -8,6 +8,7 @@
 
 #include "lib/platform/error.h"
 #include "lib/tensor/floats.h"
+#include "lib/tensor/overflow.h"
 #include "lib/tensor/proto.h"
 #include "lib/tensor/tensor_store.h"
 
@@ -69,7 +70,7 @@ bool for_each_element(const onnx::TensorProto& proto, const TensorStore* store, 
 std::optional<std::int64_t> element_count(const Ints& dims) {
   std::int64_t count = 1;
   for (const auto size : dims) {
-    if (size < 0 || __builtin_mul_overflow(count, size, &count)) return std::nullopt;
+    if (size < 0 || multiply_overflows(count, size, count)) return std::nullopt;
   }
   return count;
 }

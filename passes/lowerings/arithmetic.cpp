@@ -1,5 +1,6 @@
 // Elementwise arithmetic.
 
+#include "lib/tensor/portable_math.h"
 #include "passes/lowerings/lowerings.h"
 #include "passes/support/erfc.h"
 
@@ -170,7 +171,7 @@ Results pow_of_constant_base(Site& s) {
   const double base = single_number(s.x, s.input(1)).value_or(0);
   require(base > 0 && base != 1 && std::isfinite(base),
           "neither its exponent nor its base is a constant");
-  return Exp(s.input(1).to(s.wide()->dtype()) * std::log(base)).to(s.dtype());
+  return Exp(s.input(1).to(s.wide()->dtype()) * natural_log(base)).to(s.dtype());
 }
 
 Results sqrt_by_pow(Site& s) { return Pow(without_minus_infinity(s, s.x, -1), 0.5); }
@@ -181,7 +182,9 @@ Results error_function(Site& s) {
   const Expr x = s.wide();
   const Expr square = x * x;
   const auto term = [](int n) {
-    return (n % 2 == 0 ? 2 : -2) * std::numbers::inv_sqrtpi / (std::tgamma(n + 1) * ((2 * n) + 1));
+    double factorial = 1;
+    for (int k = 2; k <= n; ++k) factorial *= k;
+    return (n % 2 == 0 ? 2 : -2) * std::numbers::inv_sqrtpi / (factorial * ((2 * n) + 1));
   };
   int n = s.dtype() == DType::float64 ? 12 : 6;
   Expr series = x.number(term(n));

@@ -1,5 +1,6 @@
 // Fourier transforms of a fixed length, as products with their matrix.
 
+#include "lib/tensor/portable_math.h"
 #include "passes/lowerings/lowerings.h"
 
 namespace onnx_fix::passes::lowerings {
@@ -32,16 +33,15 @@ struct Transform {
     require(length > 0 && length <= max_table_size && input_parts <= 2 &&
                 inputs * input_parts * outputs() * output_parts() <= most_elements,
             "its matrix would be very large");
-    const double turn = (is_inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
     std::vector<double> elements;
     for (std::int64_t row = 0; row < inputs * input_parts; ++row) {
       const auto j = row / input_parts;
-      // An imaginary part is a quarter turn ahead.
-      const double phase = static_cast<double>(row % input_parts) * std::numbers::pi / 2;
       for (std::int64_t k = 0; k < outputs(); ++k) {
-        const double angle = (turn * static_cast<double>(j * k % length)) + phase;
-        elements.push_back(weight(j) * std::cos(angle));
-        if (!gives_reals()) elements.push_back(weight(j) * std::sin(angle));
+        // An imaginary part is a quarter turn ahead.
+        const auto [cos, sin] = unit_vector(
+            ((is_inverse ? 4 : -4) * (j * k % length)) + (row % input_parts * length), 4 * length);
+        elements.push_back(weight(j) * cos);
+        if (!gives_reals()) elements.push_back(weight(j) * sin);
       }
     }
     return Tensor::of_reals(dtype, {inputs, input_parts, outputs() * output_parts()}, elements);

@@ -1,5 +1,6 @@
 // Operators that change a shape, cut a tensor or repeat it.
 
+#include "lib/tensor/overflow.h"
 #include "passes/lowerings/lowerings.h"
 
 namespace onnx_fix::passes::lowerings {
@@ -121,7 +122,7 @@ Results split_by_slices(Site& s) {
     require(std::ssize(sizes) == parts, "its sizes disagree with its outputs");
     std::int64_t end = 0;
     for (const auto size : sizes) {
-      require(size >= 0 && !__builtin_add_overflow(end, size, &end), "its sizes are out of range");
+      require(size >= 0 && !add_overflows(end, size, end), "its sizes are out of range");
       ends.push_back(s.b.ints({end}));
     }
   } else {
@@ -179,8 +180,9 @@ Results pad_by_concat(Site& s) {
         sizes.push_back(other == axis ? b.ints({size}) : b.dim(result, other));
       return b.op("Expand", {fill, folded(b, b.concat(sizes))});
     };
-    Values parts{result};
-    if (before > 0) parts.insert(parts.begin(), block(before));
+    Values parts;
+    if (before > 0) parts.push_back(block(before));
+    parts.push_back(result);
     if (after > 0) parts.push_back(block(after));
     result = b.concat(parts, axis);
     if (before >= 0 && after >= 0) continue;

@@ -1,5 +1,6 @@
 // MaxPool, AveragePool and LpPool.
 
+#include "lib/tensor/overflow.h"
 #include "passes/lowerings/lowerings.h"
 #include "passes/lowerings/window.h"
 
@@ -192,7 +193,7 @@ Results max_pool_indices(Site& s) {
   std::int64_t plane = 1;
   Values sizes{b.dim(s.x, 0), b.dim(s.x, 1)};
   for (const auto axis : counting(2, s.rank())) {
-    require(!__builtin_mul_overflow(plane, s.size(axis), &plane), "its input is very large");
+    require(!multiply_overflows(plane, s.size(axis), plane), "its input is very large");
     sizes.push_back(b.dim(s.node.output(), axis));
   }
   const std::vector<Ints> windows = cells_of_windows(s, window);

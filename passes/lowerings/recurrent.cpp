@@ -76,7 +76,7 @@ std::vector<Activation> activations_of(const Site& s) {
   std::vector<Activation> all;
   for (std::size_t i = 0; i < count; ++i) {
     const std::string name = names.empty() ? usual[i % usual.size()] : names[i];
-    const auto* one = std::ranges::find(known, name, &Known::name);
+    const auto one = std::ranges::find(known, name, &Known::name);
     require(one != known.end(), "ONNX defines no activation " + name);
     all.push_back({name, next(alphas, one->alpha), next(betas, one->beta)});
   }

@@ -11,6 +11,7 @@
 #include "lib/graph/detail/inference.h"
 #include "lib/graph/traits.h"
 #include "lib/tensor/floats.h"
+#include "lib/tensor/overflow.h"
 #include "lib/tensor/proto.h"
 
 namespace onnx_fix {
@@ -95,7 +96,7 @@ Known evaluate_shape(const Evaluation& e) {
   const auto rank = std::ssize(*shape);
   const auto start = e.node.int_attr("start").value_or(0);
   const auto first = std::clamp<std::int64_t>(start < 0 ? start + rank : start, 0, rank);
-  const auto last = std::min(rank, first + static_cast<std::int64_t>(e.count));
+  const auto last = std::min<std::int64_t>(rank, first + static_cast<std::int64_t>(e.count));
   return {.ints = {shape->begin() + first, shape->begin() + last}};
 }
 
@@ -201,9 +202,9 @@ Dim integer_result(std::string_view op, const Dim& left, const Dim& right) {
   const auto a = *left.size;
   const auto b = *right.size;
   std::int64_t c = 0;
-  if (op == "Add") return __builtin_add_overflow(a, b, &c) ? Dim{} : Dim{.size = c};
-  if (op == "Sub") return __builtin_sub_overflow(a, b, &c) ? Dim{} : Dim{.size = c};
-  if (op == "Mul") return __builtin_mul_overflow(a, b, &c) ? Dim{} : Dim{.size = c};
+  if (op == "Add") return add_overflows(a, b, c) ? Dim{} : Dim{.size = c};
+  if (op == "Sub") return subtract_overflows(a, b, c) ? Dim{} : Dim{.size = c};
+  if (op == "Mul") return multiply_overflows(a, b, c) ? Dim{} : Dim{.size = c};
   if (op == "Neg" || (op == "Abs" && a < 0)) return integer_result("Sub", {.size = 0}, left);
   if (op == "Abs") return left;
   if (op == "Div") return b > 0 ? Dim{.size = a / b} : Dim{};

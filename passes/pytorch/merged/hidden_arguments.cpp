@@ -30,10 +30,10 @@ constexpr auto hidden_arguments = std::to_array<HiddenArgument>({
 }  // namespace
 
 const HiddenArgument* hidden_argument(const torch::CallHead& head) {
-  const auto* found = std::ranges::find_if(hidden_arguments, [&](const HiddenArgument& argument) {
+  const auto found = std::ranges::find_if(hidden_arguments, [&](const HiddenArgument& argument) {
     return head.target.starts_with(argument.target);
   });
-  return found == hidden_arguments.end() ? nullptr : found;
+  return found == hidden_arguments.end() ? nullptr : &*found;
 }
 
 const HiddenArgument* passed_hidden_argument(std::string_view text) {

@@ -115,7 +115,7 @@ Value rebuild(const Draft& draft) {
 
 /// The step that gives the node back the meaning that it had; null if it still has that meaning.
 StepFunction restoring_step(Node node, int written, int declared) {
-  const auto* change = std::ranges::find(silent_changes, node.op(), &SilentChange::op);
+  const auto change = std::ranges::find(silent_changes, node.op(), &SilentChange::op);
   if (change == silent_changes.end() ||
       (written < change->version) == (declared < change->version) || !change->alters(node)) {
     return nullptr;
