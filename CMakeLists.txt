@@ -1,4 +1,6 @@
-cmake_minimum_required(VERSION 3.29)
+cmake_minimum_required(VERSION 3.26)
+# A build that was given no settings is the one that is shipped.
+set(CMAKE_USER_MAKE_RULES_OVERRIDE ${CMAKE_CURRENT_LIST_DIR}/cmake/Defaults.cmake)
 project(onnx-fix VERSION 0.2.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -7,19 +9,16 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
-option(ONNX_FIX_TESTS "Build the tests" ON)
+option(ONNX_FIX_TESTS "Build the tests" OFF)
 option(ONNX_FIX_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(ONNX_FIX_NATIVE_BUILD "" CACHE PATH "For a cross build, the tree whose protoc and onnx-fix run here")
 
-find_package(Protobuf CONFIG REQUIRED)
-find_package(ONNX CONFIG REQUIRED)
-find_package(fmt CONFIG REQUIRED)
-find_package(Threads REQUIRED)
-
-# ONNX_DIR is lib/cmake/ONNX in the conda environment.
-cmake_path(SET ONNX_FIX_ENVIRONMENT NORMALIZE ${ONNX_DIR}/../../..)
-
+include(cmake/Platforms.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+onnx_fix_licence(. LICENSE)
 
 # Each folder declares its own target and what it depends on.
 file(GLOB ONNX_FIX_LIBRARIES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/lib lib/*)
@@ -28,6 +27,10 @@ foreach(library IN LISTS ONNX_FIX_LIBRARIES)
 endforeach()
 add_subdirectory(passes)
 add_subdirectory(apps/onnx-fix)
+if(EMSCRIPTEN)
+  add_subdirectory(apps/web)
+  return()
+endif()
 
 if(ONNX_FIX_TESTS)
   enable_testing()

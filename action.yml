@@ -16,7 +16,7 @@ runs:
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
-        digest=$(find CMake* dev environment.yml apps cmake docs/rules lib packaging passes -type f -print0 |
+        digest=$(find CMakeLists.txt apps cmake docs/rules lib passes runners -type f -print0 |
           sort -z | xargs -0 sha256sum | sha256sum)
         echo "digest=${digest%% *}" >>"$GITHUB_OUTPUT"
 
@@ -27,16 +27,12 @@ runs:
         key: onnx-fix-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
 
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: mamba-org/setup-micromamba@v3
-      with:
-        init-shell: none
-
-    - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
-        ./dev build
-        ./dev exec cmake --install build --component tarball --prefix "$RUNNER_TEMP/onnx-fix"
+        cmake -S . -B "$RUNNER_TEMP/onnx-fix-build" -DONNX_FIX_SYSTEM_LIBRARIES=OFF
+        cmake --build "$RUNNER_TEMP/onnx-fix-build" --config Release --parallel "$(getconf _NPROCESSORS_ONLN)"
+        cmake --install "$RUNNER_TEMP/onnx-fix-build" --strip --prefix "$RUNNER_TEMP/onnx-fix"
 
     # Saved now, since a check that finds a fault fails the job.
     - if: steps.cache.outputs.cache-hit != 'true'

@@ -7,7 +7,7 @@ dependencies:
   - sysroot_linux-64=2.28
   - cmake>=3.29
   - ninja
-  # For ONNX too, which cmake/onnx builds from its sources.
+  # The sanitizers' build takes these as a system's libraries. The others fetch their own.
   - libprotobuf
   - cli11
   - fmt
@@ -15,10 +15,9 @@ dependencies:
   - nlohmann_json
   - tomlplusplus
   - zlib
-  # Also the headers for --verify.
-  - onnxruntime-cpp=*=*cpu
+  - catch2>=3.7
   # Tests, sanitizers and fuzzers.
-  - catch2>=3
+  - onnxruntime-cpp=1.24.2=*cpu
   - clangxx=22
   - compiler-rt=22
   - lld=22
@@ -35,4 +34,3 @@ dependencies:
   - python=3.11
   - pip
   - scikit-build-core
-  - patchelf

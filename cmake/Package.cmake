@@ -1,27 +1,36 @@
-# A plain install gives the binary alone. The components `tarball` and `wheel` stand alone:
-#
-#   bin/onnx-fix   libexec/onnx-fix/*.so   share/{licenses,bash-completion,zsh}
-install(TARGETS onnx-fix)
+# The packages hold bin/onnx-fix and share/{licenses,bash-completion,zsh}.
+set(share ${PROJECT_BINARY_DIR}/share)
 
-# The folders are relative to the prefix, or absolute.
-function(onnx_fix_bundle component scripts data)
+# conda's compiler adds a path into its own environment.
+set_target_properties(onnx-fix PROPERTIES INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
+
+set(runnable $<TARGET_FILE:onnx-fix>)
+if(ONNX_FIX_NATIVE_BUILD)
+  set(runnable ${ONNX_FIX_NATIVE_BUILD}/onnx-fix)
+endif()
+
+function(onnx_fix_install scripts data)
+  install(TARGETS onnx-fix DESTINATION ${scripts} ${ARGN})
   install(CODE "
-    cmake_path(APPEND CMAKE_INSTALL_PREFIX [[${scripts}]] OUTPUT_VARIABLE scripts)
-    cmake_path(APPEND CMAKE_INSTALL_PREFIX [[${data}]] OUTPUT_VARIABLE data)
-    execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
-      [[${ONNX_FIX_ENVIRONMENT}bin/python]] -I [[${PROJECT_SOURCE_DIR}/packaging/bundle.py]]
-      [[$<TARGET_FILE:onnx-fix>]] [[${ONNX_FIX_ENVIRONMENT}]] \"\${scripts}\" \"\${data}\")"
-    COMPONENT ${component} EXCLUDE_FROM_ALL)
+    file(MAKE_DIRECTORY [[${share}/bash-completion/completions]] [[${share}/zsh/site-functions]])
+    execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND [[${runnable}]] completions bash
+      OUTPUT_FILE [[${share}/bash-completion/completions/onnx-fix]])
+    execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND [[${runnable}]] completions zsh
+      OUTPUT_FILE [[${share}/zsh/site-functions/_onnx-fix]])" ${ARGN})
+  install(DIRECTORY ${share} DESTINATION ${data} ${ARGN})
 endfunction()
 
-onnx_fix_bundle(tarball bin .)
+onnx_fix_install(bin .)
 if(SKBUILD)
-  onnx_fix_bundle(wheel ${SKBUILD_SCRIPTS_DIR} ${SKBUILD_DATA_DIR})
+  onnx_fix_install(${SKBUILD_SCRIPTS_DIR} ${SKBUILD_DATA_DIR} COMPONENT wheel EXCLUDE_FROM_ALL)
 endif()
 
 string(TOLOWER ${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR} CPACK_SYSTEM_NAME)
 set(CPACK_GENERATOR TGZ)
-set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ${PROJECT_NAME} tarball /)
+if(WIN32)
+  set(CPACK_GENERATOR ZIP)
+endif()
+set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CPACK_OUTPUT_FILE_PREFIX ${PROJECT_SOURCE_DIR}/dist)
 include(CPack)

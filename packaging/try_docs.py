@@ -3,7 +3,7 @@
     ENVIRONMENT/bin/python packaging/try_docs.py --wheel dist/onnx_fix-*.whl
 
 The pages run in order, in one temporary folder that starts with a copy of docs/examples.
-docs/testing.md describes their code blocks.
+docs/contributing/testing.md describes their code blocks.
 """
 
 from __future__ import annotations

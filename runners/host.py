@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import os
 import runpy
-import socket
 import struct
 import sys
 from typing import Any
@@ -29,7 +28,7 @@ class Request(io.BytesIO):
         return int(struct.unpack(form, self.read(struct.calcsize(form)))[0])
 
     def text(self) -> str:
-        return os.fsdecode(self.read(self.number()))
+        return self.read(self.number()).decode(errors="surrogateescape")
 
     def array(self) -> Any:
         import numpy
@@ -59,6 +58,10 @@ def counted(content: bytes) -> bytes:
     return struct.pack("<q", len(content)) + content
 
 
+def counted_text(text: str) -> bytes:
+    return counted(text.encode(errors="surrogateescape"))
+
+
 def listed(items: list[bytes]) -> bytes:
     return struct.pack("<q", len(items)) + b"".join(items)
 
@@ -78,7 +81,7 @@ def packed_array(value: Any) -> bytes:
             bytes([NUMBERS["object" if is_text else array.dtype.name]]),
             listed([struct.pack("<q", size) for size in array.shape]),
             counted(b"" if is_text else array.astype(array.dtype.name, copy=False).tobytes()),
-            listed([counted(os.fsencode(item)) for item in array.flat] if is_text else []),
+            listed([counted_text(item) for item in array.flat] if is_text else []),
         ]
     )
 
@@ -92,7 +95,7 @@ def packed_outputs(names: list[str], outputs: Any) -> list[bytes]:
     for name, value in zip(names, outputs):
         is_sequence = isinstance(value, list) and all(hasattr(item, "shape") for item in value)
         arrays = [packed_array(item) for item in (value if is_sequence else [value])]
-        packed.append(counted(os.fsencode(name)) + bytes([is_sequence]) + listed(arrays))
+        packed.append(counted_text(name) + bytes([is_sequence]) + listed(arrays))
     return packed
 
 
@@ -102,16 +105,17 @@ def described(error: BaseException) -> str:
 
 
 class Host:
-    def __init__(self, channel: socket.socket) -> None:
-        self.channel = channel.makefile("rwb")
+    def __init__(self, channel: int) -> None:
+        self.requests = os.fdopen(channel, "rb")
+        self.replies = os.fdopen(channel, "wb", closefd=False)
         self.runner: dict[str, Any] = {}
         self.model: Any = None
         self.outputs: list[str] = []
 
     def reply(self, kind: int, text: str = "", values: list[bytes] | None = None) -> None:
         said = counted(text.encode(errors="replace"))
-        self.channel.write(counted(bytes([kind]) + said + listed(values or [])))
-        self.channel.flush()
+        self.replies.write(counted(bytes([kind]) + said + listed(values or [])))
+        self.replies.flush()
 
     def start(self, path: str) -> None:
         # Its own folder comes last, so that a runner named tvm.py can import tvm.
@@ -129,7 +133,7 @@ class Host:
         return self.reply(DONE, str(self.runner.get("TITLE", "")))
 
     def answer(self, request: Request) -> None:
-        path, _optimizes = request.text(), request.number("B")
+        path, _optimizes = os.fsdecode(request.read(request.number())), request.number("B")
         names = [request.text() for _ in range(request.number())]
         if path:
             self.model, self.outputs = None, names
@@ -143,17 +147,26 @@ class Host:
             self.reply(DONE, values=packed_outputs(self.outputs, self.model(request.feed())))
 
     def serve(self) -> None:
-        while header := self.channel.read(8):
+        while header := self.requests.read(8):
             try:
-                self.answer(Request(self.channel.read(struct.unpack("<q", header)[0])))
+                self.answer(Request(self.requests.read(struct.unpack("<q", header)[0])))
             except Broken as error:
                 self.reply(BROKEN, str(error))
             except BaseException as error:  # A panic in Rust is no Exception.
                 self.reply(FAILED, described(error))
 
 
+def channel_to_parent() -> int:
+    channel = int(os.environ.pop("ONNX_FIX_CHANNEL"))
+    if sys.platform == "win32":
+        import msvcrt
+
+        channel = msvcrt.open_osfhandle(channel, os.O_BINARY)
+    os.set_inheritable(channel, False)
+    return channel
+
+
 if __name__ == "__main__":
-    os.set_inheritable(3, False)
-    host = Host(socket.socket(fileno=3))
+    host = Host(channel_to_parent())
     host.start(sys.argv.pop(1))
     host.serve()

@@ -1,6 +1,5 @@
-find_package(Catch2 3 CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
-find_package(onnxruntime CONFIG REQUIRED)
+# The tests load it as onnx-fix does, so they need no headers.
+find_library(ONNX_FIX_TEST_ONNXRUNTIME onnxruntime REQUIRED DOC "ONNX Runtime's shared library")
 
 # Tests take far longer to optimise than to run.
 add_compile_options(-O0)
@@ -16,7 +15,7 @@ add_subdirectory(support)
 # sanitizers, SANITIZE_ONE_IN makes the test a seeded sample of its cases.
 function(onnx_fix_test area)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" SANITIZE_ONE_IN "")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${area}/*.cpp)
+  onnx_fix_sources(sources ${PROJECT_SOURCE_DIR}/tests/${area})
   add_executable(test_${area} ${sources})
   list(TRANSFORM ONNX_FIX_LIBRARIES PREPEND onnx_fix_ OUTPUT_VARIABLE libraries)
   target_link_libraries(test_${area} PRIVATE
@@ -40,9 +39,9 @@ foreach(area IN LISTS areas)
   endif()
 endforeach()
 
-find_program(PYTEST pytest REQUIRED)
-add_test(NAME python COMMAND ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+find_program(ONNX_FIX_TEST_PYTHON python REQUIRED DOC "A Python of the target, with pytest")
+add_test(NAME python COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${ONNX_FIX_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
 set_property(TEST python PROPERTY ENVIRONMENT
   PYTHONPATH=${PROJECT_SOURCE_DIR}/python
   ONNX_FIX_BINARY=$<TARGET_FILE:onnx-fix>
-  ONNX_FIX_ONNXRUNTIME=$<TARGET_FILE:onnxruntime::onnxruntime>)
+  ONNX_FIX_ONNXRUNTIME=${ONNX_FIX_TEST_ONNXRUNTIME})

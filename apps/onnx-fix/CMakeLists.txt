@@ -1,7 +1,3 @@
-find_package(CLI11 CONFIG REQUIRED)
-find_package(spdlog CONFIG REQUIRED)
-find_package(tomlplusplus CONFIG REQUIRED)
-
 # Everything but main, so that a test can repair many models without starting a process for each.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
@@ -12,7 +8,9 @@ onnx_fix_embed(onnx_fix_cli rule_pages ${PROJECT_SOURCE_DIR}/docs/rules/*.md)
 target_compile_definitions(onnx_fix_cli PRIVATE ONNX_FIX_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnx_fix_cli
   PUBLIC onnx_fix_io onnx_fix_passes onnx_fix_platform onnx_fix_report onnx_fix_compare
-  PRIVATE CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)
+  PRIVATE CLI11::CLI11 spdlog::spdlog_header_only tomlplusplus::tomlplusplus)
 
-add_executable(onnx-fix main.cpp)
-target_link_libraries(onnx-fix PRIVATE onnx_fix_cli)
+if(NOT EMSCRIPTEN)
+  add_executable(onnx-fix main.cpp)
+  target_link_libraries(onnx-fix PRIVATE onnx_fix_cli)
+endif()

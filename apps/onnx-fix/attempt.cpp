@@ -91,7 +91,7 @@ Attempt run_rules(const Job& job, const Options& options, std::span<const verify
       return verify::measure_value_ranges(edited, file, options.verification);
     };
   }
-  settings.record_changes = options.diff || options.format == Format::markdown;
+  settings.record_changes |= options.diff || options.format == Format::markdown;
   result = run_passes(model, passes::pipeline(), settings);
   for (const auto& [stage, seconds] : result.timings) {
     // A line for every rule would bury the findings that -v is asked for.
@@ -122,7 +122,7 @@ void save_profile(std::span<const verify::Lesson> lessons, const Options& option
   const fs::path extended = options.target;
   const std::string extends =
       extended.is_absolute()
-          ? ("." / fs::proximate(extended, platform::folder_of(path), error)).string()
+          ? ("." / fs::proximate(extended, platform::folder_of(path), error)).generic_string()
           : options.target;
   platform::write_file(path, learnt_profile(lessons, options, extends));
 }

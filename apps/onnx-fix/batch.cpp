@@ -59,6 +59,7 @@ std::string closing_output(const Report& report, Format format, const Style& sty
 }  // namespace
 
 ExitCode run_batch(const Options& options, Mode mode) {
+  serve_if_worker(options);
   const std::vector<Job> jobs = plan_jobs(options);
   if (options.verify && jobs.size() > 1 &&
       !(options.save_profile + options.save_reproducer).empty())
@@ -73,7 +74,8 @@ ExitCode run_batch(const Options& options, Mode mode) {
       .target = settings.target && settings.target->name != "onnx" ? settings.target->title : "",
       .target_source = settings.target ? options.target : "",
       .targets_onnxruntime = settings.target && settings.target->runtime == "onnxruntime",
-      .leaves_out_rules = !settings.select.empty() || !settings.ignore.empty()};
+      .leaves_out_rules = !settings.select.empty() || !settings.ignore.empty(),
+      .lists_changes = mode == Mode::diff || settings.record_changes};
   report.files.resize(jobs.size());
   ProgressBar progress(jobs.size(), options);
 

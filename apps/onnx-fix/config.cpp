@@ -68,10 +68,9 @@ void apply_key(const Flag& flag, const toml::node& value, Options& options) {
 /// A file that came with a checkout may have results written beside it, and nowhere else.
 void place_in_folder(std::string& destination, std::string_view key, const std::string& config) {
   if (destination.empty()) return;
-  std::error_code error;
-  const fs::path folder = fs::weakly_canonical(fs::absolute(config).parent_path(), error);
-  destination = fs::weakly_canonical(folder / destination, error).string();
-  if (!error && platform::is_within(destination, folder.string())) return;
+  const std::string folder = platform::resolved_path(platform::folder_of(config));
+  destination = platform::resolved_path((fs::path(folder) / destination).string());
+  if (platform::is_within(destination, folder)) return;
   throw Error(fmt::format(
       "{0}: {1}: the path must lead into the file's own folder. For another, give --{1}.", config,
       key));
@@ -83,7 +82,7 @@ std::optional<std::string> find_config() {
   std::error_code error;
   for (fs::path folder = fs::current_path(error); !folder.empty(); folder = folder.parent_path()) {
     const fs::path candidate = folder / "onnx-fix.toml";
-    if (fs::is_regular_file(candidate, error)) return candidate.string();
+    if (fs::is_regular_file(candidate, error)) return candidate.generic_string();
     if (!folder.has_relative_path()) break;
   }
   return std::nullopt;
@@ -108,7 +107,7 @@ void read_config(const std::string& path, Options& options) {
   }
   // A path in the file means the same from every working directory.
   if (std::string& data = options.verification.test_data; !data.empty()) {
-    data = (fs::path(path).parent_path() / data).string();
+    data = (fs::path(path).parent_path() / data).generic_string();
   }
   place_in_folder(options.save_profile, "save-profile", path);
   place_in_folder(options.save_reproducer, "save-reproducer", path);

@@ -1,7 +1,8 @@
 #include "apps/onnx-fix/console.h"
 
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/pattern_formatter.h>
+#include <spdlog/sinks/ansicolor_sink.h>
 
 #include <cstdio>
 #include <memory>
@@ -21,8 +22,10 @@ bool is_colored(Color when, std::FILE* stream) {
 spdlog::logger make_logger(const Options& options) {
   const auto mode =
       is_colored(options.color, stderr) ? spdlog::color_mode::always : spdlog::color_mode::never;
-  spdlog::logger logger("onnx-fix", std::make_shared<spdlog::sinks::stderr_color_sink_st>(mode));
-  logger.set_pattern("%n: %^%l%$: %v");
+  spdlog::logger logger("onnx-fix",
+                        std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>(mode));
+  logger.set_formatter(std::make_unique<spdlog::pattern_formatter>(
+      "%n: %^%l%$: %v", spdlog::pattern_time_type::utc, "\n"));
   logger.set_level(options.verbose ? spdlog::level::debug : spdlog::level::warn);
   return logger;
 }

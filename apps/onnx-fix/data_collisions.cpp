@@ -51,7 +51,8 @@ void refuse_data_collisions(const std::vector<Job>& jobs, const Options& options
     const std::string folder = platform::folder_of(job.output);
     for (const auto& [location, source] : data_files_of(job, options)) {
       const std::string path = platform::normal_path(platform::join_path(folder, location));
-      const Writer& first = writers.try_emplace(path, Writer{&job, source}).first->second;
+      const Writer& first =
+          writers.try_emplace(platform::comparable_path(path), Writer{&job, source}).first->second;
       if (have_same_bytes(first.source, source)) continue;
       throw Error(fmt::format(
           "{} and {} have different data files that would both be written to {}. Name a folder "

@@ -167,10 +167,10 @@ std::vector<Flag> runtime_flags() {
              o.settings.target = passes::load_target(v, o.base_folder);
              const bool is_built_in =
                  std::ranges::count(passes::built_in_targets(), v.substr(0, v.find(':'))) > 0;
-             o.target =
-                 is_built_in
-                     ? std::string(v)
-                     : std::filesystem::absolute(std::filesystem::path(o.base_folder) / v).string();
+             o.target = is_built_in
+                            ? std::string(v)
+                            : std::filesystem::absolute(std::filesystem::path(o.base_folder) / v)
+                                  .generic_string();
            }},
       {.name = "runner",
        .placeholder = "FILE.py",

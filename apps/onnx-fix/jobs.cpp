@@ -12,11 +12,14 @@
 
 #include "apps/onnx-fix/data_collisions.h"
 #include "lib/platform/error.h"
+#include "lib/platform/folder.h"
+#include "lib/platform/path.h"
 
 namespace onnx_fix::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using platform::is_folder;
 
 bool has_model_extension(const fs::path& path) {
   std::string extension = path.extension().string();
@@ -24,40 +27,30 @@ bool has_model_extension(const fs::path& path) {
   return extension == ".onnx";
 }
 
-bool is_folder(const fs::path& path) {
-  std::error_code error;
-  return fs::is_directory(path, error);
-}
-
 /// Installed packages carry test models by the thousand, and none is the user's.
-bool is_python_environment(const fs::path& folder) {
-  std::error_code error;
-  return fs::exists(folder / "pyvenv.cfg", error) || fs::exists(folder / "conda-meta", error);
+bool is_python_environment(const std::string& folder) {
+  return platform::file_status(folder + "/pyvenv.cfg") ||
+         platform::file_status(folder + "/conda-meta");
 }
 
 /// Gives every spelling of a folder entry the same name. A link is an entry of its own, since
 /// writing replaces it. A batch has many files in few folders, so each folder is resolved once.
 class PathResolver {
  public:
-  std::string resolved(const fs::path& path) {
-    const auto [folder, is_new] = folders_.try_emplace(path.parent_path().string());
-    if (is_new) {
-      std::error_code error;
-      const fs::path absolute = fs::absolute(path.parent_path() / ".", error);
-      folder->second = fs::weakly_canonical(absolute, error);
-      if (error) folder->second = absolute;
-    }
-    return (folder->second / path.filename()).string();
+  std::string resolved(const std::string& path) {
+    const auto [folder, is_new] = folders_.try_emplace(platform::folder_of(path));
+    if (is_new) folder->second = platform::resolved_path(folder->first);
+    return platform::comparable_path(platform::join_path(folder->second, platform::name_of(path)));
   }
 
  private:
-  std::map<std::string, fs::path> folders_;
+  std::map<std::string, std::string> folders_;
 };
 
 /// Empty for anything but a link to a file that exists.
-std::string link_target(const fs::path& path) {
-  std::error_code error;
-  return fs::is_symlink(path, error) ? fs::canonical(path, error).string() : "";
+std::string link_target(const std::string& path) {
+  if (!platform::is_link(path)) return {};
+  return platform::comparable_path(platform::real_path(path).value_or(""));
 }
 
 class JobPlanner {
@@ -89,46 +82,44 @@ class JobPlanner {
   }
 
  private:
-  void search(const fs::path& root) {
-    std::vector<fs::path> found;
-    std::vector<fs::path> pending{fs::path()};
+  void search(const std::string& root) {
+    std::vector<std::string> found;
+    std::vector<std::string> pending{"."};
     while (!pending.empty()) {
-      const fs::path folder = std::move(pending.back());
+      const std::string folder = std::move(pending.back());
       pending.pop_back();
-      std::error_code error;
-      for (fs::directory_iterator entry(root / folder, error), end; !error && entry != end;
-           entry.increment(error)) {
-        const fs::path name = entry->path().filename();
-        std::error_code ignored;
-        if (name.string().starts_with('.')) continue;
-        if (!entry->is_directory(ignored)) {
-          if (has_model_extension(name)) found.push_back(folder / name);
-        } else if (!entry->is_symlink(ignored) && !is_skipped(entry->path())) {
-          pending.push_back(folder / name);
-        }
+      const std::string path = folder == "." ? root : platform::join_path(root, folder);
+      const auto entries = platform::entries_of(path);
+      if (!entries) {
+        jobs_.push_back(
+            {.input = path,
+             .error = fmt::format("cannot be searched: {}.", platform::last_failure())});
+        continue;
       }
-      if (error) {
-        jobs_.push_back({.input = (root / folder).string(),
-                         .error = fmt::format("cannot be searched: {}.", error.message())});
+      for (const auto& [name, is_a_folder] : *entries) {
+        if (name.starts_with('.')) continue;
+        if (is_a_folder ? !is_skipped(platform::join_path(path, name)) : has_model_extension(name))
+          (is_a_folder ? pending : found).push_back(platform::join_path(folder, name));
       }
     }
-    std::ranges::sort(found, {}, [](const fs::path& path) -> auto& { return path.native(); });
-    for (const fs::path& relative : found) add(root == "." ? relative : root / relative, relative);
+    std::ranges::sort(found);
+    for (const std::string& relative : found) add(platform::join_path(root, relative), relative);
   }
 
-  [[nodiscard]] bool is_skipped(const fs::path& folder) const {
-    std::error_code error;
+  [[nodiscard]] bool is_skipped(const std::string& folder) const {
     // Else a second run would take the first one's outputs for inputs.
-    return fs::equivalent(folder, options_.output_dir, error) || is_python_environment(folder);
+    const auto outputs = platform::file_status(options_.output_dir);
+    const auto status = platform::file_status(folder);
+    return (outputs && status && status->same_file(*outputs)) || platform::is_link(folder) ||
+           is_python_environment(folder);
   }
 
-  void add(const fs::path& input, const fs::path& relative) {
-    Job job{.input = input.string(),
-            .output = options_.in_place ? input.string() : options_.output};
+  void add(const std::string& input, const fs::path& relative) {
+    Job job{.input = input, .output = options_.in_place ? input : options_.output};
     const bool has_own_output = !options_.output_dir.empty();
-    if (has_own_output) job.output = (options_.output_dir / relative).string();
+    if (has_own_output) job.output = (options_.output_dir / relative).generic_string();
     const bool is_new =
-        seen_.emplace(paths_.resolved(input), has_own_output ? job.output : "").second;
+        seen_.emplace(paths_.resolved(job.input), has_own_output ? job.output : "").second;
     if (is_new) jobs_.push_back(std::move(job));
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "apps/onnx-fix/options.h"
@@ -14,6 +15,8 @@ struct Job {
   /// Set for a folder that could not be searched, which fails like a model that cannot be read.
   std::string error;
 };
+
+inline auto members_of(Job& job) { return std::tie(job.input, job.output, job.error); }
 
 /// The models that the arguments name, each once, in the order of the report. Throws Error if there
 /// is none, or if outputs would overwrite each other or another input.

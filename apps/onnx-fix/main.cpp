@@ -31,7 +31,7 @@ ExitCode run_command(const Options& options) {
 }
 
 ExitCode run_program(int argc, const char* const* argv) {
-  platform::occupy_closed_streams();
+  platform::prepare_standard_streams();
   if (argc == 3 && argv[1] == verify::ort_server_word) {
     verify::serve_onnxruntime(argv[2]);
     return ExitCode::success;

@@ -9,10 +9,18 @@
 #include "lib/platform/child_process.h"
 #include "lib/platform/environment.h"
 #include "lib/platform/error.h"
+#include "lib/platform/packing.h"
 #include "lib/report/transfer.h"
 
 namespace onnx_fix::cli {
 namespace {
+
+platform::ChildBody worker_for(const Options& options) {
+  return [&options](const platform::Channel& parent) {
+    while (const auto job = parent.receive())
+      parent.send(report::pack(process_model(platform::unpack<Job>(*job), options)));
+  };
+}
 
 class WorkerPool {
  public:
@@ -53,10 +61,11 @@ class WorkerPool {
   void start_workers() {
     while (workers_.size() < size_ && next_ < jobs_.size()) {
       try {
-        assign({.process = std::make_unique<platform::ChildProcess>(
-                    [this](const platform::Channel& parent) { serve(parent); })});
+        assign({.process = std::make_unique<platform::ChildProcess>(worker_for(options_))});
       } catch (const std::system_error& error) {
-        if (workers_.empty()) throw Error(fmt::format("{}. Check `ulimit -a`.", error.what()));
+        if (workers_.empty())
+          throw Error(
+              fmt::format("{}. Check the system's limits, as with `ulimit -a`.", error.what()));
         size_ = workers_.size();
       }
     }
@@ -64,14 +73,8 @@ class WorkerPool {
 
   void assign(Worker worker) {
     worker.position = next_++;
-    worker.process->channel().send(std::to_string(worker.position));
+    worker.process->channel().send(platform::pack(jobs_[worker.position]));
     workers_.push_back(std::move(worker));
-  }
-
-  void serve(const platform::Channel& parent) const {
-    while (const auto position = parent.receive()) {
-      parent.send(report::pack(process_model(jobs_[std::stoul(*position)], options_)));
-    }
   }
 
   [[nodiscard]] report::FileReport crash_report(std::size_t position, std::string_view end) const {
@@ -89,6 +92,8 @@ class WorkerPool {
 };
 
 }  // namespace
+
+void serve_if_worker(const Options& options) { platform::continue_if_copy(worker_for(options)); }
 
 void run_jobs(std::span<const Job> jobs, const Options& options, const JobDone& done) {
   // For a debugger, a profiler or a leak checker, which watch one process.

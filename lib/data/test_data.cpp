@@ -13,6 +13,7 @@
 #include "lib/data/zip.h"
 #include "lib/platform/error.h"
 #include "lib/platform/file.h"
+#include "lib/platform/folder.h"
 
 namespace onnx_fix::verify {
 namespace {
@@ -53,13 +54,13 @@ std::multimap<std::size_t, fs::path> numbered_entries(const fs::path& folder,
                                                       std::string_view prefix,
                                                       std::string_view suffix) {
   std::multimap<std::size_t, fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const auto number = number_between(entry->path().filename().string(), prefix, suffix);
-    if (number) entries.emplace(*number, entry->path());
+  const auto listed = platform::entries_of(folder.string());
+  if (!listed)
+    throw Error(fmt::format("{}: {}", folder.generic_string(), platform::last_failure()));
+  for (const platform::FolderEntry& entry : *listed) {
+    if (const auto number = number_between(entry.name, prefix, suffix))
+      entries.emplace(*number, folder / entry.name);
   }
-  if (error) throw Error(fmt::format("{}: {}", folder.string(), error.message()));
   return entries;
 }
 
@@ -103,7 +104,7 @@ std::vector<Datum> read_pb_files(const fs::path& folder, std::string_view side,
                                  const std::vector<Port>& ports, const Interface& interface) {
   std::vector<Datum> data;
   for (const auto& entry : numbered_entries(folder, fmt::format("{}_", side), ".pb")) {
-    reading(entry.second.string(), [&] {
+    reading(entry.second.generic_string(), [&] {
       const Port* numbered = entry.first < ports.size() ? &ports[entry.first] : nullptr;
       Datum datum = read_pb(whole_file(entry.second), numbered != nullptr ? *numbered : Port{});
       const bool names_inner = side == "output" && is_inner_value(interface, datum.name);
@@ -126,7 +127,7 @@ std::vector<DataSet> read_set_folders(const fs::path& root, const Interface& int
   if (folders.empty()) folders.emplace(0, root);
   std::vector<DataSet> sets;
   for (const auto& [number, folder] : folders) {
-    DataSet set{.label = folder.string(),
+    DataSet set{.label = folder.generic_string(),
                 .inputs = read_pb_files(folder, "input", inputs, interface),
                 .expected = read_pb_files(folder, "output", interface.outputs, interface)};
     if (set.inputs.empty() && set.expected.empty()) {
@@ -226,9 +227,8 @@ std::set<std::string> archives_in(const fs::path& folder) {
     return {};
   }
   std::set<std::string> paths;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (entry.path().extension() == ".npz") paths.insert(entry.path().string());
+  for (const std::string& path : platform::paths_in(folder.generic_string())) {
+    if (path.ends_with(".npz")) paths.insert(path);
   }
   return paths;
 }
@@ -236,9 +236,8 @@ std::set<std::string> archives_in(const fs::path& folder) {
 }  // namespace
 
 std::vector<DataSet> read_test_data(const std::string& path, const Interface& interface) {
-  std::error_code error;
   const std::set<std::string> archives =
-      fs::is_directory(path, error) ? archives_in(path) : std::set{path};
+      platform::is_folder(path) ? archives_in(path) : std::set{path};
   if (archives.empty()) return read_set_folders(path, interface);
   std::vector<DataSet> sets;
   for (const std::string& archive : archives) {

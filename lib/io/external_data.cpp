@@ -39,7 +39,8 @@ void require_relative_location(const ExternalTensor& tensor, const std::string& 
     throw Error(fmt::format("tensor \"{}\" is external, but names no file. Export the model again",
                             tensor.name));
   }
-  const bool absolute = normal.starts_with('/');
+  const bool absolute =
+      platform::has_root(normal) || platform::has_root(std::string(tensor.location));
   if (!absolute && normal != ".." && !normal.starts_with("../")) return;
   throw Error(fmt::format(
       "{} {}, so it was not read. Save the model with its data in or under its own folder",

@@ -61,6 +61,7 @@ void write_spilled(const Serialized& model, const InputFile& input, OutputFile& 
 
 struct StagedOutput::State : Staging {
   using Staging::Staging;
+  std::weak_ptr<InputFile> input;
 };
 
 StagedOutput::StagedOutput(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -69,16 +70,21 @@ StagedOutput::~StagedOutput() = default;
 
 const std::string& StagedOutput::path() const { return state_->model_path(); }
 
-std::vector<std::string> StagedOutput::commit() { return state_->commit(); }
+std::vector<std::string> StagedOutput::commit() {
+  return state_->commit([&] {
+    if (const auto input = state_->input.lock()) input->close();
+  });
+}
 
 struct ModelFile::State {
-  InputFile file;
+  std::shared_ptr<InputFile> open_file;
+  const InputFile& file = *open_file;
   FoundFile found;
   std::unique_ptr<Skeleton> skeleton;
   ExternalData data;
 
   State(const std::string& path, const LoadOptions& options)
-      : file(path, "the file"),
+      : open_file(std::make_shared<InputFile>(path, "the file")),
         found{platform::real_path(path).value_or(path), file.status()},
         skeleton(load_skeleton(file, options)),
         data(path, options.follow_data_links) {
@@ -192,6 +198,7 @@ std::map<std::string, std::string> ModelFile::data_files() const {
 StagedOutput ModelFile::stage(const std::string& path, bool changed,
                               const SaveOptions& options) const {
   auto staging = std::make_unique<StagedOutput::State>(path, state_->found, options.create_folders);
+  staging->input = state_->open_file;
   state_->write(*staging, path, changed, options);
   return StagedOutput(std::move(staging));
 }

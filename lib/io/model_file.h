@@ -38,7 +38,8 @@ class StagedOutput {
 
   /// The path of the staged model, which a runtime can load with the data files beside it.
   [[nodiscard]] const std::string& path() const;
-  /// Renames it into place, the model last. Returns notes for the user.
+  /// Renames it into place, the model last. Returns notes for the user. Once it has replaced the
+  /// input, no weights can be read from that.
   std::vector<std::string> commit();
 
  private:

@@ -68,7 +68,8 @@ std::string Staging::data_path(const std::string& location) const {
 
 bool Staging::has_data(const std::string& location, const platform::InputFile& data) const {
   if ((replaced_ && replaced_->same_file(data.status())) ||
-      platform::normal_path(location) == platform::name_of(destination_)) {
+      platform::comparable_path(platform::normal_path(location)) ==
+          platform::comparable_path(platform::name_of(destination_))) {
     throw Error(fmt::format(
         "cannot write {}: that is the model's data file \"{}\", which holds its weights. Choose "
         "another name",
@@ -92,8 +93,8 @@ void Staging::create_staging_folders(const std::string& location) {
     staging_folder_ = temporaries_.new_name(folder_);
     platform::create_folder(staging_folder_, destination_);
   }
-  for (auto slash = location.find('/'); slash != std::string::npos;
-       slash = location.find('/', slash + 1)) {
+  for (auto slash = location.find_first_of(platform::separators); slash != std::string::npos;
+       slash = location.find_first_of(platform::separators, slash + 1)) {
     const std::string subfolder = platform::normal_path(location.substr(0, slash));
     const std::string path = platform::join_path(staging_folder_, subfolder);
     if (platform::file_status(path)) continue;
@@ -132,7 +133,7 @@ const std::string& Staging::model_path() const {
   return staged_model_.empty() ? destination_ : staged_model_;
 }
 
-std::vector<std::string> Staging::commit() {
+std::vector<std::string> Staging::commit(const std::function<void()>& before_replacing_input) {
   if (const auto now = platform::file_status(destination_);
       replaces_input() && !(now && now->same_version(input_))) {
     throw Error("the file changed while it was being repaired, so it was not replaced. Run again");
@@ -148,6 +149,7 @@ std::vector<std::string> Staging::commit() {
   }
   if (!staged_model_.empty()) {
     if (replaces_input() && !staged_data_.empty()) platform::sync_folder(folder_);
+    if (replaces_input()) before_replacing_input();
     platform::rename_over(std::exchange(staged_model_, {}), destination_);
     if (replaces_input()) platform::sync_folder(folder_);
   }

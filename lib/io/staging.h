@@ -35,7 +35,8 @@ class Staging {
 
   /// The path of the staged model, or of the destination if that is to stay as it is.
   [[nodiscard]] const std::string& model_path() const;
-  std::vector<std::string> commit();
+  /// `before_replacing_input` closes that file, since Windows replaces none that is open.
+  std::vector<std::string> commit(const std::function<void()>& before_replacing_input);
 
  private:
   [[nodiscard]] std::string data_path(const std::string& location) const;

@@ -12,6 +12,7 @@
 #include "lib/graph/function_body.h"
 #include "lib/legalize/limit_file.h"
 #include "lib/platform/error.h"
+#include "lib/platform/path.h"
 #include "lib/platform/suggest.h"
 #include "lib/platform/text_file.h"
 
@@ -238,22 +239,23 @@ Profile read_target(std::string_view target, const std::filesystem::path& folder
     if (!release)
       throw Error(fmt::format("\"{}\" is no version. Write it as in onnxruntime:1.18.", version));
   }
-  if (!is_built_in && target.find('/') == std::string_view::npos && !target.ends_with(".toml") &&
-      !target.ends_with(".TOML")) {
+  if (!is_built_in && target.find_first_of(platform::separators) == std::string_view::npos &&
+      !target.ends_with(".toml") && !target.ends_with(".TOML")) {
     const auto names = keys_of(vocabulary.profiles);
     throw Error(fmt::format("\"{}\" is not one of {}, or a FILE.toml.{}", name,
                             fmt::join(names, ", "), did_you_mean(name, names)));
   }
 
-  const std::filesystem::path path =
-      is_built_in ? fmt::format("{}.toml", name) : (folder / target).string();
+  const std::string path =
+      is_built_in ? fmt::format("{}.toml", name) : (folder / target).generic_string();
   const TomlFile file(is_built_in ? std::string(built_in->second) : platform::read_text_file(path),
                       path);
   Profile base;
   if (const auto extends = file.root()["extends"]) {
     const std::string extended = extends.text();
     try {
-      base = read_target(extended, path.parent_path(), vocabulary, depth + 1);
+      base =
+          read_target(extended, std::filesystem::path(path).parent_path(), vocabulary, depth + 1);
     } catch (const Error& error) {
       if (depth > 0) throw;
       extends.fail(error.what());

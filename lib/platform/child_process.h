@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
@@ -15,17 +16,23 @@ namespace onnx_fix::platform {
 /// Carries whole messages between a process and its child.
 class Channel {
  public:
-  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+  /// A socket, or a pipe of Windows.
+  explicit Channel(std::intptr_t handle) : handle_(handle) {}
 
   /// Does nothing if the other side has gone. The next receive() then returns nothing.
   void send(std::string_view message) const;
   /// Waits for a message. Returns nothing if the other side has finished or died.
   [[nodiscard]] std::optional<std::string> receive() const;
 
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] std::intptr_t handle() const { return handle_; }
 
  private:
-  int descriptor_;
+  /// These give the number of bytes that they moved, which is 0 once the other side has gone.
+  [[nodiscard]] std::size_t write_some(std::string_view bytes) const;
+  [[nodiscard]] std::size_t read_some(std::span<char> into) const;
+  [[nodiscard]] bool read_all(std::span<char> into) const;
+
+  std::intptr_t handle_;
 };
 
 struct Program {
@@ -37,15 +44,25 @@ struct Program {
   std::string folder;
 };
 
+/// Holds the number of a Program's end of its channel.
+inline constexpr const char* channel_variable = "ONNX_FIX_CHANNEL";
 /// For a process that a ChildProcess started as a Program.
 Channel channel_to_parent();
+
+using ChildBody = std::function<void(const Channel&)>;
+
+/// Windows cannot fork, so there a copy of this process starts again from main, with the same
+/// arguments. What it prints is discarded until it comes here, where it runs the body and ends. In
+/// any other process this does nothing.
+void continue_if_copy(const ChildBody& body);
 
 /// Another program, or a copy of this process that runs one function, so that a crash in it ends
 /// nothing else. It does not outlive its parent. The parent must have no other threads.
 class ChildProcess {
  public:
-  /// Throws std::system_error if the system starts no more processes.
-  explicit ChildProcess(const std::function<void(const Channel&)>& body);
+  /// Throws std::system_error if the system starts no more processes. The way from main to here
+  /// must pass continue_if_copy, with the same body.
+  explicit ChildProcess(const ChildBody& body);
   /// The program reads nothing, what it prints is discarded, and what it starts ends with it.
   explicit ChildProcess(const Program& program);
   ChildProcess(const ChildProcess&) = delete;
@@ -61,7 +78,8 @@ class ChildProcess {
   void kill();
 
  private:
-  int id_ = 0;
+  /// The process's number, or its handle on Windows. 0 once it has ended.
+  std::intptr_t id_ = 0;
   Channel channel_{-1};
 };
 
@@ -72,8 +90,5 @@ std::optional<std::size_t> wait_for_any(std::span<const ChildProcess* const> chi
 /// From now on, a signal that ends this process first stops its children and waits for them, so
 /// that they have cleaned up by the time it is gone.
 void stop_children_on_signal();
-
-/// Ends the Programs that this process has started, and theirs. Safe in a signal handler.
-void kill_programs();
 
 }  // namespace onnx_fix::platform

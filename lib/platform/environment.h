@@ -8,6 +8,7 @@ namespace onnx_fix::platform {
 
 /// Empty if it is not set.
 std::string environment_variable(const char* name);
+void set_environment_variable(const char* name, const std::string& value);
 
 /// The folders of PATH, or of a variable like it.
 std::vector<std::string> folders_in_variable(const char* name);
@@ -18,7 +19,8 @@ bool is_capable_terminal(std::FILE* stream);
 
 /// Opens each closed standard stream on a descriptor that fails when written to. Otherwise a file
 /// or a pipe that is opened later would take its number, and receive what is printed.
-void occupy_closed_streams();
+/// On Windows, it also has the streams carry UTF-8 with plain line feeds.
+void prepare_standard_streams();
 
 /// From here on a write to a pipe that nobody reads fails, and does not end the process.
 void survive_broken_pipes();

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "lib/platform/copy_buffer.h"
+#include "lib/platform/native_file.h"
 #include "lib/platform/path.h"
 
 namespace onnx_fix::platform {
@@ -17,9 +18,6 @@ class InputFile {
  public:
   /// Messages call it `label`: "the file", "data file \"w.bin\"".
   InputFile(const std::string& path, std::string label);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
 
   /// The status at the time when the file was opened.
   [[nodiscard]] const FileStatus& status() const { return status_; }
@@ -28,25 +26,24 @@ class InputFile {
   /// Throws unless the file is still what `seen` describes.
   void require_version(const FileStatus& seen) const;
   [[nodiscard]] bool same_bytes(const InputFile& other) const;
+  /// Windows cannot replace a file that is open. Nothing can be read afterwards.
+  void close() { file_.close(); }
 
  private:
   friend class OutputFile;
   [[noreturn]] void fail_as_changed() const;
 
   std::string label_;
-  int descriptor_;
+  NativeFile file_;
   FileStatus status_;
 };
 
-/// A new file, written from start to end. Where the system allows, it has no name until finish(),
-/// so that even SIGKILL leaves nothing behind. Failures throw Error.
+/// A new file, written from start to end. Where the system allows, it vanishes with the process
+/// until finish(), so that even SIGKILL leaves nothing behind. Failures throw Error.
 class OutputFile {
  public:
   /// `path` must not exist. Messages call it `label`. The umask applies to `permissions`.
   OutputFile(std::string path, std::string label, unsigned permissions);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
   [[nodiscard]] std::uint64_t size() const { return flushed_ + buffered_; }
   void write(std::string_view bytes);
@@ -58,14 +55,12 @@ class OutputFile {
   void finish(bool sync);
 
  private:
-  bool clone(const InputFile& from);
   void copy_dense(const InputFile& from, std::uint64_t offset, std::uint64_t length);
   void flush();
 
   std::string path_;
   std::string label_;
-  int descriptor_ = -1;
-  bool nameless_ = false;
+  NativeFile file_;
   CopyBuffer memory_;
   char* buffer_ = memory_.start_for(0, 0);
   std::size_t buffered_ = 0;

@@ -1,42 +1,39 @@
 #include "lib/platform/path.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <fmt/ranges.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <filesystem>
 #include <system_error>
+#include <vector>
 
 #include "lib/platform/error.h"
+#include "lib/platform/folder.h"
 
 namespace onnx_fix::platform {
 
-FileStatus FileStatus::from(const struct stat& raw) {
-#ifdef __APPLE__
-  const timespec modified = raw.st_mtimespec;
+namespace {
+
+#ifdef _WIN32
+constexpr bool is_windows = true;
+constexpr int over_quota = ENOSPC;
 #else
-  const timespec modified = raw.st_mtim;
+constexpr bool is_windows = false;
+constexpr int over_quota = EDQUOT;
 #endif
-  Kind kind = Kind::other;
-  if (S_ISREG(raw.st_mode)) kind = Kind::regular;
-  if (S_ISDIR(raw.st_mode)) kind = Kind::folder;
-  return {.kind = kind,
-          .device = static_cast<std::uint64_t>(raw.st_dev),
-          .inode = raw.st_ino,
-          .size = static_cast<std::uint64_t>(raw.st_size),
-          .modified_seconds = modified.tv_sec,
-          .modified_nanoseconds = modified.tv_nsec,
-          .permissions = raw.st_mode & 0777U,
-          .owner = raw.st_uid,
-          .group = raw.st_gid,
-          .has_holes = raw.st_blocks < raw.st_size / S_BLKSIZE};
+
+/// The length of "C:", which only Windows reads as a drive.
+std::size_t drive_length(std::string_view path) {
+  return is_windows && path.find(':') == 1 ? 2 : 0;
 }
+
+/// Where the last name starts.
+std::size_t name_start(std::string_view path) {
+  return std::max(path.find_last_of(separators) + 1, drive_length(path));
+}
+
+}  // namespace
 
 bool FileStatus::same_file(const FileStatus& other) const {
   return device == other.device && inode == other.inode;
@@ -47,38 +44,52 @@ bool FileStatus::same_version(const FileStatus& other) const {
          modified_nanoseconds == other.modified_nanoseconds;
 }
 
-std::optional<FileStatus> file_status(const std::string& path) {
-  struct stat raw{};
-  if (::stat(path.c_str(), &raw) != 0) return std::nullopt;
-  return FileStatus::from(raw);
-}
-
-bool is_link(const std::string& path) {
-  struct stat raw{};
-  return ::lstat(path.c_str(), &raw) == 0 && S_ISLNK(raw.st_mode);
-}
-
-std::optional<std::string> real_path(const std::string& path) {
-  std::array<char, PATH_MAX> resolved{};
-  if (::realpath(path.c_str(), resolved.data()) == nullptr) return std::nullopt;
-  return resolved.data();
-}
-
 std::string folder_of(const std::string& path) {
-  const std::size_t slash = path.rfind('/');
-  if (slash == std::string::npos) return ".";
-  return slash == 0 ? "/" : path.substr(0, slash);
+  const std::size_t name = name_start(path);
+  if (name == 0) return ".";
+  const std::size_t drive = drive_length(path);
+  if (name == drive) return path.substr(0, drive) + '.';
+  return path.substr(0, name == drive + 1 ? name : name - 1);
 }
 
-std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+std::string name_of(const std::string& path) { return path.substr(name_start(path)); }
 
 std::string join_path(std::string_view folder, std::string_view relative) {
   if (folder == ".") return std::string(relative);
-  return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", relative);
+  const bool is_closed = !folder.empty() && separators.find(folder.back()) != std::string::npos;
+  return fmt::format("{}{}{}", folder, is_closed ? "" : "/", relative);
 }
 
 std::string normal_path(const std::string& path) {
-  return std::filesystem::path(path).lexically_normal().string();
+  // Not by std::filesystem, which on Windows throws for a name that is not UTF-8.
+  const std::size_t root = std::min(path.find_first_not_of(separators), path.size());
+  std::vector<std::string_view> names;
+  for (std::string_view rest = std::string_view(path).substr(root); !rest.empty();) {
+    const std::string_view name = rest.substr(0, rest.find_first_of(separators));
+    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+    if (name == ".." && !names.empty() && names.back() != "..") {
+      names.pop_back();
+    } else if (!name.empty() && name != ".") {
+      names.push_back(name);
+    }
+  }
+  if (names.empty() && root == 0) return ".";
+  if (name_start(path) == path.size() && !names.empty()) names.emplace_back();
+  return fmt::format("{}{}", root > 0 ? "/" : "", fmt::join(names, "/"));
+}
+
+bool has_root(const std::string& path) {
+  return drive_length(path) > 0 || path.find_first_of(separators) == 0;
+}
+
+std::string resolved_path(const std::string& path) {
+  if (const auto real = real_path(path)) return *real;
+  const std::string folder = folder_of(path);
+  if (folder == path) return path;
+  const std::string rest = name_of(path);
+  const std::string resolved = resolved_path(folder);
+  if (rest.empty() || rest == ".") return resolved;
+  return rest == ".." ? folder_of(resolved) : join_path(resolved, rest);
 }
 
 bool is_within(std::string_view path, std::string_view folder) {
@@ -89,7 +100,8 @@ std::string last_failure() { return std::generic_category().message(errno); }
 
 void fail_to_write(const std::string& path) {
   std::string_view advice = "Choose another destination";
-  if (errno == ENOSPC || errno == EDQUOT) advice = "Free some space, or write to another disk";
+  if (errno == ENOSPC || errno == over_quota) advice = "Free some space, or write to another disk";
+  if (errno == EBUSY && is_windows) advice = "Close the program that has it open";
   if (errno == EACCES || errno == EPERM || errno == EROFS) {
     advice = "Choose a folder that you may write to";
   }
@@ -98,36 +110,26 @@ void fail_to_write(const std::string& path) {
 }
 
 void create_folders(const std::string& path) {
-  std::error_code failure;
-  std::filesystem::create_directories(path, failure);
-  if (!failure) return;
-  errno = failure.value();
-  fail_to_write(path);
+  if (is_folder(path)) return;
+  if (const std::string parent = folder_of(path); parent != path) create_folders(parent);
+  try {
+    create_folder(path, path);
+  } catch (const Error&) {
+    // Another worker may have got there first.
+    if (!is_folder(path)) throw;
+  }
 }
 
-void create_folder(const std::string& path, const std::string& label) {
-  if (::mkdir(path.c_str(), 0777) != 0) fail_to_write(label);
+bool is_folder(const std::string& path) {
+  return file_status(path).value_or(FileStatus{}).kind == FileStatus::Kind::folder;
 }
 
-void rename_over(const std::string& from, const std::string& to) {
-  if (std::rename(from.c_str(), to.c_str()) != 0) fail_to_write(to);
-}
-
-bool rename_unless_taken(const std::string& from, const std::string& to) {
-#ifdef RENAME_NOREPLACE
-  if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
-#endif
-  // Also reached on file systems that lack the atomic form.
-  if (is_link(to) || file_status(to)) return false;
-  rename_over(from, to);
-  return true;
-}
-
-void sync_folder(const std::string& path) {
-  const int folder = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return;
-  ::fsync(folder);
-  ::close(folder);
+std::vector<std::string> paths_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  for (const FolderEntry& entry : entries_of(folder).value_or(std::vector<FolderEntry>{}))
+    paths.push_back(join_path(folder, entry.name));
+  std::ranges::sort(paths);
+  return paths;
 }
 
 }  // namespace onnx_fix::platform

@@ -5,9 +5,15 @@
 #include <string>
 #include <string_view>
 
-struct stat;
+// Paths are in UTF-8. Windows takes either separator, and what is built here has only "/".
 
 namespace onnx_fix::platform {
+
+#ifdef _WIN32
+inline constexpr std::string_view separators = "/\\";
+#else
+inline constexpr std::string_view separators = "/";
+#endif
 
 struct FileStatus {
   enum class Kind : std::uint8_t { regular, folder, other };
@@ -22,7 +28,6 @@ struct FileStatus {
   unsigned group = 0;
   bool has_holes = false;
 
-  static FileStatus from(const struct stat& raw);
   [[nodiscard]] bool same_file(const FileStatus& other) const;
   /// The same file, and not written to in between.
   [[nodiscard]] bool same_version(const FileStatus& other) const;
@@ -30,6 +35,7 @@ struct FileStatus {
 
 /// Follows links. Nothing if the path cannot be reached.
 std::optional<FileStatus> file_status(const std::string& path);
+/// A junction of Windows counts.
 bool is_link(const std::string& path);
 /// Absolute and free of links. Nothing if the path cannot be reached, and errno says why.
 std::optional<std::string> real_path(const std::string& path);
@@ -40,6 +46,12 @@ std::string name_of(const std::string& path);
 std::string join_path(std::string_view folder, std::string_view relative);
 /// Without `.`, doubled slashes, or a `..` that follows a name. Looks at no file.
 std::string normal_path(const std::string& path);
+/// Whether it starts at a root, a drive or a server.
+bool has_root(const std::string& path);
+/// Absolute, and free of links as far as it exists.
+std::string resolved_path(const std::string& path);
+/// Equal for two real paths that the system's usual file system takes for one.
+std::string comparable_path(std::string path);
 /// Whether `path` is under `folder`; both are real paths.
 bool is_within(std::string_view path, std::string_view folder);
 

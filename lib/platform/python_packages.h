@@ -9,4 +9,7 @@ namespace onnx_fix::platform {
 /// environment, on PYTHONPATH, in the active environments, in those on PATH, and the user's own.
 std::vector<std::string> python_package_folders();
 
+/// The Python of this program's own environment, or else the first on PATH. Empty if there is none.
+std::string find_python();
+
 }  // namespace onnx_fix::platform

@@ -34,7 +34,8 @@ std::string did_you_mean(std::string_view word, std::span<const std::string_view
   std::size_t least = std::string_view::npos;
   for (const std::string_view candidate : candidates) {
     const std::size_t distance = edit_distance(word, candidate);
-    const bool is_typo = distance < stem.size() && distance <= std::max(stem.size(), 6UL) / 3;
+    const bool is_typo =
+        distance < stem.size() && distance <= std::max<std::size_t>(stem.size(), 6) / 3;
     const bool is_part = stem.size() > 2 && candidate.find(stem) != std::string_view::npos;
     if ((is_typo || is_part) && distance < least) {
       best = candidate;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lib/platform/environment.h"
+#include "lib/report/escape.h"
 
 namespace onnx_fix::report {
 namespace {
@@ -54,7 +55,9 @@ std::string Checkout::path_of(const std::string& file) const {
 
 std::optional<std::string> Checkout::find(const SourceLine& source, const std::string& model) {
   constexpr std::size_t longest_path = 4096;
-  if (source.line < 1 || source.file.size() > longest_path) return std::nullopt;
+  if (source.line < 1 || source.file.size() > longest_path ||
+      valid_utf8(source.file) != source.file)
+    return std::nullopt;
   std::error_code error;
   const fs::path beside_model = fs::absolute(model, error).parent_path();
   const auto [entry, is_new] = found_.try_emplace({source.file, beside_model.string()});

@@ -102,10 +102,10 @@ Json json_of(const std::optional<Verification>& verification) {
   return json;
 }
 
-Json json_of(const Finding& finding, Mode mode) {
+Json json_of(const Finding& finding, const Report& report) {
   Json json{{"rule", finding.rule},
             {"severity", format_as(finding.severity)},
-            {"fixed", is_fixed_on_disk(finding, mode)},
+            {"fixed", is_fixed_on_disk(finding, report.mode)},
             {"fixable", finding.fixed},
             {"message", valid_utf8(finding.message)},
             {"hint", text_or_null(finding.hint)},
@@ -118,7 +118,7 @@ Json json_of(const Finding& finding, Mode mode) {
             {"innermost_source", json_of(finding.innermost_source)},
             {"module", text_or_null(finding.module_path)},
             {"departure", json_of(finding.departure)}};
-  if (mode == Mode::diff) {
+  if (report.lists_changes) {
     json["removed"] = json_list(finding.removed);
     json["added"] = json_list(finding.added);
   }
@@ -144,7 +144,7 @@ Json json_of(const FileReport& file, const Report& report) {
             {"notices", json_list(file.notices)},
             {"verification", json_of(file.verification)}};
   Json& findings = json["findings"];
-  for (const Finding& finding : file.findings) findings.push_back(json_of(finding, mode));
+  for (const Finding& finding : file.findings) findings.push_back(json_of(finding, report));
   return json;
 }
 

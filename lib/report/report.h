@@ -127,6 +127,8 @@ struct Report {
   bool targets_onnxruntime = false;
   /// Whether --select or --ignore may have left out rules that run by default.
   bool leaves_out_rules = false;
+  /// Whether the JSON has the nodes that each repair removes and adds.
+  bool lists_changes = false;
   std::vector<FileReport> files;
 
   /// Whether the finding is grave enough to fail the run, and the user's model still has it.

@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "lib/platform/path.h"
 #include "lib/report/checkout.h"
 #include "lib/report/coverage.h"
 #include "lib/report/escape.h"
@@ -28,6 +29,10 @@ Sarif sarif_message(std::string_view text) {
 
 std::string file_uri(std::string_view path) {
   std::string uri = path.starts_with('/') ? "file://" : "";
+  if (uri.empty() && platform::has_root(std::string(path))) {
+    uri = fmt::format("file:///{}", path.substr(0, 2));  // a drive
+    path.remove_prefix(2);
+  }
   for (const char c : path) {
     const auto byte = static_cast<unsigned char>(c);
     const bool is_plain = std::isalnum(byte) != 0 || c == '/' || c == '-' || c == '.' || c == '_';

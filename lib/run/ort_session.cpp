@@ -1,33 +1,29 @@
 #include "lib/run/ort_session.h"
 
-#include <onnxruntime_c_api.h>
-
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
 #include <system_error>
 
+#include "lib/platform/environment.h"
 #include "lib/platform/shared_library.h"
+#include "lib/run/ort_api.h"
 
 namespace onnx_fix::verify {
 namespace {
 
-/// The API's table only grows, so the oldest version that has our calls admits the most releases.
-constexpr std::uint32_t oldest_ort_api = 10;
-
-const OrtApiBase& ort_base(const std::string& library) {
+const ort::Base& ort_base(const std::string& library) {
   // The library reads this as it loads. DisableTelemetryEvents comes too late to stop all of it.
-  setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/1);
-  return *reinterpret_cast<decltype(&OrtGetApiBase)>(
-      platform::load_function(library, "OrtGetApiBase"))();
+  platform::set_environment_variable("ORT_DISABLE_TELEMETRY", "1");
+  const ort::Base* (*const get)() = ort::Entry{platform::load_function(library, "OrtGetApiBase")};
+  return *get();
 }
 
-const OrtApi& ort_api(const std::string& library) {
-  const OrtApi* api = ort_base(library).GetApi(oldest_ort_api);
-  if (api == nullptr) throw std::runtime_error("it is older than ONNX Runtime 1.10");
-  return *api;
+ort::Api ort_api(const std::string& library) {
+  void* const* table = ort_base(library).table(ort::oldest_version);
+  if (table == nullptr) throw std::runtime_error("it is older than ONNX Runtime 1.10");
+  return {table};
 }
 
 bool has_large_data_file(const std::string& path) {
@@ -50,26 +46,27 @@ class OrtModel::State {
  public:
   State(const std::string& library, const std::string& path, bool optimizes)
       : api_(ort_api(library)) {
-    env_ = make(api_.ReleaseEnv, api_.CreateEnv, ORT_LOGGING_LEVEL_FATAL, "onnx-fix");
+    env_ = make(api_.ReleaseEnv, api_.CreateEnv, ort::log_only_fatal, "onnx-fix");
     check(api_.DisableTelemetryEvents(env_.get()));
     check(api_.GetAllocatorWithDefaultOptions(&allocator_));
     const auto options = make(api_.ReleaseSessionOptions, api_.CreateSessionOptions);
     // With more threads some kernels race, and the result would not repeat.
     check(api_.SetIntraOpNumThreads(options.get(), 1));
-    if (!optimizes) check(api_.SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
+    if (!optimizes)
+      check(api_.SetSessionGraphOptimizationLevel(options.get(), ort::no_optimization));
     // It maps a data file, but would hold a packed copy of every matrix in memory.
     if (has_large_data_file(path)) {
       check(api_.AddSessionConfigEntry(options.get(), "session.disable_prepacking", "1"));
     }
-    session_ =
-        make(api_.ReleaseSession, api_.CreateSession, env_.get(), path.c_str(), options.get());
+    session_ = make(api_.ReleaseSession, api_.CreateSession, env_.get(),
+                    std::filesystem::path(path).c_str(), options.get());
   }
 
   [[nodiscard]] std::vector<Datum> run(const std::vector<Datum>& inputs,
                                        const std::vector<std::string>& outputs) const {
-    std::vector<OrtOwned<OrtValue>> owned;
+    std::vector<OrtOwned<ort::Value>> owned;
     std::vector<const char*> input_names;
-    std::vector<const OrtValue*> fed;
+    std::vector<const ort::Value*> fed;
     for (const Datum& input : inputs) {
       if (input.arrays.empty() && !input.is_sequence) continue;  // an empty optional
       owned.push_back(input.is_sequence ? sequence_of(input.arrays) : tensor_of(input.arrays[0]));
@@ -79,15 +76,15 @@ class OrtModel::State {
     std::vector<const char*> output_names;
     output_names.reserve(outputs.size());
     for (const std::string& name : outputs) output_names.push_back(name.c_str());
-    std::vector<OrtValue*> values(outputs.size());
+    std::vector<ort::Value*> values(outputs.size());
     check(api_.Run(session_.get(), nullptr, input_names.data(), fed.data(), fed.size(),
                    output_names.data(), output_names.size(), values.data()));
-    for (OrtValue* value : values) owned.emplace_back(value, api_.ReleaseValue);
+    for (ort::Value* value : values) owned.emplace_back(value, api_.ReleaseValue);
 
     std::vector<Datum> results;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const bool is_sequence = values[i] != nullptr && ask<int>(api_.HasValue, values[i]) != 0 &&
-                               ask<ONNXType>(api_.GetValueType, values[i]) == ONNX_TYPE_SEQUENCE;
+                               ask<int>(api_.GetValueType, values[i]) == ort::sequence_type;
       results.push_back({.name = outputs[i], .is_sequence = is_sequence});
       collect_arrays(values[i], results.back().arrays);
     }
@@ -95,9 +92,9 @@ class OrtModel::State {
   }
 
  private:
-  void check(OrtStatus* status) const {
+  void check(ort::Status* status) const {
     if (status == nullptr) return;
-    const OrtOwned<OrtStatus> owned(status, api_.ReleaseStatus);
+    const OrtOwned<ort::Status> owned(status, api_.ReleaseStatus);
     throw std::runtime_error(api_.GetErrorMessage(status));
   }
 
@@ -114,11 +111,11 @@ class OrtModel::State {
     return {ask<Object*>(create, args...), release};
   }
 
-  [[nodiscard]] OrtOwned<OrtValue> tensor_of(const Array& array) const {
+  [[nodiscard]] OrtOwned<ort::Value> tensor_of(const Array& array) const {
     const auto type = static_cast<int>(array.dtype);
     if (!ort_numbers_it_alike(type)) throw std::runtime_error("cannot feed " + array.type_text());
     auto value = make(api_.ReleaseValue, api_.CreateTensorAsOrtValue, allocator_, array.dims.data(),
-                      array.dims.size(), static_cast<ONNXTensorElementDataType>(type));
+                      array.dims.size(), type);
     if (array.dtype == DType::string) {
       std::vector<const char*> strings;
       strings.reserve(array.strings.size());
@@ -131,19 +128,19 @@ class OrtModel::State {
     return value;
   }
 
-  [[nodiscard]] OrtOwned<OrtValue> sequence_of(const std::vector<Array>& arrays) const {
-    std::vector<OrtOwned<OrtValue>> owned;
-    std::vector<const OrtValue*> elements;
+  [[nodiscard]] OrtOwned<ort::Value> sequence_of(const std::vector<Array>& arrays) const {
+    std::vector<OrtOwned<ort::Value>> owned;
+    std::vector<const ort::Value*> elements;
     elements.reserve(arrays.size());
     for (const Array& array : arrays) {
       elements.push_back(owned.emplace_back(tensor_of(array)).get());
     }
     return make(api_.ReleaseValue, api_.CreateValue, elements.data(), elements.size(),
-                ONNX_TYPE_SEQUENCE);
+                ort::sequence_type);
   }
 
   /// The runtime presents a map as two values, its keys and what they lead to.
-  void collect_arrays(OrtValue* value, std::vector<Array>& arrays) const {
+  void collect_arrays(ort::Value* value, std::vector<Array>& arrays) const {
     if (value == nullptr || ask<int>(api_.HasValue, value) == 0) return;
     if (ask<int>(api_.IsTensor, value) != 0) {
       arrays.push_back(array_from(value));
@@ -155,9 +152,9 @@ class OrtModel::State {
     }
   }
 
-  [[nodiscard]] Array array_from(OrtValue* value) const {
+  [[nodiscard]] Array array_from(ort::Value* value) const {
     const auto info = make(api_.ReleaseTensorTypeAndShapeInfo, api_.GetTensorTypeAndShape, value);
-    const int type = ask<ONNXTensorElementDataType>(api_.GetTensorElementType, info.get());
+    const int type = ask<int>(api_.GetTensorElementType, info.get());
     if (!ort_numbers_it_alike(type)) throw std::runtime_error("cannot read an output's type");
     Array array{.dtype = dtype_from_onnx(type),
                 .dims = Ints(ask<std::size_t>(api_.GetDimensionsCount, info.get()))};
@@ -174,15 +171,15 @@ class OrtModel::State {
     return array;
   }
 
-  const OrtApi& api_;
-  OrtAllocator* allocator_ = nullptr;
-  OrtOwned<OrtEnv> env_{nullptr, nullptr};
-  OrtOwned<OrtSession> session_{nullptr, nullptr};
+  ort::Api api_;
+  ort::Allocator* allocator_ = nullptr;
+  OrtOwned<ort::Env> env_{nullptr, nullptr};
+  OrtOwned<ort::Session> session_{nullptr, nullptr};
 };
 
 std::string ort_version(const std::string& library) {
   ort_api(library);
-  return ort_base(library).GetVersionString();
+  return ort_base(library).version();
 }
 
 OrtModel::OrtModel(const std::string& library, const std::string& path, bool optimizes)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "lib/platform/error.h"
@@ -52,7 +53,7 @@ platform::Program Runner::program() {
   const bool is_built_in = kind() == Runtime::Kind::built_in_runner;
   return {.command = {runtime_.program, "-B", written("host"),
                       is_built_in ? written(runtime_.source) : runtime_.source},
-          .environment = {{"TMPDIR", scratch_}, {"ORT_DISABLE_TELEMETRY", "1"}},
+          .environment = {{"TMPDIR", scratch_}, {"TMP", scratch_}, {"ORT_DISABLE_TELEMETRY", "1"}},
           .folder = is_built_in ? scratch_ : ""};
 }
 
@@ -76,8 +77,13 @@ std::optional<Reply> Runner::receive(Clock::time_point deadline) {
 
 std::string Runner::why_absent() {
   if (process_) return {};
-  if (runtime_.program.empty()) return "there is no python3 on PATH";
-  process_ = std::make_unique<platform::ChildProcess>(program());
+  if (runtime_.program.empty()) return "there is no Python on PATH";
+  try {
+    process_ = std::make_unique<platform::ChildProcess>(program());
+  } catch (const std::system_error& error) {
+    throw Error(
+        fmt::format("{} does not start in {} ({})", title(), runtime_.program, error.what()));
+  }
   const std::optional<Reply> greeting = receive(deadline());
   if (!greeting) throw Error(too_slow("starting " + title()));
   if (greeting->kind == Reply::Kind::done) {
@@ -93,7 +99,7 @@ std::string Runner::why_absent() {
 Execution Runner::execute(const Request& load, std::span<const DataSet> sets) {
   ++executions_;
   Request absolute = load;
-  absolute.path = std::filesystem::absolute(load.path).string();
+  absolute.path = std::filesystem::absolute(load.path).generic_string();
   Execution execution;
   Clock::time_point end;
   const auto ask = [&](Request request) {

@@ -9,6 +9,8 @@
 #include "lib/platform/embedded_file.h"
 #include "lib/platform/environment.h"
 #include "lib/platform/error.h"
+#include "lib/platform/folder.h"
+#include "lib/platform/path.h"
 #include "lib/platform/python_packages.h"
 #include "lib/platform/shared_library.h"
 #include "lib/run/runner.h"
@@ -25,14 +27,10 @@ namespace fs = std::filesystem;
 constexpr std::string_view library_stem = "onnxruntime";
 
 std::vector<std::string> libraries_in(const fs::path& folder) {
-  std::vector<std::string> libraries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (platform::is_library_file(entry->path().filename().string(), library_stem))
-      libraries.push_back(entry->path().string());
-  }
-  std::ranges::sort(libraries);
+  std::vector<std::string> libraries = platform::paths_in(folder.generic_string());
+  std::erase_if(libraries, [](const std::string& path) {
+    return !platform::is_library_file(platform::name_of(path), library_stem);
+  });
   return libraries;
 }
 
@@ -69,23 +67,16 @@ std::optional<Runtime> try_setting(const std::string& setting, const std::string
   for (const fs::path& folder : {library, library / "lib", library / "capi"}) {
     if (const auto found = libraries_in(folder); !found.empty()) library = found.front();
   }
-  if (!fs::is_directory(library, error)) return try_library(library.string(), program, failure);
-  failure = "there is no libonnxruntime in that folder";
+  if (!fs::is_directory(library, error))
+    return try_library(library.generic_string(), program, failure);
+  failure = "its library is not in that folder";
   return std::nullopt;
 }
 
-/// A relative folder on PATH is passed over, since it would let the working folder supply a Python.
 std::string find_python() {
+  const std::string chosen = platform::environment_variable("ONNX_FIX_PYTHON");
   std::error_code error;
-  if (const std::string chosen = platform::environment_variable("ONNX_FIX_PYTHON"); !chosen.empty())
-    return fs::absolute(chosen, error).string();
-  std::vector<std::string> folders = platform::folders_in_variable("PATH");
-  folders.insert(folders.begin(), fs::path(platform::executable_path()).parent_path().string());
-  for (const fs::path folder : folders) {
-    if (folder.is_absolute() && fs::is_regular_file(folder / "python3", error))
-      return (folder / "python3").string();
-  }
-  return {};
+  return chosen.empty() ? platform::find_python() : fs::absolute(chosen, error).generic_string();
 }
 
 }  // namespace
@@ -113,7 +104,7 @@ Runtime find_onnxruntime(std::string setting, std::string program) {
   }
   throw Error(fmt::format(
       "running a model needs ONNX Runtime, and none was found{}. Run `pip install onnxruntime`, or "
-      "name libonnxruntime with --onnxruntime-library FILE.",
+      "name its library with --onnxruntime-library FILE.",
       failure.empty() ? "" : fmt::format(" that loads ({})", failure)));
 }
 
@@ -137,7 +128,7 @@ Runtime users_runner(const std::string& path) {
                   .title = fs::path(path).filename().string(),
                   .program = find_python()};
   if (!runtime.program.empty()) return runtime;
-  throw Error("--runner needs Python. Put python3 on PATH, or name it in ONNX_FIX_PYTHON.");
+  throw Error("--runner needs Python. Put it on PATH, or name it in ONNX_FIX_PYTHON.");
 }
 
 std::string_view runner_source(std::string_view name) {

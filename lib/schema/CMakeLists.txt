@@ -1,7 +1,9 @@
 onnx_fix_library(schema PUBLIC onnx_fix_tensor PRIVATE ONNX::onnx protobuf::libprotobuf)
 
 # schemas.def: a line SCHEMA(domain, version, op) for each schema that ONNX's headers declare.
-find_path(ONNX_DEFS operator_sets.h PATH_SUFFIXES onnx/defs REQUIRED)
+get_target_property(folders ONNX::onnx INTERFACE_INCLUDE_DIRECTORIES)
+find_path(ONNX_DEFS operator_sets.h PATHS ${folders} PATH_SUFFIXES onnx/defs
+  NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE REQUIRED)
 set(schemas "")
 foreach(header IN ITEMS ${ONNX_DEFS}/operator_sets.h ${ONNX_DEFS}/operator_sets_ml.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})

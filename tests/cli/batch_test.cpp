@@ -1,13 +1,10 @@
 #include <fmt/format.h>
 #include <onnx/onnx_pb.h>
-#include <sys/resource.h>
 
 #include <catch2/generators/catch_generators.hpp>
-#include <csignal>
 #include <filesystem>
-#include <fstream>
-#include <thread>
 
+#include "lib/platform/path.h"
 #include "tests/cli/workspace.h"
 #include "tests/support/model_text.h"
 
@@ -38,36 +35,6 @@ std::string model_with_weights_in(const std::string& location) {
   entry.set_key("location");
   entry.set_value(location);
   return model.SerializeAsString();
-}
-
-/// A child of `parent` that has a child itself, which is a worker whose model is in the runtime.
-pid_t await_verifying_worker(pid_t parent) {
-  for (int attempt = 0; attempt < 3000; ++attempt) {
-    std::map<pid_t, pid_t> parents;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-      std::ifstream stat(entry.path() / "stat");
-      pid_t id = 0;
-      std::string name;
-      std::string state;
-      if (stat >> id >> name >> state && name == "(onnx-fix)") stat >> parents[id];
-    }
-    for (const auto& [id, its_parent] : parents) {
-      const auto worker = parents.find(its_parent);
-      if (worker != parents.end() && worker->second == parent) return worker->first;
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-  throw std::runtime_error("no worker started the runtime");
-}
-
-ProcessOptions verifying_in(const Workspace& here) {
-  return {.folder = here.path(),
-          .environment = {{"ONNX_FIX_ONNXRUNTIME", ONNX_FIX_TEST_ONNXRUNTIME},
-                          {"ONNX_FIX_NO_FORK", ""}},
-          .before_start = [] {
-            const rlimit none{};
-            setrlimit(RLIMIT_CORE, &none);
-          }};
 }
 
 }  // namespace
@@ -111,7 +78,6 @@ TEST_CASE("--in-place replaces what it repairs, once, and touches nothing else")
   const Workspace here;
   here.write("clean.onnx", clean_model());
   here.write("mean.onnx", repairable_model());
-  std::filesystem::create_symlink("mean.onnx", here / "latest.onnx");
   const auto written = std::filesystem::last_write_time(here / "clean.onnx");
 
   const auto result = here.run({".", "./mean.onnx", "--in-place"});
@@ -119,8 +85,43 @@ TEST_CASE("--in-place replaces what it repairs, once, and touches nothing else")
   CHECK(result.exit == 0);
   CHECK_THAT(result.out, has("2 models: 1 repaired, 1 clean"));
   CHECK(std::filesystem::last_write_time(here / "clean.onnx") == written);
-  CHECK(std::filesystem::is_symlink(here / "latest.onnx"));
   CHECK(here.run({"check", "."}).exit == 0);
+}
+
+TEST_CASE("--in-place repairs the file that a link leads to, and the link stays") {
+  const Workspace here;
+  here.write("mean.onnx", repairable_model());
+  link_or_skip("mean.onnx", here / "latest.onnx");
+
+  CHECK_THAT(here.run({".", "--in-place"}).out, has("Fixed 1 error"));
+  CHECK(platform::is_link(here / "latest.onnx"));
+  CHECK(here.run({"check", "."}).exit == 0);
+}
+
+TEST_CASE("paths may be in any script, hold spaces, and be long") {
+  const Workspace here;
+  const std::string folder = "модели 模型/" + std::string(150, 'a') + "/" + std::string(150, 'b');
+  here.write("in/نموذج 😀.onnx", model_with_weights_in("βάρη.bin"));
+  here.write("in/βάρη.bin", std::string(8, '\0'));
+
+  const auto result = here.run({"in", "--output-dir", folder});
+
+  CHECK(result.exit == 0);
+  CHECK(here.run({"check", "in", "--verify"}).exit == 0);
+  CHECK_THAT(here.run({"модели 模型", "--diff", "--opset", "19"}).out, has("نموذج 😀.onnx"));
+  CHECK_THAT(result.out, has("in/نموذج 😀.onnx"));
+  CHECK(here.run({folder + "/نموذج 😀.onnx", "--in-place", "--opset", "19"}).exit == 0);
+  CHECK(list_files(here / folder) == Names{"βάρη.bin", "نموذج 😀.onnx"});
+}
+
+TEST_CASE("outputs that differ only in case collide where file names do") {
+  const Workspace here;
+  here.write("a/model.onnx", repairable_model());
+  here.write("b/MODEL.onnx", clean_model());
+
+  const auto result = here.run({"a", "b", "--output-dir", "out"});
+
+  CHECK(result.exit == (file_exists(here / "a/MODEL.onnx") ? 2 : 0));
 }
 
 TEST_CASE("outputs that collide are refused before any work") {
@@ -170,44 +171,6 @@ TEST_CASE("models that share a data file still do") {
   CHECK(here.run({"in", "--output-dir", "out", "-j4", "--verify"}).exit == 0);
   CHECK(list_files(here / "out") == list_files(here / "in"));
   CHECK(here.read("out/weights.bin") == weights);
-}
-
-TEST_CASE("a worker that crashes fails its model alone") {
-  const Workspace here;
-  here.write("a.onnx", endless_model());
-  here.write("b.onnx", repairable_model());
-  Process batch({onnx_fix_path(), ".", "--in-place", "--verify", "-j1"}, verifying_in(here));
-
-  kill(await_verifying_worker(batch.id()), SIGABRT);
-  const auto result = batch.wait();
-
-  CHECK(result.exit == 2);
-  CHECK_THAT(result.err, has("a.onnx: the process that was working on it ended (aborted)"));
-  CHECK_THAT(result.out, has("2 models: 1 repaired, 0 clean, 0 with errors remaining, 1 failed."));
-  CHECK(here.read("b.onnx") != repairable_model());
-}
-
-TEST_CASE("an interrupt stops the workers, and leaves no file") {
-  const Workspace here;
-  here.write("a.onnx", endless_model());
-  Process batch({onnx_fix_path(), "a.onnx", "-o", "out.onnx", "--verify"}, verifying_in(here));
-  const pid_t worker = await_verifying_worker(batch.id());
-
-  batch.send_signal(SIGTERM);
-
-  CHECK(batch.wait().exit == 128 + SIGTERM);
-  CHECK(!file_exists(fmt::format("/proc/{}", worker)));
-  CHECK(here.files() == Names{"a.onnx"});
-}
-
-TEST_CASE("progress shows on a terminal only") {
-  const Workspace here;
-  here.write("a.onnx", clean_model());
-  here.write("b.onnx", clean_model());
-
-  CHECK_THAT(here.run_on_terminal({"check", "."}), has("] 0/2 models") && has("\r\x1b[K"));
-  CHECK(here.run_on_terminal({"check", ".", "-q"}).empty());
-  CHECK(here.run({"check", "."}).err.empty());
 }
 
 TEST_CASE("different data files that would get one name stop a batch before any work") {

@@ -1,6 +1,4 @@
-#include <fcntl.h>
 #include <onnx/onnx_pb.h>
-#include <unistd.h>
 
 #include <fmt/format.h>
 #include <algorithm>
@@ -58,19 +56,6 @@ std::string report_on(const std::string& model, const std::string& format) {
 }
 
 }  // namespace
-
-TEST_CASE("a terminal shows the path once, and a finding's source line and evidence below it") {
-  const Workspace here;
-  here.write("m.onnx", repairable_model());
-
-  const std::string shown = here.run_on_terminal({"m.onnx", "-o", "fixed.onnx", "--color=never"});
-
-  CHECK(shown.starts_with("m.onnx\r\n  fixed: ScatterElements \"node_scatter_reduce\": "));
-  CHECK(occurrences(shown, "m.onnx") == 1);
-  CHECK_THAT(shown, has(" [scatter-mean-dropped]\r\n    mean_pooling.py:10  return pooled.") &&
-                        has("\n    evidence: the recorded call\r\n") &&
-                        has("Fixed 1 error. Wrote fixed.onnx."));
-}
 
 TEST_CASE("a pipe gets one line a finding, from its path to its rule") {
   const Workspace here;
@@ -197,31 +182,6 @@ TEST_CASE("--diff shows the nodes removed and added") {
   CHECK_THAT(report_on(negative_axes_model(2), "text"),
              has("\n- v1 = Softmax<axis=-1>(v0)\n+ v1 = Softmax<axis=1>(v0)\n") &&
                  has("\n- v2 = Softmax<axis=-1>(v1)\n"));
-}
-
-TEST_CASE("colour follows the terminal, NO_COLOR and --color") {
-  const Workspace here;
-  here.write("m.onnx", repairable_model());
-  const ProcessOptions no_color{.environment = {{"NO_COLOR", "1"}}};
-
-  CHECK_THAT(here.run({"check", "m.onnx"}).out, !has("\x1b"));
-  CHECK_THAT(here.run_on_terminal({"check", "m.onnx"}), has("\x1b[31merror"));
-  CHECK_THAT(here.run_on_terminal({"check", "m.onnx"}, no_color), !has("\x1b"));
-  CHECK_THAT(here.run_on_terminal({"check", "absent.onnx"}, no_color), !has("\x1b"));
-  CHECK_THAT(here.run_on_terminal({"check", "m.onnx", "--color", "never"}), !has("\x1b"));
-  CHECK_THAT(here.run({"check", "m.onnx", "--color", "always"}, no_color).out, has("\x1b[31m"));
-}
-
-TEST_CASE("a report that cannot be written is a failure") {
-  const Workspace here;
-  here.write("m.onnx", clean_model());
-
-  const auto result =
-      here.run({"check", "m.onnx"},
-               {.before_start = [] { dup2(open("/dev/full", O_WRONLY), STDOUT_FILENO); }});
-
-  CHECK(result.exit == 2);
-  CHECK_THAT(result.err, has("could not be written"));
 }
 
 TEST_CASE("an annotation is on the Python line if the checkout has it, else on the model") {

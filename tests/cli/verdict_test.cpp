@@ -16,7 +16,7 @@ report::Verification verdict_on(const std::string& before, const std::string& af
   here.add_graph("before.onnx", before);
   here.add_graph("after.onnx", after);
   verify::Verifier verifier(
-      {.onnxruntime = verify::find_onnxruntime(ONNX_FIX_TEST_ONNXRUNTIME, onnx_fix_path())});
+      {.onnxruntime = verify::find_onnxruntime(onnxruntime_path(), onnx_fix_path())});
   return verifier
       .verify_repair({.original_path = here / "before.onnx",
                       .repaired_path = here / "after.onnx",

@@ -189,18 +189,29 @@ TEST_CASE("the runtime is found in the Python environment that holds the binary"
   namespace fs = std::filesystem;
   const Workspace here;
   here.write("m.onnx", clean_model());
+#ifdef _WIN32
+  const std::string package = here / "venv/Lib/site-packages/onnxruntime";
+  const std::string library = package + "/capi/onnxruntime.dll";
+  const std::string binary = here / "venv/Scripts/onnx-fix.exe";
+#else
   const std::string package = here / "venv/lib/python3.12/site-packages/onnxruntime";
-  fs::create_directories(package + "/capi");
-  fs::create_directories(here / "venv/bin");
-  fs::create_symlink(ONNX_FIX_TEST_ONNXRUNTIME, package + "/capi/libonnxruntime.so.1.99.0");
-  fs::copy_file(onnx_fix_path(), here / "venv/bin/onnx-fix");
+  const std::string library = package + "/capi/libonnxruntime.so.1.99.0";
+  const std::string binary = here / "venv/bin/onnx-fix";
+#endif
+  for (const fs::path file : {library, binary}) fs::create_directories(file.parent_path());
+  fs::copy_file(onnx_fix_path(), binary);
+#ifdef _WIN32
+  fs::copy_file(onnxruntime_path(), library);
+#else
+  // It may need libraries that stand beside it.
+  fs::create_symlink(onnxruntime_path(), library);
+#endif
 
-  const auto found =
-      run_program({here / "venv/bin/onnx-fix", "m.onnx", "--in-place", "--verify", "-v"},
-                  {.folder = here.path(), .environment = {{"ONNX_FIX_ONNXRUNTIME", ""}}});
+  const auto found = run_program({binary, "m.onnx", "--in-place", "--verify", "-v"},
+                                 here.inside({.environment = {{"ONNX_FIX_ONNXRUNTIME", ""}}}));
 
   CHECK(found.exit == 0);
-  CHECK_THAT(found.err, has("onnxruntime/capi/libonnxruntime.so.1.99.0"));
+  CHECK_THAT(found.err, has(library));
   CHECK(verify_model(here, {"--onnxruntime-library", package}).exit == 0);
 }
 

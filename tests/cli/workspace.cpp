@@ -1,11 +1,6 @@
 #include "tests/cli/workspace.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <array>
-#include <cstdlib>
 
 #include "tests/support/model_text.h"
 
@@ -16,17 +11,6 @@ std::string opset_18_model(std::string_view graph) {
   return model_bytes(fmt::format("<ir_version: 10, opset_import: [\"\" : 18]>\n{}", graph));
 }
 
-ProcessOptions inside(const Workspace& workspace, ProcessOptions options) {
-  options.folder = workspace / options.folder;
-  // Whatever the tests themselves run under.
-  options.environment.insert({{"GITHUB_WORKSPACE", ""},
-                              {"NO_COLOR", ""},
-                              {"ONNX_FIX_NO_FORK", ""},
-                              {"ONNX_FIX_ONNXRUNTIME", ONNX_FIX_TEST_ONNXRUNTIME},
-                              {"TERM", "xterm"}});
-  return options;
-}
-
 }  // namespace
 
 std::size_t occurrences(std::string_view text, std::string_view part) {
@@ -35,33 +19,19 @@ std::size_t occurrences(std::string_view text, std::string_view part) {
   return count;
 }
 
-ProcessResult Workspace::run(std::vector<std::string> arguments, ProcessOptions options) const {
-  return run_onnx_fix(std::move(arguments), inside(*this, std::move(options)));
+ProcessOptions Workspace::inside(ProcessOptions options) const {
+  options.folder = *this / options.folder;
+  // Whatever the tests themselves run under.
+  options.environment.insert({{"GITHUB_WORKSPACE", ""},
+                              {"NO_COLOR", ""},
+                              {"ONNX_FIX_NO_FORK", ""},
+                              {"ONNX_FIX_ONNXRUNTIME", onnxruntime_path()},
+                              {"TERM", "xterm"}});
+  return options;
 }
 
-std::string Workspace::run_on_terminal(std::vector<std::string> arguments,
-                                       ProcessOptions options) const {
-  const int screen = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-  REQUIRE(screen >= 0);
-  REQUIRE((grantpt(screen) == 0 && unlockpt(screen) == 0));
-  const int terminal = open(ptsname(screen), O_RDWR | O_NOCTTY | O_CLOEXEC);
-  options.before_start = [=] {
-    dup2(terminal, STDOUT_FILENO);
-    dup2(terminal, STDERR_FILENO);
-  };
-  arguments.insert(arguments.begin(), onnx_fix_path());
-  Process process(arguments, inside(*this, std::move(options)));
-  close(terminal);
-  std::string shown;
-  std::array<char, 4096> buffer{};
-  while (true) {
-    const ssize_t count = ::read(screen, buffer.data(), buffer.size());
-    if (count <= 0) break;
-    shown.append(buffer.data(), static_cast<std::size_t>(count));
-  }
-  process.wait();
-  close(screen);
-  return shown;
+ProcessResult Workspace::run(std::vector<std::string> arguments, ProcessOptions options) const {
+  return run_onnx_fix(std::move(arguments), inside(std::move(options)));
 }
 
 void Workspace::add_graph(std::string_view name, std::string_view graph) const {

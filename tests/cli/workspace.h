@@ -20,9 +20,8 @@ class Workspace : public TempDir {
  public:
   /// Runs onnx-fix in the folder, or in `options.folder` below it.
   ProcessResult run(std::vector<std::string> arguments, ProcessOptions options = {}) const;
-  /// Runs it on a terminal, which gets both streams.
-  [[nodiscard]] std::string run_on_terminal(std::vector<std::string> arguments,
-                                            ProcessOptions options = {}) const;
+  /// The options with which run() starts it.
+  [[nodiscard]] ProcessOptions inside(ProcessOptions options = {}) const;
   /// Writes a graph in ONNX's text syntax as a model of opset 18.
   void add_graph(std::string_view name, std::string_view graph) const;
 

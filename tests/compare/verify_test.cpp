@@ -12,7 +12,6 @@
 #include "lib/compare/value_ranges.h"
 #include "lib/graph/infer/infer.h"
 #include "lib/io/model_file.h"
-#include "lib/platform/child_process.h"
 #include "lib/platform/environment.h"
 #include "lib/platform/error.h"
 #include "lib/run/ort_session.h"
@@ -26,7 +25,7 @@ using Catch::Matchers::ContainsSubstring;
 using Status = report::Verification::Status;
 
 VerifySettings settings_with_runtime() {
-  return {.onnxruntime = find_onnxruntime(ONNX_FIX_TEST_ONNXRUNTIME, testing::onnx_fix_path())};
+  return {.onnxruntime = find_onnxruntime(testing::onnxruntime_path(), testing::onnx_fix_path())};
 }
 
 std::string graph_bytes(const std::string& graph) {
@@ -118,17 +117,12 @@ TEST_CASE("value ranges are measured in float32, on the model in memory") {
 }
 
 TEST_CASE("telemetry is off before the runtime's library loads") {
-  platform::ChildProcess child([](const platform::Channel& parent) {
-    setenv("ORT_DISABLE_TELEMETRY", "0", /*overwrite=*/1);
-    try {
-      // No such library loads, so whatever is set now was set before the attempt.
-      ort_version("/absent/libonnxruntime.so");
-    } catch (const std::exception&) {
-      parent.send(platform::environment_variable("ORT_DISABLE_TELEMETRY"));
-    }
-  });
+  platform::set_environment_variable("ORT_DISABLE_TELEMETRY", "0");
 
-  CHECK(child.channel().receive() == "1");
+  // No such library loads, so whatever is set afterwards was set before the attempt.
+  CHECK_THROWS(ort_version("/absent/libonnxruntime.so"));
+
+  CHECK(platform::environment_variable("ORT_DISABLE_TELEMETRY") == "1");
 }
 
 }  // namespace onnx_fix::verify

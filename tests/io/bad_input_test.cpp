@@ -1,4 +1,6 @@
+#ifndef _WIN32
 #include <sys/stat.h>
+#endif
 
 #include "lib/platform/error.h"
 #include "tests/io/models.h"
@@ -42,13 +44,18 @@ TEST_CASE("a model cut off anywhere in its graph is called truncated") {
 
 TEST_CASE("only regular files are read or replaced") {
   const TempDir dir;
-  REQUIRE(mkfifo((dir / "pipe").c_str(), 0600) == 0);
+#ifdef _WIN32
+  const std::string pipe = "NUL";
+#else
+  const std::string pipe = dir / "pipe";
+  REQUIRE(mkfifo(pipe.c_str(), 0600) == 0);
+#endif
   CHECK_THROWS_WITH(io::ModelFile(dir / "gone.onnx"), ContainsSubstring("No such file"));
   CHECK_THROWS_WITH(io::ModelFile(dir.path()), ContainsSubstring("a folder"));
-  CHECK_THROWS_WITH(io::ModelFile(dir / "pipe"), ContainsSubstring("a pipe"));
+  CHECK_THROWS_WITH(io::ModelFile(pipe), ContainsSubstring("a pipe"));
 
   const io::ModelFile file(dir.write("m.onnx", inline_model("")));
-  CHECK_THROWS_WITH(file.save(dir / "pipe", true), ContainsSubstring("a pipe"));
+  CHECK_THROWS_WITH(file.save(pipe, true), ContainsSubstring("a pipe"));
   CHECK_THROWS_WITH(file.save(dir.path(), true), ContainsSubstring("a folder"));
   CHECK_THROWS_WITH(file.save(dir / "gone/m.onnx", true), ContainsSubstring("does not exist"));
 }

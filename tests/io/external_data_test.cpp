@@ -64,7 +64,7 @@ TEST_CASE("a data file at the destination is shared if it is the same, and never
     CHECK_FALSE(file_exists(dir / "out/m.onnx"));
   }
   SECTION("a link to nothing has the name") {
-    fs::create_symlink(dir / "elsewhere", dir / "out/w.bin");
+    link_or_skip(dir / "elsewhere", dir / "out/w.bin");
     CHECK_THROWS_WITH(file.save(dir / "out/m.onnx", true), ContainsSubstring("a different file"));
     CHECK_FALSE(file_exists(dir / "elsewhere"));
   }
@@ -90,10 +90,10 @@ TEST_CASE("a staged output is complete, and leaves nothing unless it is committe
 TEST_CASE("the destination cannot be a data file, under any name") {
   const TempDir dir;
   dir.write("in/w.bin", weights(64));
-  fs::create_symlink("in/w.bin", dir / "link");
   fs::create_hard_link(dir / "in/w.bin", dir / "hard");
   const io::ModelFile file(dir.write("in/m.onnx", external_model({{"w.bin"}})));
-  const std::string destination = GENERATE("in/w.bin", "in/../in/./w.bin", "link", "hard", "w.bin");
+  const std::string destination = GENERATE("in/w.bin", "in/../in/./w.bin", "hard", "w.bin", "link");
+  if (destination == "link") link_or_skip("in/w.bin", dir / "link");
   CHECK_THROWS_WITH(file.save(dir / destination, true), ContainsSubstring("the model's data file"));
   CHECK(read_file(dir / "in/w.bin") == weights(64));
 }
@@ -104,13 +104,13 @@ TEST_CASE("external data that is not allowed, or not all there, is refused") {
   dir.write("in/w.bin", weights(64));
   dir.write("in/sub/pointer.bin", "version https://git-lfs.github.com/spec/v1\n");
   dir.write("in-too/w.bin", weights(64));
-  fs::create_symlink("../secret.bin", dir / "in/link.bin");
-  fs::create_symlink("../in-too", dir / "in/linked");
   const auto refuses = [&](const ExternalWeight& tensor, const char* words) {
     const std::string path = dir.write("in/m.onnx", external_model({tensor}));
     CHECK_THROWS_WITH(io::ModelFile(path), ContainsSubstring(words));
   };
   refuses({"gone.bin"}, "\"gone.bin\" is missing");
+  refuses({"\xff.bin"}, "is missing");
+  refuses({"w.bin/"}, "is missing");
   refuses({"w.bin", "1"}, "\"w.bin\" is too short");
   refuses({"w.bin", "9223372036854775807"}, "too short");
   refuses({"w.bin", "-1"}, "not a number of bytes");
@@ -125,6 +125,9 @@ TEST_CASE("external data that is not allowed, or not all there, is refused") {
   refuses({dir / "in/w.bin"}, "absolute path");
   refuses({"../secret.bin"}, "outside the model's folder");
   refuses({"sub/../../secret.bin"}, "outside the model's folder");
+
+  link_or_skip("../secret.bin", dir / "in/link.bin");
+  link_or_skip("../in-too", dir / "in/linked");
   refuses({"link.bin"}, "--follow-data-links");
   refuses({"linked/w.bin"}, "--follow-data-links");
 
@@ -139,13 +142,13 @@ TEST_CASE("a model in a Hugging Face cache reads its blobs and never writes to t
   dir.write("blobs/bb", weights(64));
   const std::string model = dir / "snapshots/1/model.onnx";
   fs::create_directories(dir / "snapshots/1");
-  fs::create_symlink("../../blobs/aa", model);
-  fs::create_symlink("../../blobs/bb", model + "_data");
+  link_or_skip("../../blobs/aa", model);
+  link_or_skip("../../blobs/bb", model + "_data");
   io::ModelFile file(model);
   edit_model(file);
 
   CHECK(file.save(dir / "fixed.onnx", true).empty());
-  CHECK_FALSE(fs::is_symlink(dir / "model.onnx_data"));
+  CHECK_FALSE(platform::is_link(dir / "model.onnx_data"));
   CHECK(read_file(dir / "model.onnx_data") == weights(64));
 
   const Names notes = file.save(model, true);
@@ -165,11 +168,17 @@ TEST_CASE("a data file that changes after loading is noticed") {
   CHECK(list_files(dir.path()) == Names{"in/m.onnx", "in/w.bin"});
 }
 
-TEST_CASE("a backslash in a location is named as the reason why the file is not found") {
+TEST_CASE(
+    "a backslash in a location separates folders on Windows, and is named as the fault elsewhere") {
   const TempDir dir;
   dir.write("weights/w.bin", weights(64));
-  CHECK_THROWS_WITH(io::ModelFile(dir.write("m.onnx", external_model({{"weights\\w.bin"}}))),
-                    ContainsSubstring("has a backslash"));
+  const std::string path = dir.write("m.onnx", external_model({{"weights\\w.bin"}}));
+#ifdef _WIN32
+  io::ModelFile(path).save(dir / "out/m.onnx", true, {.create_folders = true});
+  CHECK(list_files(dir / "out") == Names{"m.onnx", "weights/w.bin"});
+#else
+  CHECK_THROWS_WITH(io::ModelFile(path), ContainsSubstring("has a backslash"));
+#endif
 }
 
 }  // namespace onnx_fix::testing

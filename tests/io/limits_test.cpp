@@ -1,5 +1,7 @@
 #include <fmt/format.h>
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include "lib/io/limits.h"
 #include "lib/provenance/recorded_call.h"
@@ -10,7 +12,7 @@
 namespace onnx_fix::testing {
 namespace {
 
-#if __has_feature(address_sanitizer)
+#ifdef ONNX_FIX_SANITIZE
 constexpr bool sanitized = true;
 #else
 constexpr bool sanitized = false;
@@ -20,14 +22,17 @@ constexpr std::string_view limits_header =
     R"(<ir_version: 10, opset_import: ["" : 18, "local" : 1], producer_name: "pytorch">)";
 
 /// Repairs with a stack of 1 MB and, except under ASan, which reserves terabytes, 256 MB of memory.
+/// Windows has no such caps.
 ProcessResult repair_under_caps(const std::string& bytes) {
   const TempDir dir;
   const auto set_caps = [] {
+#ifndef _WIN32
     constexpr rlim_t megabyte = 1 << 20;
     const rlimit stack{(sanitized ? 8 : 1) * megabyte, 8 * megabyte};
     const rlimit memory{256 * megabyte, 256 * megabyte};
     setrlimit(RLIMIT_STACK, &stack);
     if (!sanitized) setrlimit(RLIMIT_AS, &memory);
+#endif
   };
   const ProcessResult result = run_onnx_fix({dir.write("m.onnx", bytes), "-o", dir / "out.onnx"},
                                             {.before_start = set_caps});

@@ -126,7 +126,7 @@ def test_sarif_describes_each_rule_without_links_into_the_repository():
     (run,) = report("check", "in", "--opset", "13", output_format="sarif")["runs"]
 
     rules = run["tool"]["driver"]["rules"]
-    pages = [(TOP / f"docs/rules/{rule['id']}.md").read_text() for rule in rules]
+    pages = [(TOP / f"docs/rules/{rule['id']}.md").read_text("utf-8") for rule in rules]
     assert any(".md)" in page for page in pages)
     for rule, page in zip(rules, pages):
         first_paragraph = page.split("\n\n")[1]

@@ -149,14 +149,14 @@ TEST_CASE("inferred sizes are those of ONNX Runtime, in stored cases", "[.cases]
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     CAPTURE(entry.path());
     onnx::ModelProto proto;
-    REQUIRE(proto.ParseFromString(read_file(entry.path() / "model.onnx")));
+    REQUIRE(proto.ParseFromString(read_file((entry.path() / "model.onnx").string())));
     proto.mutable_graph()->clear_value_info();
     const Inferred model(std::move(proto));
     Arrays feeds;
     for (const auto& file : std::filesystem::directory_iterator(entry.path() / "test_data_set_1")) {
       onnx::TensorProto tensor;
       if (!file.path().filename().string().starts_with("input")) continue;
-      REQUIRE(tensor.ParseFromString(read_file(file.path())));
+      REQUIRE(tensor.ParseFromString(read_file(file.path().string())));
       feeds[tensor.name()] = {static_cast<DType>(tensor.data_type()),
                               {tensor.dims().begin(), tensor.dims().end()},
                               tensor.raw_data()};

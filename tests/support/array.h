@@ -35,7 +35,7 @@ bool array_can_hold(DType dtype);
 /// As ONNX's text spells it: "float", "double".
 std::string_view onnx_type_name(DType dtype);
 
-/// `float[2, 2] {1, 2, nan, -inf}`; docs/testing.md has the other forms.
+/// `float[2, 2] {1, 2, nan, -inf}`; docs/contributing/testing.md has the other forms.
 Array parse_array(std::string_view text, std::uint32_t seed = 1);
 /// In that syntax, cut short after `most` values.
 std::string to_text(const Array& array, std::size_t most = 24);

@@ -1,20 +1,28 @@
 #include "tests/support/files.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 #include <stdexcept>
 
+#include "lib/platform/folder.h"
+#include "lib/platform/path.h"
 #include "locations.h"
 
 namespace onnx_fix::testing {
 
 namespace fs = std::filesystem;
 
-TempDir::TempDir() : path_(fs::canonical(fs::temp_directory_path()) / "onnx-fix-test-XXXXXX") {
-  if (mkdtemp(path_.data()) == nullptr) throw std::runtime_error("cannot make " + path_);
+TempDir::TempDir() {
+  std::random_device random;
+  path_ = platform::resolved_path(
+      (fs::temp_directory_path() / fmt::format("onnx-fix-test-{:x}{:x}", random(), random()))
+          .string());
+  fs::create_directory(path_);
 }
 
 TempDir::~TempDir() {
@@ -22,7 +30,9 @@ TempDir::~TempDir() {
   fs::remove_all(path_, ignored);
 }
 
-std::string TempDir::operator/(std::string_view name) const { return fs::path(path_) / name; }
+std::string TempDir::operator/(std::string_view name) const {
+  return (fs::path(path_) / name).generic_string();
+}
 
 std::string TempDir::write(std::string_view name, std::string_view bytes) const {
   auto path = *this / name;
@@ -48,15 +58,26 @@ bool file_exists(const std::string& path) { return fs::exists(path); }
 
 std::vector<std::string> list_files(const std::string& folder) {
   std::vector<std::string> names;
-  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
-    if (!entry.is_directory()) names.push_back(entry.path().lexically_relative(folder));
+  const auto entries = platform::entries_of(folder);
+  if (!entries) throw std::runtime_error("cannot list " + folder);
+  for (const auto& [name, is_folder] : *entries) {
+    if (!is_folder) names.push_back(name);
+    if (!is_folder || platform::is_link(folder + '/' + name)) continue;
+    for (const std::string& inner : list_files(folder + '/' + name))
+      names.push_back(name + '/' + inner);
   }
   std::ranges::sort(names);
   return names;
 }
 
-std::string source_path(std::string_view relative) { return fs::path(source_folder) / relative; }
+std::string source_path(std::string_view relative) {
+  return platform::join_path(platform::resolved_path(source_folder), relative);
+}
 
-std::string onnx_fix_path() { return fs::path(binary_folder) / "onnx-fix"; }
+std::string onnx_fix_path() { return platform::resolved_path(binary_file); }
+
+std::string onnxruntime_path() { return platform::resolved_path(onnxruntime_file); }
+
+bool is_emulated() { return !std::string_view(emulator).empty(); }
 
 }  // namespace onnx_fix::testing

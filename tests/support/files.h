@@ -35,5 +35,11 @@ std::vector<std::string> list_files(const std::string& folder);
 std::string source_path(std::string_view relative);
 /// The `onnx-fix` that was built beside the tests.
 std::string onnx_fix_path();
+std::string onnxruntime_path();
+/// Whether the tests run in wine or qemu.
+bool is_emulated();
+
+/// Makes a symbolic link, or skips the test where that takes a right that it lacks.
+void link_or_skip(const std::string& target, const std::string& link);
 
 }  // namespace onnx_fix::testing

@@ -9,7 +9,7 @@
 
 namespace onnx_fix::testing {
 
-/// One file under tests/rules; docs/testing.md describes the format.
+/// One file under tests/rules; docs/contributing/testing.md describes the format.
 struct RuleCase {
   enum class Expect : std::uint8_t { fixed, untouched, reported, rejected };
   enum class Original : std::uint8_t { fails, agrees, unreliable };

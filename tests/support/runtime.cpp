@@ -1,75 +1,82 @@
 #include "tests/support/runtime.h"
 
-#include <onnxruntime_cxx_api.h>
+#include <onnx/onnx_pb.h>
 
-#include <algorithm>
 #include <stdexcept>
-#include <vector>
 
-#include "tests/support/process.h"
+#include "lib/platform/child_process.h"
+#include "lib/platform/packing.h"
+#include "lib/run/ort_server.h"
+#include "lib/run/protocol.h"
+#include "tests/support/files.h"
 
 namespace onnx_fix::testing {
 namespace {
 
-Ort::Env& runtime_environment() {
-  static Ort::Env environment(ORT_LOGGING_LEVEL_FATAL);
-  return environment;
-}
+/// ONNX Runtime aborts on some broken models, so it has a process of its own. That serves one model
+/// after another, since starting it takes longer than most tests.
+class Server {
+ public:
+  Arrays run(const std::string& path, const Arrays& feeds, Optimizer optimizer) {
+    verify::Request load{.path = path, .optimizes = optimizer == Optimizer::on};
+    onnx::ModelProto model;
+    if (!model.ParseFromString(read_file(path))) throw std::runtime_error("it is no model");
+    for (const auto& output : model.graph().output()) load.outputs.push_back(output.name());
+    verify::Request inputs;
+    for (const auto& [name, array] : feeds)
+      inputs.inputs.push_back({.name = name, .arrays = {{array.dtype, array.shape, array.bytes}}});
 
-Ort::Value to_runtime_value(const Array& array) {
-  auto value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), array.shape.data(),
-                                        array.shape.size(),
-                                        static_cast<ONNXTensorElementDataType>(array.dtype));
-  std::ranges::copy(array.bytes, static_cast<char*>(value.GetTensorMutableRawData()));
-  return value;
-}
+    ask(load);
+    Arrays outputs;
+    for (const verify::Datum& value : ask(inputs).values) {
+      if (value.is_sequence || value.arrays.size() != 1)
+        throw std::runtime_error(value.name + " is no tensor");
+      const verify::Array& array = value.arrays.front();
+      outputs[value.name] = {array.dtype, array.dims, array.bytes};
+    }
+    return outputs;
+  }
 
-Array from_runtime_value(const Ort::Value& value) {
-  const auto type = value.GetTensorTypeAndShapeInfo();
-  const auto* bytes = static_cast<const char*>(value.GetTensorRawData());
-  return {.dtype = static_cast<DType>(type.GetElementType()),
-          .shape = type.GetShape(),
-          .bytes = std::string(bytes, bytes + value.GetTensorSizeInBytes())};
-}
+ private:
+  verify::Reply ask(const verify::Request& request) {
+    if (!process_) {
+      process_.emplace(platform::Program{
+          .command = {onnx_fix_path(), std::string(verify::ort_server_word), onnxruntime_path()}});
+      receive(*process_);
+    }
+    process_->channel().send(platform::pack(request));
+    return receive(*process_);
+  }
+
+  verify::Reply receive(platform::ChildProcess& process) {
+    const auto message = process.channel().receive();
+    if (!message) {
+      const std::string end = process.finish();
+      process_.reset();
+      throw std::runtime_error("crashed: " + end);
+    }
+    auto reply = platform::unpack<verify::Reply>(*message);
+    if (reply.kind != verify::Reply::Kind::done) throw std::runtime_error(reply.text);
+    return reply;
+  }
+
+  std::optional<platform::ChildProcess> process_;
+};
 
 }  // namespace
 
 Arrays run_model(const std::string& path, const Arrays& feeds, Optimizer optimizer) {
-  const auto& environment = runtime_environment();
-  Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(1);
-  if (optimizer == Optimizer::off) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
-  Ort::Session session(environment, path.c_str(), options);
-
-  std::vector<const char*> input_names;
-  std::vector<Ort::Value> inputs;
-  for (const auto& [name, array] : feeds) {
-    input_names.push_back(name.c_str());
-    inputs.push_back(to_runtime_value(array));
-  }
-  const auto names = session.GetOutputNames();
-  std::vector<const char*> output_names(names.size());
-  std::ranges::transform(names, output_names.begin(),
-                         [](const auto& name) { return name.c_str(); });
-
-  const auto values = session.Run(Ort::RunOptions(), input_names.data(), inputs.data(),
-                                  inputs.size(), output_names.data(), output_names.size());
-  Arrays outputs;
-  for (std::size_t i = 0; i < names.size(); ++i) outputs[names[i]] = from_runtime_value(values[i]);
-  return outputs;
+  static Server server;
+  return server.run(path, feeds, optimizer);
 }
 
 std::string run_failure(const std::string& path, const Arrays& feeds, const Arrays& want,
                         std::optional<double> tolerance, Optimizer optimizer) {
-  runtime_environment();  // set up once, not in every child
-  const auto result = Process([&] {
-                        const auto difference =
-                            mismatch(run_model(path, feeds, optimizer), want, tolerance);
-                        if (!difference.empty()) throw std::runtime_error(difference);
-                        return 0;
-                      }).wait();
-  if (result.exit == 0) return {};
-  return result.exit == 1 ? result.err : "crashed with status " + std::to_string(result.exit);
+  try {
+    return mismatch(run_model(path, feeds, optimizer), want, tolerance);
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
 }
 
 }  // namespace onnx_fix::testing

@@ -1,6 +1,6 @@
 """Time onnx-fix beside cp and the Python tools, and the repaired models in ONNX Runtime.
 
-Prints the Markdown tables of docs/benchmark.md, and exits 1 if a goal is missed.
+Prints the Markdown tables of docs/figures/benchmark.md, and exits 1 if a goal is missed.
 """
 
 import argparse
@@ -142,7 +142,7 @@ def empty(folder: Path) -> None:
 def small(bench: Bench) -> None:
     onnx.save(models.chain(10), bench.model)
     row = "10 nodes"
-    bench.judge(row, bench.race(row, bench.every_tool(), ["onnx"]), "onnx", 0.1, 20)
+    bench.judge(row, bench.race(row, bench.every_tool(), ["onnx"]), "onnx", 0.01, 20)
 
 
 def nodes(bench: Bench) -> None:

@@ -1,7 +1,7 @@
 """Exports every architecture of transformers and timm that can be built small, and judges the file.
 
 Each result is stored as soon as it is known, so a run that was stopped goes on where it was.
-See docs/architectures.md.
+See docs/figures/architectures.md.
 """
 
 import argparse

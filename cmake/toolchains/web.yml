@@ -1,0 +1,2 @@
+channels: [conda-forge]
+dependencies: [emscripten=4.0.9]

@@ -1,0 +1,2 @@
+channels: [conda-forge]
+dependencies: [gxx_impl_win-64=15]
