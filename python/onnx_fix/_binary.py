@@ -16,9 +16,12 @@ def find_binary() -> Path:
         folders = [
             packages / "bin",  # pip install --target
             packages.parent.parent.parent / "bin",  # PREFIX/lib/pythonX.Y/site-packages
+            packages.parent.parent / "Scripts",  # PREFIX/Lib/site-packages, on Windows
+            packages.parent / "Scripts",  # pip install --user, on Windows
             Path(sysconfig.get_path("scripts")),
         ]
-        candidates = [folder / "onnx-fix" for folder in folders]
+        name = "onnx-fix.exe" if os.name == "nt" else "onnx-fix"
+        candidates = [folder / name for folder in folders]
     for candidate in candidates:
         if candidate.is_file():
             return candidate.absolute()

@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -84,8 +85,9 @@ def workspace(destination: Path | None) -> Iterator[Path]:
 def inherit(file: Path, replaced: Path) -> None:
     """The permissions, extended attributes and, where that is allowed, the owner."""
     if replaced.is_file():
-        with contextlib.suppress(PermissionError):
-            os.chown(file, replaced.stat().st_uid, replaced.stat().st_gid)
+        if sys.platform != "win32":
+            with contextlib.suppress(PermissionError):
+                os.chown(file, replaced.stat().st_uid, replaced.stat().st_gid)
         shutil.copystat(replaced, file)
         os.utime(file)
 
@@ -120,8 +122,12 @@ def publish(model: Path, destination: Path) -> tuple[str, ...]:
         except OSError as error:
             for source, target in reversed(done):
                 target.replace(source)
+            advice = (
+                "Close the program that has it open"
+                if sys.platform == "win32"
+                else "If it is a bind mount, mount its folder instead"
+            )
             raise Error(
-                f"{destination}: cannot be replaced: {error.strerror}. If it is a bind mount, "
-                "mount its folder instead."
+                f"{destination}: cannot be replaced: {error.strerror}. {advice}."
             ) from error
     return notices

@@ -8,6 +8,7 @@ import faulthandler
 import os
 import pickle
 import signal
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -45,7 +46,9 @@ def isolated(work: Callable[[Caution], T], snapshot: Snapshot) -> T:
     A GPU cannot be used after a fork, and a module need not survive pickling, which a fresh process
     would ask of it. So where no fork is possible, the work is done here and is screened.
     """
-    if not hasattr(os, "fork") or any(d.type not in ("cpu", "meta") for d in snapshot.devices):
+    # The system's libraries of macOS are not safe after a fork.
+    can_fork = hasattr(os, "fork") and sys.platform != "darwin"
+    if not can_fork or any(d.type not in ("cpu", "meta") for d in snapshot.devices):
         return work(Caution.SCREENED)
     for caution in Caution:
         try:

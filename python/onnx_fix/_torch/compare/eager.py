@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import random
-import signal
 import threading
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -37,21 +38,24 @@ def detached(x: torch.Tensor) -> torch.Tensor:
 
 @contextlib.contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    def stop(number: int, frame: Any) -> None:
-        raise StoppedError
+    """Raises StoppedError in this thread once the process has computed for that long."""
+    runner, done = ctypes.c_ulong(threading.get_ident()), threading.Event()
+    end = time.process_time() + seconds
 
-    if threading.current_thread() is not threading.main_thread() or not hasattr(
-        signal, "SIGVTALRM"
-    ):
-        yield
-        return
-    earlier = signal.signal(signal.SIGVTALRM, stop)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    def watch() -> None:
+        while (left := end - time.process_time()) > 0:
+            if done.wait(left):
+                return
+        # A timer's signal would do, but Windows has none, and it reaches only the main thread.
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(runner, ctypes.py_object(StoppedError))
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, earlier)
+        done.set()
+        watcher.join()
 
 
 class Eager:
