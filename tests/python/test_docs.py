@@ -16,7 +16,7 @@ FLAGS = re.findall(r"^ {2}(?:-\w,| {3}) (--[\w-]+)", HELP, re.MULTILINE)
 
 
 def prose(page):
-    return re.sub(r"^(`{3,}).*?^\1$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    return re.sub(r"^(`{3,}).*?^\1$", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
 
 
 def anchors(page):
@@ -40,14 +40,19 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readme_lists_every_page():
-    readme = (TOP / "README.md").read_text()
-    assert not [p.name for p in (TOP / "docs").glob("*.md") if f"(docs/{p.name})" not in readme]
+    readme = (TOP / "README.md").read_text("utf-8")
+    pages = [page.relative_to(TOP).as_posix() for page in PAGES[1:] if page.parent.name != "rules"]
+    assert not [page for page in pages if f"({page})" not in readme]
 
 
 def test_every_flag_has_a_row_and_a_place_in_the_configuration():
     assert "--target" in FLAGS
     assert set(FLAGS) <= set(re.findall(r"--[\w-]+", first_column("command-line.md")))
-    keys = set(re.findall(r"`(?:--)?([\w-]+)", prose(TOP / "docs/configuration.md")))
+    keys = set(
+        re.findall(
+            r"`(?:--)?([\w-]+)", prose(TOP / "docs/command-line.md").split("## Configuration")[1]
+        )
+    )
     assert {flag[2:] for flag in FLAGS} - keys == {"help", "version"}
 
 
