@@ -41,7 +41,10 @@ endforeach()
 
 find_program(ONNX_FIX_TEST_PYTHON python REQUIRED DOC "A Python of the target, with pytest")
 add_test(NAME python COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${ONNX_FIX_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+if(CMAKE_CROSSCOMPILING_EMULATOR STREQUAL "wine")
+  set(drive Z:)
+endif()
 set_property(TEST python PROPERTY ENVIRONMENT
-  PYTHONPATH=${PROJECT_SOURCE_DIR}/python
-  ONNX_FIX_BINARY=$<TARGET_FILE:onnx-fix>
-  ONNX_FIX_ONNXRUNTIME=${ONNX_FIX_TEST_ONNXRUNTIME})
+  PYTHONPATH=${drive}${PROJECT_SOURCE_DIR}/python
+  ONNX_FIX_BINARY=${drive}$<TARGET_FILE:onnx-fix>
+  ONNX_FIX_ONNXRUNTIME=${drive}${ONNX_FIX_TEST_ONNXRUNTIME})

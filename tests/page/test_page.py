@@ -161,7 +161,7 @@ def test_a_model_that_is_too_large_is_refused_with_the_command(page):
     drop(page, "big model.onnx")
 
     expect(verdict(page)).to_contain_text("too large for a browser")
-    command = "onnx-fix 'big model.onnx' -o 'big model.fixed.onnx' --target tensorrt"
+    command = 'onnx-fix "big model.onnx" -o "big model.fixed.onnx" --target tensorrt'
     expect(page.get_by_text(command)).to_be_visible()
 
 

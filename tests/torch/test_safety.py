@@ -24,10 +24,13 @@ X = torch.linspace(-1, 1, 12).reshape(3, 4)
 CALLS = 0
 
 
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="links, pipes and signals")
+
+
 @pytest.fixture(params=["forked", "in one process"])
 def either_process(request, monkeypatch):
     if request.param != "forked":
-        monkeypatch.delattr(os, "fork")
+        monkeypatch.delattr(os, "fork", raising=False)
 
 
 class ReadOnly(collections.OrderedDict):
@@ -158,6 +161,7 @@ def test_the_file_is_written_when_the_binary_cannot_process_it(monkeypatch):
     assert report.ok and [finding.rule for finding in report.findings] == ["model-not-repaired"]
 
 
+@needs_posix
 def test_a_link_becomes_a_file_beside_its_weights():
     Path("store").mkdir()
     Path("store/v3.onnx").write_text("earlier")
@@ -172,6 +176,7 @@ def test_a_link_becomes_a_file_beside_its_weights():
     assert {stat.S_IMODE(file.stat().st_mode) for file in Path().glob("m.*")} == {0o600}
 
 
+@needs_posix
 def test_a_pipe_is_refused():
     os.mkfifo("m.onnx")
 
@@ -203,7 +208,7 @@ def test_the_model_and_its_data_stay_in_step_when_a_rename_fails(failing, monkey
         return rename(source, target)
 
     monkeypatch.setattr(Path, "replace", busy)
-    with pytest.raises(onnx_fix.Error, match="bind mount"):
+    with pytest.raises(onnx_fix.Error, match="cannot be replaced"):
         publish_new_pair()
 
     assert contents() == {"m.onnx": "old", "m.onnx.data": "old"}
@@ -222,6 +227,7 @@ def test_an_interruption_waits_until_both_files_are_in_place(monkeypatch):
     assert contents() == {"m.onnx": "new", "m.onnx.data": "new"}
 
 
+@needs_posix
 def test_termination_leaves_no_temporary_folder():
     script = """if True:
         import pathlib, signal

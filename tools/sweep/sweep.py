@@ -1,4 +1,7 @@
-"""Exports PyTorch calls and programs, repairs them and compares the results. See docs/figures/sweep.md."""
+"""Exports PyTorch calls and programs, repairs them and compares the results.
+
+See docs/figures/sweep.md.
+"""
 
 import argparse
 import os

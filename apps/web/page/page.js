@@ -20,7 +20,11 @@ let files = new Map();
 let worker = null;
 let url = null;
 
-const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+// Double quotes work in every shell, but leave some characters their power.
+function quoted(word) {
+  if (/^[\w@+=:,./-]+$/.test(word)) return word;
+  return /["$`\\!%]/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : `"${word}"`;
+}
 
 function wordsOf(text) {
   const words = text.match(/(?:[^\s"']|"[^"]*"|'[^']*')+/g) ?? [];

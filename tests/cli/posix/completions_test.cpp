@@ -3,6 +3,7 @@
 namespace onnx_fix::testing {
 
 TEST_CASE("bash completes commands, flags, values and models") {
+  if (is_emulated()) SKIP("qemu would take bash for a program of its own processor");
   const Workspace here;
   here.write("complete.bash", here.run({"completions", "bash"}).out);
   here.write("model.onnx", "");
