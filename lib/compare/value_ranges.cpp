@@ -40,10 +40,7 @@ ValueRanges measure_value_ranges(Model& model, io::ModelFile& file,
   Runner runner(found.source.empty() ? find_onnxruntime({}) : found, settings.seconds);
   ValueRanges ranges;
   for (DataSet& set : sets) {
-    for (Datum& input : set.inputs) {
-      if (!input.arrays.empty() && input.arrays.front().dtype == DType::float16)
-        convert_floats(input, DType::float32);
-    }
+    widen_float16(set.inputs);
     extend_ranges(ranges, set.inputs);
     ValueStream stream({model, file}, runner, std::move(set.inputs), Float16::widened);
     try {

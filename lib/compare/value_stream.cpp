@@ -105,4 +105,11 @@ std::vector<Datum> ValueStream::next(std::vector<Datum> substitutes) {
   return values;
 }
 
+void widen_float16(std::vector<Datum>& inputs) {
+  for (Datum& input : inputs) {
+    if (!input.arrays.empty() && input.arrays.front().dtype == DType::float16)
+      convert_floats(input, DType::float32);
+  }
+}
+
 }  // namespace onnx_fix::verify

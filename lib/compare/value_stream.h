@@ -42,4 +42,7 @@ class ValueStream {
   std::map<std::string, Datum, std::less<>> live_;
 };
 
+/// Makes inputs fit a model that runs as Float16::widened.
+void widen_float16(std::vector<Datum>& inputs);
+
 }  // namespace onnx_fix::verify

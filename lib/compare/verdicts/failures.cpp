@@ -75,6 +75,21 @@ bool has_overflowed(const Datum& rounded, const Datum& unrounded) {
   return false;
 }
 
+/// Not as deployed, since how much ONNX Runtime then rounds depends on the processor.
+Results run_in_float32(const Side& side, std::span<const DataSet> sets) {
+  std::vector<DataSet> widened;
+  for (const DataSet& set : sets) {
+    widened.push_back({.inputs = fitted_inputs(set.inputs, side.interface())});
+    widen_float16(widened.back().inputs);
+  }
+  const Graph graph = side.file().graph();
+  return side.run({.nodes = graph.nodes(),
+                   .inputs = widened.front().inputs,
+                   .outputs = graph.outputs(),
+                   .float16 = Float16::widened},
+                  widened);
+}
+
 /// The first step, among those that lead to the outputs, whose value is all NaN.
 Node first_all_nan(const Side& side, const DataSet& set) {
   ValueStream stream(side.file().view(), side.runner(), fitted_inputs(set.inputs, side.interface()),
@@ -125,18 +140,19 @@ std::vector<Finding> find_failures(const Trial& trial, std::string_view original
 
 std::vector<Finding> find_overflow(const Trial& trial) {
   const Side& tested = *trial.tested.side;
-  if (!tested.file().computes_in_float16() || trial.tested.load_error) return {};
-  const Results unrounded = tested.run_as_deployed(trial.sets);
+  if (!tested.file().computes_in_float16() || !trial.tested.ran_any()) return {};
+  const Results unrounded = run_in_float32(tested, trial.sets);
   for (std::size_t i = 0; i < trial.sets.size(); ++i) {
     if (!trial.tested.ran(i) || !unrounded.ran(i)) continue;
     for (const Datum& output : unrounded.runs[i].values) {
       // An expected value judges the output already.
       if (find_datum(trial.sets[i].expected, output.name) != nullptr) continue;
-      if (!has_overflowed(*trial.tested.value(i, output.name), output)) continue;
+      const Datum* rounded = trial.tested.value(i, output.name);
+      if (rounded == nullptr || !has_overflowed(*rounded, output)) continue;
       return {finding_at(
           run_overflows, tested.model().main_graph().find(output.name).producer(),
           fmt::format("on {}, \"{}\" holds NaN or infinity once each float16 value is rounded, as "
-                      "on a GPU; ONNX Runtime on the CPU hides this",
+                      "on a GPU; in float32 it does not",
                       trial.describe({i}), output.name),
           "compute the values that leave float16's range in float32")};
     }
