@@ -1,5 +1,9 @@
 # The tests load it as onnx-fix does, so they need no headers.
 find_library(ONNX_FIX_TEST_ONNXRUNTIME onnxruntime REQUIRED DOC "ONNX Runtime's shared library")
+find_program(ONNX_FIX_TEST_PYTHON python REQUIRED DOC "A Python of the target, with pytest")
+if(CMAKE_CROSSCOMPILING_EMULATOR STREQUAL "wine")
+  set(drive Z:)
+endif()
 
 # Tests take far longer to optimise than to run.
 add_compile_options(-O0)
@@ -25,6 +29,7 @@ function(onnx_fix_test area)
     set(sample --order rand --rng-seed 1 --shard-count ${arg_SANITIZE_ONE_IN} --shard-index 0)
   endif()
   add_test(NAME ${area} COMMAND test_${area} ${sample})
+  set_property(TEST ${area} PROPERTY ENVIRONMENT ONNX_FIX_PYTHON=${drive}${ONNX_FIX_TEST_PYTHON})
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
@@ -39,11 +44,7 @@ foreach(area IN LISTS areas)
   endif()
 endforeach()
 
-find_program(ONNX_FIX_TEST_PYTHON python REQUIRED DOC "A Python of the target, with pytest")
 add_test(NAME python COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${ONNX_FIX_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
-if(CMAKE_CROSSCOMPILING_EMULATOR STREQUAL "wine")
-  set(drive Z:)
-endif()
 set_property(TEST python PROPERTY ENVIRONMENT
   PYTHONPATH=${drive}${PROJECT_SOURCE_DIR}/python
   ONNX_FIX_BINARY=${drive}$<TARGET_FILE:onnx-fix>

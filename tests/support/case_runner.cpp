@@ -57,7 +57,8 @@ Repair repair(const TempDir& folder, const std::string& input, const std::string
   arguments.insert(arguments.end(), flags.begin(), flags.end());
   const auto result = run_onnx_fix(arguments, {.folder = folder.path()});
   INFO(result.out << result.err);
-  REQUIRE(result.exit <= 2);
+  CAPTURE(result.exit);
+  REQUIRE((result.exit <= 2 && !result.out.empty()));
 
   Repair done{.exit = result.exit};
   const auto file = nlohmann::json::parse(result.out).at("files").at(0);
