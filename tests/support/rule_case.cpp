@@ -14,6 +14,12 @@
 namespace onnx_fix::testing {
 namespace {
 
+#ifdef __aarch64__
+constexpr bool is_arm = true;
+#else
+constexpr bool is_arm = false;
+#endif
+
 constexpr std::string_view case_extension = ".case";
 
 struct Section {
@@ -85,8 +91,9 @@ void parse_header(std::string_view text, RuleCase& rule_case) {
     const auto [key, value] = cut(line, ":");
     if (key == "expect") {
       expect = parse_choice<Expect>(value, {"fixed", "untouched", "reported", "rejected"});
-    } else if (key == "original") {
-      original = parse_choice<Original>(value, {"fails", "agrees", "unreliable"});
+    } else if (key == "original" || key == "original-on-arm") {
+      const auto choice = parse_choice<Original>(value, {"fails", "agrees", "unreliable"});
+      if (key == "original" || is_arm) original = choice;
     } else if (key == "flags") {
       rule_case.flags = split(value, " ");
     } else if (key == "select") {
