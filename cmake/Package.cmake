@@ -1,15 +1,16 @@
 # The packages hold bin/onnx-fix and share/{licenses,bash-completion,zsh}.
 set(share ${PROJECT_BINARY_DIR}/share)
 
-# conda's compiler adds a path into its own environment.
-set_target_properties(onnx-fix PROPERTIES INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
-
 set(runnable $<TARGET_FILE:onnx-fix>)
 if(ONNX_FIX_NATIVE_BUILD)
   set(runnable ${ONNX_FIX_NATIVE_BUILD}/onnx-fix)
 endif()
 
 function(onnx_fix_install scripts data)
+  if(LINUX AND NOT ONNX_FIX_SYSTEM_LIBRARIES)
+    # conda's compiler adds a path into its own environment.
+    install(CODE "file(RPATH_REMOVE FILE [[$<TARGET_FILE:onnx-fix>]])" ${ARGN})
+  endif()
   install(TARGETS onnx-fix DESTINATION ${scripts} ${ARGN})
   install(CODE "
     file(MAKE_DIRECTORY [[${share}/bash-completion/completions]] [[${share}/zsh/site-functions]])

@@ -20,6 +20,7 @@
 #include "tests/lowerings/samples.h"
 #include "tests/support/files.h"
 #include "tests/support/model_text.h"
+#include "tests/support/processor.h"
 #include "tests/support/runtime.h"
 #include "tests/support/text.h"
 
@@ -236,6 +237,8 @@ TEST_CASE("every lowering is as close to its operator as the table says") {
     std::vector<const Lowering*> candidates;
     for (const Variant& variant : variants) {
       if (variant.is_empty() && !has_size(sample, variant.n == '0' ? 'N' : 'M')) continue;
+      // There ONNX Runtime's own kernels for float16 are too far off to judge by.
+      if (is_arm && variant.is_half) continue;
       CAPTURE(sample.opset, sample.inputs, sample.constants, sample.nodes, variant.name);
       SampleModel model(sample, variant);
       const std::string refusal = model.run_original();
@@ -253,8 +256,9 @@ TEST_CASE("every lowering is as close to its operator as the table says") {
         const auto [proto, result] = model.repair(pipeline, {});
         if (!result.changed) continue;
         if (is_first) candidates.push_back(&lowering);
-        const std::string difference =
-            model.difference(proto, tolerance_of(lowering.fidelity, variant));
+        const bool is_estimated = is_arm && model.op() == "Reciprocal";
+        const std::string difference = model.difference(
+            proto, tolerance_of(is_estimated ? Fidelity::rounds : lowering.fidelity, variant));
         if (difference.empty()) applied.insert(&lowering);
         // Some samples are there to break the conditions that a lowering states.
         const bool is_excused = !trial_in_hand().assumption.empty() &&

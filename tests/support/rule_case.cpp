@@ -9,16 +9,11 @@
 #include "tests/support/files.h"
 #include "tests/support/model_listing.h"
 #include "tests/support/model_text.h"
+#include "tests/support/processor.h"
 #include "tests/support/text.h"
 
 namespace onnx_fix::testing {
 namespace {
-
-#ifdef __aarch64__
-constexpr bool is_arm = true;
-#else
-constexpr bool is_arm = false;
-#endif
 
 constexpr std::string_view case_extension = ".case";
 

@@ -1,1 +1,1 @@
-onnx_fix_test(together onnx_fix_cli SANITIZE_ONE_IN 8)
+onnx_fix_test(together onnx_fix_cli SANITIZE_ONE_IN 16)

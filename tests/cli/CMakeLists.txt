@@ -1,0 +1,1 @@
+onnx_fix_test(cli SANITIZE_ONE_IN 2)
