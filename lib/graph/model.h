@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <string_view>
-#include <typeindex>
 #include <vector>
 
 #include "lib/graph/graph.h"
@@ -44,7 +43,9 @@ class Model {
   /// values that the current rule has built.
   template <class Analysis>
   [[nodiscard]] Analysis& analysis() const {
-    auto& cached = analyses_[std::type_index(typeid(Analysis))];
+    // Not by typeid, which MinGW orders inconsistently where some types are local to a file.
+    static char key = 0;
+    auto& cached = analyses_[&key];
     if (!cached) cached = std::make_shared<Analysis>(*this);
     return *static_cast<Analysis*>(cached.get());
   }
@@ -55,7 +56,7 @@ class Model {
 
  private:
   std::unique_ptr<ModelData> data_;
-  mutable std::map<std::type_index, std::shared_ptr<void>> analyses_;
+  mutable std::map<const void*, std::shared_ptr<void>> analyses_;
 };
 
 }  // namespace onnx_fix
