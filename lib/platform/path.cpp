@@ -87,7 +87,7 @@ std::string resolved_path(const std::string& path) {
   const std::string folder = folder_of(path);
   if (folder == path) return path;
   const std::string rest = name_of(path);
-  const std::string resolved = resolved_path(folder);
+  std::string resolved = resolved_path(folder);
   if (rest.empty() || rest == ".") return resolved;
   return rest == ".." ? folder_of(resolved) : join_path(resolved, rest);
 }
