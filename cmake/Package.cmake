@@ -7,11 +7,15 @@ if(ONNX_FIX_NATIVE_BUILD)
 endif()
 
 function(onnx_fix_install scripts data)
-  if(LINUX AND NOT ONNX_FIX_SYSTEM_LIBRARIES)
-    # conda's compiler adds a path into its own environment.
-    install(CODE "file(RPATH_REMOVE FILE [[$<TARGET_FILE:onnx-fix>]])" ${ARGN})
-  endif()
   install(TARGETS onnx-fix DESTINATION ${scripts} ${ARGN})
+  if(LINUX AND NOT ONNX_FIX_SYSTEM_LIBRARIES)
+    # conda's compiler adds a path into its own environment. Only the copy loses it, since the
+    # binary in the tree finds ONNX Runtime by it.
+    install(CODE "
+      set(copy [[${scripts}/onnx-fix]])
+      cmake_path(ABSOLUTE_PATH copy BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+      file(RPATH_REMOVE FILE \"\$ENV{DESTDIR}\${copy}\")" ${ARGN})
+  endif()
   install(CODE "
     file(MAKE_DIRECTORY [[${share}/bash-completion/completions]] [[${share}/zsh/site-functions]])
     execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND [[${runnable}]] completions bash
