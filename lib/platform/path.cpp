@@ -89,7 +89,10 @@ std::string resolved_path(const std::string& path) {
   const std::string rest = name_of(path);
   std::string resolved = resolved_path(folder);
   if (rest.empty() || rest == ".") return resolved;
-  return rest == ".." ? folder_of(resolved) : join_path(resolved, rest);
+  if (rest == "..") return folder_of(resolved);
+  // A `..` may have led out of a missing folder, back to where there are links.
+  const std::string joined = join_path(resolved, rest);
+  return real_path(joined).value_or(joined);
 }
 
 bool is_within(std::string_view path, std::string_view folder) {

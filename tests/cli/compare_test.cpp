@@ -229,4 +229,19 @@ TEST_CASE("a configuration file names no runner, and saves only into its own fol
   CHECK_THAT(result.err, has(said));
 }
 
+TEST_CASE("a configuration file does not save through a link that leaves its folder") {
+  const std::string path =
+      GENERATE("link/small", "missing/../link/small", "a/b/../../link/c/small");
+  const Workspace here;
+  const TempDir outside;
+  link_or_skip(outside.path(), here / "link");
+  here.write("m.onnx", clean_model());
+  here.write("onnx-fix.toml", fmt::format("save-reproducer = '{}'", path));
+
+  const auto result = here.run({"m.onnx", "-o", "out.onnx", "--verify"});
+
+  CHECK(result.exit == 2);
+  CHECK_THAT(result.err, has("the file's own folder"));
+}
+
 }  // namespace onnx_fix::testing
