@@ -1,22 +1,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "apps/onnx-fix/batch.h"
 #include "apps/onnx-fix/commands.h"
 #include "apps/onnx-fix/process_model.h"
 #include "lib/io/model_file.h"
 #include "lib/platform/error.h"
+#include "lib/platform/folder.h"
 
 namespace onnx_fix::cli {
 
 ExitCode compare_command(Options options) {
-  const auto is_folder = [](const std::string& path) {
-    std::error_code error;
-    return std::filesystem::is_directory(path, error);
-  };
-  if (options.arguments.size() != 2 || std::ranges::any_of(options.arguments, is_folder)) {
+  if (options.arguments.size() != 2 ||
+      std::ranges::any_of(options.arguments, platform::is_folder)) {
     throw Error("compare takes two files, the reference first: `onnx-fix compare A.onnx B.onnx`.");
   }
   options.reference = options.arguments.front();

@@ -55,7 +55,8 @@ std::string link_target(const std::string& path) {
 
 class JobPlanner {
  public:
-  explicit JobPlanner(const Options& options) : options_(options) {}
+  explicit JobPlanner(const Options& options)
+      : options_(options), outputs_(platform::file_status(options.output_dir)) {}
 
   std::vector<Job> plan() && {
     for (const std::string& argument : options_.arguments) {
@@ -108,9 +109,8 @@ class JobPlanner {
 
   [[nodiscard]] bool is_skipped(const std::string& folder) const {
     // Else a second run would take the first one's outputs for inputs.
-    const auto outputs = platform::file_status(options_.output_dir);
-    const auto status = platform::file_status(folder);
-    return (outputs && status && status->same_file(*outputs)) || platform::is_link(folder) ||
+    const auto status = outputs_ ? platform::file_status(folder) : std::nullopt;
+    return (status && status->same_file(*outputs_)) || platform::is_link(folder) ||
            is_python_environment(folder);
   }
 
@@ -147,6 +147,7 @@ class JobPlanner {
   }
 
   const Options& options_;
+  std::optional<platform::FileStatus> outputs_;
   PathResolver paths_;
   /// The resolved input, and the output if that is under --output-dir.
   std::set<std::pair<std::string, std::string>> seen_;

@@ -67,7 +67,7 @@ std::optional<Runtime> try_setting(const std::string& setting, const std::string
   for (const fs::path& folder : {library, library / "lib", library / "capi"}) {
     if (const auto found = libraries_in(folder); !found.empty()) library = found.front();
   }
-  if (!fs::is_directory(library, error))
+  if (!platform::is_folder(library.generic_string()))
     return try_library(library.generic_string(), program, failure);
   failure = "its library is not in that folder";
   return std::nullopt;

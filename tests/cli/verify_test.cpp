@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "tests/cli/workspace.h"
+#include "tests/support/processor.h"
 
 // tests/python/test_npz.py covers test data from NumPy.
 
@@ -177,14 +178,13 @@ TEST_CASE("a model that does not load, aborts or never ends is not written") {
   CHECK_THAT(verify_model(here, {"--verify-timeout", "0.3"}).err,
              has("could not be carried out") && has("Raise --verify-timeout"));
 
-#ifndef __aarch64__
   // Depending on its release, the runtime throws or dies. Arm divides by zero without a word.
+  if (is_arm) return;
   here.add_graph("m.onnx", R"(g (int64[2] x) => (int64[2] y) {
     zero = Sub(x, x)
     y = Div(x, zero)
   })");
   CHECK_THAT(verify_model(here).err, has("does not run"));
-#endif
 }
 
 TEST_CASE("the runtime is found in the Python environment that holds the binary") {

@@ -17,6 +17,7 @@
 #include "tests/support/array.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
+#include "tests/support/processor.h"
 #include "tests/support/runtime.h"
 #include "tests/support/text.h"
 
@@ -82,10 +83,8 @@ TEST_CASE("no lookalike is broken, and each has its known outcome") {
     CAPTURE(file);
     const std::string outcome = outcome_of(folder + file);
     text += fmt::format("{} {}\n", file, outcome);
-#ifdef __aarch64__
-    // There ONNX Runtime computes in float16 what it computes in float32 elsewhere.
-    if (file.ends_with(".float16.onnx")) continue;
-#endif
+    // On Arm, ONNX Runtime computes in float16 what it computes in float32 elsewhere.
+    if (is_arm && file.ends_with(".float16.onnx")) continue;
     if (!is_update) CHECK(outcome == known[file]);
   }
   if (is_update) {
