@@ -117,6 +117,20 @@ def standard_library(self, x):
     return torch.stack(sums) * tops.index(max(tops)) + largest + count
 
 
+def endless_iterators(self, x):
+    sums = itertools.accumulate(itertools.count(1))
+    steps = [b - a for a, b in itertools.islice(itertools.pairwise(sums), 3)]
+    return early_return(self, x) * sum(steps)
+
+
+def running_sums(self, x):
+    evens = range(2, len(x), 2)
+    from_empty = sum(itertools.accumulate(evens))
+    from_initial = sum(itertools.accumulate(evens, max, initial=3))
+    gaps = sum(a * b for a, b in itertools.pairwise([7, 5, *evens, 1]))
+    return x * from_empty + from_initial + gaps
+
+
 def axis_by_size(self, x):
     self.status = f"{x.mean().item():.2f}"
     return x.sum(0 if (n := len(x)) > 4 and n % 2 else 1) * (n - 1).bit_length()
@@ -151,6 +165,8 @@ def numpy_types(self, x):
         (broadcast_after_a_branch, "If"),
         pytest.param(written_and_rebound, "Loop", marks=not_in_2_8),
         pytest.param(standard_library, "Loop", marks=not_in_2_8),
+        (endless_iterators, "If"),
+        pytest.param(running_sums, "Loop", marks=not_in_2_8),
         (axis_by_size, "If"),
         (decided_in_a_property, "If"),
         (numpy_types, "Range"),
@@ -193,6 +209,25 @@ def test_names_a_dropped_check_and_a_side_that_no_input_took():
     notes = [f for f in export(Calls(checked)).findings if f.rule == "capture-assumed"]
     first = checked.__code__.co_firstlineno
     assert {first + 1, first + 3} <= {note.source.line for note in notes}
+
+
+def first_large(self, x):
+    return x[(x[:, 0] > -20).long().tolist().index(1)]
+
+
+def first_large_or_none(self, x):
+    try:
+        return first_large(self, x)
+    except ValueError:
+        return x.new_zeros(4)
+
+
+@not_in_2_8
+def test_a_search_that_may_find_nothing_is_a_check_or_an_error():
+    report, line = export(Calls(first_large)), first_large.__code__.co_firstlineno + 1
+    assert report.ok
+    assert any("does not raise" in f.message and f.source.line == line for f in report.findings)
+    assert not export(Calls(first_large_or_none)).ok
 
 
 def aliased(self, x):

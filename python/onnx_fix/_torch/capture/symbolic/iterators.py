@@ -51,23 +51,45 @@ def reduce(function: Any, iterable: Any, *initial: Any) -> Any:
 
 
 def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
-    items = [*([] if initial is None else [initial]), *elements(iterable)]
-    if not items:
-        return iter(())
-    first, rest = first_and_rest(items)
-    totals = [first]
+    def add(total: Any, item: Any) -> Any:
+        return invoke(func or operator.add, (total, item), {})
 
-    def step(total: Any, item: Any) -> Any:
-        totals.append(total := invoke(func or operator.add, (total, item), {}))
-        return total
+    def totals_of(first: Any, rest: Any, totals: list[Any]) -> list[Any]:
+        def step(total: Any, item: Any) -> Any:
+            totals.append(total := add(total, item))
+            return total
 
-    reduced(step, rest, first)
-    return iter(totals)
+        reduced(step, rest, first)
+        return totals
+
+    def from_start(items: list[Any]) -> list[Any]:
+        first, rest = first_and_rest(items)
+        return totals_of(first, rest, [first])
+
+    # One at a time up to the first run, since the iterable may be endless.
+    items = itertools.chain([] if initial is None else [initial], elements(iterable))
+    last: list[Any] = []
+    for item in items:
+        if type(item) is not Run:
+            last = [add(*last, item) if last else item]
+            yield last[0]
+        elif last:
+            yield from totals_of(last[0], [item, *items], [])
+        else:
+            rest = [item, *items]
+            yield from elements(choose(length_of(rest), functools.partial(from_start, rest), list))
 
 
 def pairwise(iterable: Any) -> Iterator[Any]:
-    items = list(elements(iterable))
-    return sequences.zipped(items, rest_of(items))
+    items = iter(elements(iterable))
+    last: list[Any] = []
+    for item in items:
+        if type(item) is Run:
+            rest = [*last, item, *items]
+            yield from sequences.zipped(rest, rest_of(rest))
+        elif last:
+            yield last[0], item
+        last = [item]
 
 
 def filtered(function: Any, iterable: Any) -> Iterator[Any]:

@@ -111,11 +111,14 @@ def place_of(items: Any, value: Any) -> Any:
         is_first = all_of([found < 0, equal(pair[1], value)])
         return choose(is_first, lambda: pair[0], lambda: found)
 
-    return reduced(step, sequences.enumerated(items), -1)
+    def fail() -> Any:
+        raise ValueError("the value is not in the list")
+
+    place = reduced(step, sequences.enumerated(items), -1)
+    return choose(place < 0, fail, lambda: place)
 
 
 def count_of(items: Any, value: Any) -> Any:
-
     return reduced(lambda n, x: choose(equal(x, value), lambda: n + 1, lambda: n), items, 0)
 
 
