@@ -215,19 +215,70 @@ def first_large(self, x):
     return x[(x[:, 0] > -20).long().tolist().index(1)]
 
 
-def first_large_or_none(self, x):
-    try:
-        return first_large(self, x)
-    except ValueError:
-        return x.new_zeros(4)
-
-
 @not_in_2_8
-def test_a_search_that_may_find_nothing_is_a_check_or_an_error():
+def test_a_search_that_may_find_nothing_is_a_check():
     report, line = export(Calls(first_large)), first_large.__code__.co_firstlineno + 1
     assert report.ok
     assert any("does not raise" in f.message and f.source.line == line for f in report.findings)
-    assert not export(Calls(first_large_or_none)).ok
+
+
+def handled(kind, compute):
+    """`compute` gets a number that is 1 for inputs that no comparison finds, and otherwise 0."""
+
+    def forward(self, x):
+        rare = int((x[:, 0].sum() * 3).round() == -3579)
+        try:
+            return x * compute(rare, len(x))
+        except kind:
+            return x * 7
+
+    return Calls(forward)
+
+
+def unpacks(rare, rows):
+    _, last = range(2 + rare)
+    return last
+
+
+@not_in_2_8
+@pytest.mark.parametrize(
+    ("kind", "compute"),
+    [
+        (IndexError, lambda rare, rows: [1.0, 2.0][1 + rare]),
+        (IndexError, lambda rare, rows: list(range(rows * (1 - rare))).pop()),
+        (KeyError, lambda rare, rows: {0: 2.0, 5: 3.0}[rare]),
+        (ZeroDivisionError, lambda rare, rows: 2 / (1 - rare)),
+        (TypeError, lambda rare, rows: functools.reduce(max, range(rows * (1 - rare)))),
+        (ValueError, lambda rare, rows: min(range(rows * (1 - rare)))),
+        (ValueError, lambda rare, rows: [0, 5].index(rare)),
+        (ValueError, lambda rare, rows: math.sqrt(1 - 2 * rare)),
+        (ValueError, unpacks),
+    ],
+)
+def test_a_handler_that_python_may_reach_is_an_error(kind, compute):
+    report = export(handled(kind, compute))
+    assert not report.ok
+    assert any(f"may raise {kind.__name__}" in f.message for f in report.findings)
+
+
+def test_a_dict_that_may_give_its_default_is_an_error():
+    counts = collections.Counter({0: 2, 5: 3})
+    assert not export(handled(OSError, lambda rare, rows: counts[rare])).ok
+
+
+def never_raises(rare, rows):
+    looked_up = (
+        [1, 2][rare] * [1, 5][rows > 2] * {0: 1, 1: 3}[rare] * {2: 1, 4: 3}[2 if rows > 6 else 4]
+    )
+    return looked_up * math.sqrt(rows) / rows + max(range(rows)) + max(range(2, rows), default=9)
+
+
+@not_in_2_8
+def test_a_handler_that_nothing_reaches_is_no_fault():
+    module = handled(Exception, never_raises)
+    report = export(module)
+    assert report.ok, report
+    assert_matches(module)
 
 
 def aliased(self, x):

@@ -13,6 +13,7 @@ import torch
 
 from onnx_fix._torch.capture.symbolic import numbers, sequences
 from onnx_fix._torch.capture.symbolic.arrays import is_symbolic
+from onnx_fix._torch.capture.symbolic.handlers import raises_unless
 from onnx_fix._torch.capture.symbolic.loops import flat_map, reduced
 from onnx_fix._torch.capture.symbolic.regions import choose
 from onnx_fix._torch.capture.symbolic.sequences import element_at, elements, length_of, sliced
@@ -40,14 +41,12 @@ def rest_of(items: list[Any]) -> Any:
     return sliced(items, slice(1, None)) if has_run(items) else items[1:]
 
 
-def first_and_rest(iterable: Any) -> tuple[Any, Any]:
-    items = list(elements(iterable))
-    return element_at(items, 0), rest_of(items)
-
-
 def reduce(function: Any, iterable: Any, *initial: Any) -> Any:
-    first, rest = (initial[0], iterable) if initial else first_and_rest(iterable)
-    return reduced(lambda a, b: invoke(function, (a, b), {}), rest, first)
+    if initial:
+        return reduced(lambda a, b: invoke(function, (a, b), {}), iterable, initial[0])
+    items = list(elements(iterable))
+    raises_unless(TypeError, lambda: length_of(items) > 0)
+    return reduce(function, rest_of(items), element_at(items, 0))
 
 
 def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
@@ -63,15 +62,15 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Itera
         return totals
 
     def from_start(items: list[Any]) -> list[Any]:
-        first, rest = first_and_rest(items)
-        return totals_of(first, rest, [first])
+        first = element_at(items, 0)
+        return totals_of(first, rest_of(items), [first])
 
     # One at a time up to the first run, since the iterable may be endless.
     items = itertools.chain([] if initial is None else [initial], elements(iterable))
     last: list[Any] = []
     for item in items:
         if type(item) is not Run:
-            last = [add(*last, item) if last else item]
+            last = [add(last[0], item) if last else item]
             yield last[0]
         elif last:
             yield from totals_of(last[0], [item, *items], [])

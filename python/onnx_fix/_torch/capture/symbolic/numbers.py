@@ -14,6 +14,7 @@ import torch
 from onnx_fix._torch.capture.symbolic import sequences
 from onnx_fix._torch.capture.symbolic.account import Kind
 from onnx_fix._torch.capture.symbolic.arrays import is_symbolic, unwrapped
+from onnx_fix._torch.capture.symbolic.handlers import raises_unless
 from onnx_fix._torch.capture.symbolic.loops import flat_map, reduced
 from onnx_fix._torch.capture.symbolic.merging import Merger
 from onnx_fix._torch.capture.symbolic.regions import choose, truth
@@ -32,6 +33,13 @@ from onnx_fix._torch.capture.symbolic.values import (
 
 ELEMENTARY = """sqrt exp expm1 log1p sin cos tan asin acos atan sinh cosh tanh erf atan2 hypot
     fmod pow isnan isinf isfinite"""
+# Outside these, Python raises ValueError where PyTorch gives NaN or an infinity.
+DOMAINS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("sqrt", "isqrt"), lambda x: x >= 0),
+    **dict.fromkeys(("log", "log2", "log10"), lambda x: x > 0),
+    **dict.fromkeys(("asin", "acos"), lambda x: abs(x) <= 1),
+    "log1p": lambda x: x > -1,
+}
 TENSOR_TYPES = "Float Double Half Long Int Short Char Byte Bool"
 
 
@@ -49,6 +57,8 @@ def rounded(
     if isinstance(number, torch.SymBool):
         return choose(number, lambda: 1, lambda: 0)
     tensor = as_tensor(number)
+    if tensor.dtype == torch.bool:
+        return read(tensor.long(), 0, 1)
     return read((rounding(double(tensor)) if tensor.is_floating_point() else tensor).long())
 
 
@@ -68,12 +78,14 @@ def elementary(name: str, *numbers: Any) -> Any:
     return getattr(torch, name)(*map(double, numbers)).item()
 
 
-def on_symbols(function: Callable[..., Any]) -> Callable[..., Any]:
+def on_symbols(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         numbers = [known(unwrapped(x)) for x in args]
         if not any(isinstance(x, (torch.Tensor, *SYMBOLS)) for x in numbers):
             return NotImplemented
         current().note(Kind.NUMBER, "Python")
+        if name in DOMAINS:
+            raises_unless(ValueError, lambda: DOMAINS[name](numbers[0]))
         return function(*numbers, **kwargs)
 
     return call
@@ -96,12 +108,16 @@ def extreme(is_better: Any, of_sizes: Any, *args: Any, key: Any = None, **option
             return torch.where(is_better(b, a), b, a)
         return torch.where(is_better(double(b), double(a)), double(b), double(a)).item()
 
-    if not items and "default" in options:
-        return options["default"]
+    def best() -> Any:
+        rest = items if has_run(items) else items[1:]
+        return reduced(lambda a, b: for_each(pair, a, b), rest, sequences.element_at(items, 0))
+
+    if "default" in options:
+        return choose(sequences.length_of(items), best, lambda: options["default"])
     if not items:
         raise ValueError("the sequence is empty")
-    rest = items if has_run(items) else items[1:]
-    return reduced(lambda a, b: for_each(pair, a, b), rest, sequences.element_at(items, 0))
+    raises_unless(ValueError, lambda: sequences.length_of(items) > 0)
+    return best()
 
 
 def found(wanted: bool, items: Any) -> Any:
@@ -162,6 +178,11 @@ def divisor(name: str, *numbers: Any) -> Any:
     return read(functools.reduce(getattr(torch, name), map(as_tensor, numbers)), 0)
 
 
+def quotient_and_remainder(a: Any, b: Any) -> tuple[Any, Any]:
+    raises_unless(ZeroDivisionError, lambda: b != 0)
+    return a // b, a % b
+
+
 def bit_length(number: Any) -> Any:
     return read((as_tensor(number).abs() >= torch.tensor([1 << k for k in range(63)])).sum(), 0)
 
@@ -174,7 +195,7 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
         **{f: functools.partial(rounded, r) for f, r in roundings.items()},
         **{getattr(math, n): functools.partial(elementary, n) for n in ELEMENTARY.split()},
         float: lambda x: double(x).item(),
-        divmod: lambda a, b: (a // b, a % b),
+        divmod: quotient_and_remainder,
         math.fabs: functools.partial(elementary, "abs"),
         math.isqrt: lambda x: read(double(x).sqrt().floor().long(), 0),
         math.gcd: functools.partial(divisor, "gcd"),
@@ -184,7 +205,7 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
         math.log10: functools.partial(logarithm, 10),
     }
     return {
-        **{function: on_symbols(stand_in) for function, stand_in in of_numbers.items()},
+        **{f: on_symbols(f.__name__, stand_in) for f, stand_in in of_numbers.items()},
         bool: lambda x=False: truth(x),
         builtins.max: functools.partial(extreme, operator.gt, torch.sym_max),
         builtins.min: functools.partial(extreme, operator.lt, torch.sym_min),

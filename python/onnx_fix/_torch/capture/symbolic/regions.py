@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import contextvars
 import opcode
 import operator
 import re
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Any
@@ -324,7 +323,7 @@ class Branch:
 
     def is_check(self, side: bool, error: BaseException) -> bool:
         """Whether the module itself would raise on this side, and end."""
-        if any(isinstance(error, kinds()) for kinds in self.region.trace.handlers):
+        if self.region.trace.catches(type(error)):
             return False
         # An option of a Choice is a real value, so what it raises here it raises in PyTorch too.
         is_option = self.region.site is None and not may_be_ours(error)
@@ -386,13 +385,3 @@ def any_of(conditions: Sequence[Any]) -> Any:
 
 def all_of(conditions: Sequence[Any]) -> Any:
     return negated(any_of([negated(truth(condition)) for condition in conditions]))
-
-
-@contextlib.contextmanager
-def catching(kinds: Callable[[], Any]) -> Iterator[None]:
-    handlers = trace.handlers if (trace := TRACE.get()) else []
-    handlers.append(kinds)
-    try:
-        yield
-    finally:
-        handlers.remove(kinds)

@@ -15,11 +15,11 @@ from onnx_fix._torch.capture.symbolic import arrays, subscripts
 from onnx_fix._torch.capture.symbolic.account import Site
 from onnx_fix._torch.capture.symbolic.arrays import with_astype
 from onnx_fix._torch.capture.symbolic.calls import callee
+from onnx_fix._torch.capture.symbolic.handlers import catching, raises_unless
 from onnx_fix._torch.capture.symbolic.loops import emit, flat_map, forever, turns
 from onnx_fix._torch.capture.symbolic.regions import (
     WITNESS,
     branch,
-    catching,
     choose,
     negated,
     tested,
@@ -29,7 +29,7 @@ from onnx_fix._torch.capture.symbolic.sequences import as_run, elements, unpacke
 from onnx_fix._torch.capture.symbolic.subscripts import indexed
 from onnx_fix._torch.capture.symbolic.texts import Unknown, formatted, spelled
 from onnx_fix._torch.capture.symbolic.trace import TRACE
-from onnx_fix._torch.capture.symbolic.values import SYMBOLS, Run, as_tensor, for_each
+from onnx_fix._torch.capture.symbolic.values import NUMBERS, SYMBOLS, Run, for_each
 
 __all__ = [
     "binary", "both", "branch", "callee", "catching", "chained", "choose", "compare", "either",
@@ -76,7 +76,9 @@ def computed(name: str, a: Any, b: Any) -> Any:
         is_plain = isinstance(b, torch.SymInt) and ("%d" in a or "%s" in a)
         return a.replace("%d", "%s") % spelled(b) if is_plain else f"{a}{Unknown()}"
     if not name.endswith(("and__", "or__")):
-        a, b = (whole(as_tensor(x).long()) if isinstance(x, torch.SymBool) else x for x in (a, b))
+        a, b = (whole(x) if isinstance(x, torch.SymBool) else x for x in (a, b))
+    if name.endswith(("div__", "mod__")) and isinstance(a, NUMBERS) and isinstance(b, SYMBOLS):
+        raises_unless(ZeroDivisionError, lambda: b != 0)
     return getattr(operator, name)(*operands(a, b))
 
 

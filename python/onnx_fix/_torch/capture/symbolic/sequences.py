@@ -11,19 +11,22 @@ from typing import Any
 import torch
 
 from onnx_fix._torch import private
+from onnx_fix._torch.capture.symbolic.handlers import raises_unless
 from onnx_fix._torch.capture.symbolic.marks import FREE, Spec, mark
 from onnx_fix._torch.capture.symbolic.merging import Merger, Sample
-from onnx_fix._torch.capture.symbolic.regions import check, choose, switch, truth
+from onnx_fix._torch.capture.symbolic.regions import all_of, check, choose, switch, truth
 from onnx_fix._torch.capture.symbolic.trace import TRACE, UnsupportedError, current
 from onnx_fix._torch.capture.symbolic.values import (
     MISSING,
     Choice,
     Run,
+    as_tensor,
     for_each,
     has_run,
     is_dynamic,
     known,
     options_of,
+    read,
 )
 
 LONGEST_DRAINED = 10_000
@@ -32,7 +35,12 @@ LONGEST_DRAINED = 10_000
 def whole(number: Any) -> Any:
     """What `operator.index` gives, if that can stay symbolic."""
     number = number.tensor if isinstance(number, private.Array) else number
-    return for_each(lambda n: known(n.item() if torch.is_tensor(n) else n), number)
+
+    def index(n: Any) -> Any:
+        n = known(n.item() if torch.is_tensor(n) else n)
+        return read(as_tensor(n).long(), 0, 1) if isinstance(n, torch.SymBool) else n
+
+    return for_each(index, number)
 
 
 def elements(items: Any) -> Any:
@@ -131,6 +139,14 @@ def element_at(items: Any, place: Any) -> Any:
     return choose(place < size, lambda: at(place), lambda: element_at(rest, place - size))
 
 
+def expect_place(items: Any, place: Any) -> None:
+    def is_inside(k: Any) -> Any:
+        length = length_of(items)
+        return all_of([k < length, k >= -length])
+
+    raises_unless(IndexError, lambda: for_each(is_inside, whole(place)))
+
+
 def as_run(items: Any) -> Run:
     if len(items) == 1 and type(items[0]) is Run:
         return items[0]
@@ -175,7 +191,9 @@ def unpacked(value: Any, count: int, star: int | None) -> Any:
         return for_each(lambda x: exactly(tuple(unpacked(x, count, star)), count, star), value)
     if not has_run(items := tuple(elements(value))):
         return items
-    check(truth(length_of(items) == count if star is None else length_of(items) >= count - 1))
+    fits = truth(length_of(items) == count if star is None else length_of(items) >= count - 1)
+    raises_unless(ValueError, lambda: fits)
+    check(truth(fits))
     before = count if star is None else star
     after = range(before + 1 - count, 0)
     middle = () if star is None else sliced(items, slice(before, -len(after) or None))
@@ -212,6 +230,8 @@ def zipped(*iterables: Any, strict: bool = False) -> Iterator[Any]:
             continue
         runs = [rest_of(first, iterator) for first, iterator in zip(row, iterators)]
         length = functools.reduce(torch.sym_min, (r.length for r in runs if r.length is not None))
+        if strict:
+            raises_unless(ValueError, lambda: all_of([r.length == length for r in runs]))  # noqa: B023
         most = min((run.most for run in runs if run.most is not None), default=None)
         yield Run(length, lambda k: tuple(run.at(k) for run in runs), most)  # noqa: B023
         return
@@ -229,6 +249,7 @@ def rest_of(first: Any, iterator: Any) -> Run:
 def popped(items: list[Any], place: Any = -1) -> Any:
     if place not in (0, -1):
         raise UnsupportedError("takes from the middle of a list whose length depends on the input")
+    expect_place(items, place)
     value = element_at(items, place)
     items[:] = sliced(list(items), slice(None, -1) if place else slice(1, None))
     return value

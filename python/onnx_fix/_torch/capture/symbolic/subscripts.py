@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,8 +14,9 @@ import torch
 from onnx_fix._torch import private
 from onnx_fix._torch.capture.symbolic import sequences
 from onnx_fix._torch.capture.symbolic.arrays import as_array, is_symbolic, unwrapped
+from onnx_fix._torch.capture.symbolic.handlers import raises_unless, refuse_unless
 from onnx_fix._torch.capture.symbolic.loops import reduced
-from onnx_fix._torch.capture.symbolic.regions import all_of, any_of, choose, switch, truth
+from onnx_fix._torch.capture.symbolic.regions import all_of, any_of, check, choose, switch, truth
 from onnx_fix._torch.capture.symbolic.texts import SPELLED
 from onnx_fix._torch.capture.symbolic.trace import TRACE, UnsupportedError, current
 from onnx_fix._torch.capture.symbolic.values import (
@@ -111,11 +113,10 @@ def place_of(items: Any, value: Any) -> Any:
         is_first = all_of([found < 0, equal(pair[1], value)])
         return choose(is_first, lambda: pair[0], lambda: found)
 
-    def fail() -> Any:
-        raise ValueError("the value is not in the list")
-
     place = reduced(step, sequences.enumerated(items), -1)
-    return choose(place < 0, fail, lambda: place)
+    raises_unless(ValueError, lambda: place >= 0)
+    check(truth(place >= 0))
+    return place
 
 
 def count_of(items: Any, value: Any) -> Any:
@@ -174,10 +175,15 @@ def get(container: Any, key: Any) -> Any:
         return private.Array(get(as_array(container).tensor, key))
     if isinstance(container, LISTS) and (has_run(container) or is_symbolic(key)):
         items = container if has_run(container) else list(container)
-        return (
-            sequences.sliced(items, key) if type(key) is slice else sequences.element_at(items, key)
-        )
+        if type(key) is slice:
+            return sequences.sliced(items, key)
+        sequences.expect_place(items, key)
+        return sequences.element_at(items, key)
     if isinstance(container, DICTS) and (found := entries_for(container, key)):
+        is_found = functools.partial(any_of, [test for test, _ in found])
+        if hasattr(container, "__missing__"):
+            refuse_unless(is_found(), "may ask a dict for its default", "use `get` with a default")
+        raises_unless(KeyError, is_found)
         return switch(found, lambda value: value)
     return container[key]
 
@@ -194,6 +200,7 @@ def put(container: Any, key: Any, value: Any) -> None:
         and (has_run(container) or is_symbolic(key))
     ):
         old, place = list(container), sequences.whole(key)
+        sequences.expect_place(old, place)
         place = choose(place < 0, lambda: place + sequences.length_of(old), lambda: place)
 
         def at(k: Any) -> Any:

@@ -91,6 +91,9 @@ class Trace:
         # Whether the module is still running, and the depth of operators that are being traced.
         self.is_running, self.operators = True, 0
 
+    def catches(self, kind: type[BaseException]) -> bool:
+        return any(issubclass(kind, kinds()) for kinds in self.handlers)
+
     def refuse_stale(self, tensors: Iterable[torch.Tensor]) -> None:
         if any(map(self.aliases.is_stale, tensors)):
             raise UnsupportedError(
