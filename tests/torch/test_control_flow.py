@@ -1,6 +1,7 @@
 """The second step of export, judged on inputs that it never sees."""
 
 import collections
+import contextlib
 import functools
 import itertools
 import math
@@ -259,6 +260,22 @@ def test_a_handler_that_python_may_reach_is_an_error(kind, compute):
     report = export(handled(kind, compute))
     assert not report.ok
     assert any(f"may raise {kind.__name__}" in f.message for f in report.findings)
+
+
+def suppressed(first):
+    def compute(rare, rows):
+        scale = 7.0
+        with contextlib.suppress(IndexError):
+            scale = [1.0, 2.0][first + rare]
+        return scale
+
+    return handled(OSError, compute)
+
+
+@not_in_2_8
+def test_suppress_is_a_handler():
+    assert export(suppressed(0)).ok
+    assert any("may raise IndexError" in f.message for f in export(suppressed(1)).findings)
 
 
 def test_a_dict_that_may_give_its_default_is_an_error():

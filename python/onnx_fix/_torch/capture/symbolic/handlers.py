@@ -27,6 +27,12 @@ def catching(kinds: Callable[[], Any]) -> Iterator[None]:
         handlers.remove(kinds)
 
 
+@contextlib.contextmanager
+def suppressing(*kinds: type[BaseException]) -> Iterator[None]:
+    with contextlib.suppress(*kinds), catching(lambda: kinds):
+        yield
+
+
 def always_holds(formula: Any) -> bool:
     """Tries each value of a symbol that has few, such as a number that was a truth value."""
     trace = current()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ import torch
 from onnx_fix._torch import private
 from onnx_fix._torch.capture.symbolic import (
     arrays,
+    handlers,
     iterators,
     loops,
     numbers,
@@ -202,6 +204,7 @@ def stand_ins() -> dict[Any, Callable[..., Any]]:
         private.Array.item: lambda x: x.tensor.item(),
         private.Array.tolist: lambda x: numbers.listed(x.tensor),
         registry.turns: lambda count: (Run(count, lambda k: k),),
+        contextlib.suppress: handlers.suppressing,
         len: sequences.length_of,
         range: sequences.ranged,
         enumerate: sequences.enumerated,
